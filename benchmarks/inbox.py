@@ -13,7 +13,7 @@ import time
 import httpx
 
 from signoff.api.client import Client
-from signoff.state.research import Request
+from signoff.nodes.research.request import Request
 from signoff.state.runs import Ask, Options
 
 RUNS, REPEATS, TARGET_MS = 1000, 30, 200

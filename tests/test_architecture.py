@@ -16,9 +16,10 @@ def diagram(name, graph):
 
 
 def drawn():
-    modules = {"supervisor": supervisor} | {kind: registry.module(kind) for kind in registry.TEAMS} | {"chat": chat}
+    teams = {kind: registry.graph(kind) for kind in registry.TEAMS}
+    graphs = {"supervisor": supervisor.build(), **teams, "chat": chat.build()}
     text = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
-    return text + MARK + "".join(diagram(name, module.build()) for name, module in modules.items())
+    return text + MARK + "".join(diagram(name, graph) for name, graph in graphs.items())
 
 
 def test_the_diagrams_are_current():

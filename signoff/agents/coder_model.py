@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from signoff.agents.job import Job
-from signoff.agents.model import converse
+from signoff.agents.model.conversation import converse
 from signoff.agents.skills import find_skills, skill_tool
 from signoff.agents.toolbox import Tool, ToolLike, clip, tool
 from signoff.agents.workshop import Workshop

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from signoff.agents.coder_model import guidance, readers
 from signoff.agents.job import Job
-from signoff.agents.model import converse
+from signoff.agents.model.conversation import converse
 from signoff.state.coding import Review
 from signoff.state.errors import nearest
 from signoff.tools.git import Scratch

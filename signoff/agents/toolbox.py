@@ -17,8 +17,8 @@ from pydantic_core import to_json
 
 from signoff.agents import tracing
 from signoff.agents.job import Job, Suspend
-from signoff.agents.model_answers import ANSWER_TOOL, Mismatch, Schema, Untitled, match, offer
-from signoff.agents.model_errors import without_keys
+from signoff.agents.model.answers import ANSWER_TOOL, Mismatch, Schema, Untitled, match, offer
+from signoff.agents.model.errors import without_keys
 from signoff.ledger.database import StorageError
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, Denied, Fenced, NotSent, OverBudget, SignoffError, nearest

@@ -12,7 +12,7 @@ from langsmith import Client, RunTree, get_current_run_tree, trace, tracing_cont
 from langsmith.utils import get_env_var, get_tracer_project, tracing_is_enabled
 
 from signoff.agents.job import Job, Suspend
-from signoff.agents.model_errors import without_keys
+from signoff.agents.model.errors import without_keys
 from signoff.ledger.store import Ledger
 from signoff.state.runs import LIVE, RunRecord
 from signoff.state.tasks import Report

@@ -22,7 +22,7 @@ STRICT = JsonPlusSerializer(allowed_msgpack_modules=None)
 @asynccontextmanager
 async def open_context(ledger: Ledger, home: Path) -> AsyncIterator[Context]:
     if ledger.db.shared:
-        from signoff.api.shared import shared_context
+        from signoff.api.machines.context import shared_context
 
         yield shared_context(ledger, home, STRICT)
         return
@@ -61,7 +61,7 @@ async def forget_runs(ledger: Ledger, home: Path, runs: list[str]) -> None:
         if isinstance(context.checkpointer, AsyncSqliteSaver):
             await context.checkpointer.conn.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
         else:
-            from signoff.api.queue import Queue
-            from signoff.api.shared import session
+            from signoff.api.machines.context import session
+            from signoff.api.machines.queue import Queue
 
             Queue(session(ledger)).remove_runs(runs)

@@ -11,7 +11,7 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -25,9 +25,6 @@ from signoff.state.errors import BadInput, explain, nearest
 from signoff.state.runs import LIVE, Event, Options, RunRecord, Verdict
 from signoff.state.tasks import Limits
 from signoff.state.views import PendingView, RunSummary, RunView, Trace
-
-if TYPE_CHECKING:
-    from signoff.nodes.contract import Team
 
 Fields = Mapping[str, Any]
 
@@ -80,9 +77,9 @@ class Client:
         """A new run's id. A second call with the same `key` gets the same run."""
         if key and (known := self.ledger.runs.by_key(key)):
             return known.id
-        team = registry.team(kind)
         settings = options_from(Options(model=os.environ.get("SIGNOFF_MODEL") or None), options or {})
-        request, settings = await _resolve(team, None, fields, settings, options or {})
+        request, settings = await _resolve(kind, None, fields, settings, options or {})
+        team = registry.team(kind)
         return self.ledger.runs.create(kind, team.name(request) or kind, team.title(request), request, settings, key).id
 
     async def drive(self, run: str) -> bool:
@@ -155,8 +152,8 @@ class Client:
         self, record: RunRecord, old: Options, fields: Fields, options: Fields | None
     ) -> tuple[str, BaseModel, Options]:
         team, settings = registry.team(record.kind), options_from(old, options or {})
-        before = self.ledger.artifacts.load(record.request, team.Request)
-        request, settings = await _resolve(team, before, fields, settings, options or {})
+        before = self.ledger.artifacts.load(record.request, registry.request(record.kind))
+        request, settings = await _resolve(record.kind, before, fields, settings, options or {})
         return team.title(request), request, settings
 
     async def cancel(self, run: str) -> str:
@@ -231,17 +228,18 @@ def options_from(old: Options, flags: Fields) -> Options:
     except ValidationError as error:
         raise BadInput(explain(error)) from None
     if options.model:
-        from signoff.agents.model_spec import check_model
+        from signoff.agents.model.spec import check_model
 
         check_model(options.model, options.base_url, priced=options.limits.cost is not None)
     return options
 
 
 async def _resolve(
-    team: "Team[Any]", old: BaseModel | None, fields: Fields, options: Options, flags: Fields
+    kind: str, old: BaseModel | None, fields: Fields, options: Options, flags: Fields
 ) -> tuple[BaseModel, Options]:
+    team = registry.team(kind)
     try:
-        request = team.revised(old, dict(fields)) if old else team.Request.model_validate(fields)
+        request = team.revised(old, dict(fields)) if old else registry.request(kind).model_validate(fields)
     except ValidationError as error:
         raise BadInput(explain(error)) from None
     resolved: BaseModel = await team.resolve(request, options)

@@ -8,9 +8,10 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict
 
-from signoff.api import decisions, display
+from signoff.api import decisions
 from signoff.api.blocking import Stream, Verb, detach
 from signoff.api.client import Client, Fields
+from signoff.api.display import values as display
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, SignoffError, needs_extra
 from signoff.state.runs import Event, RunStatus, Verdict
@@ -225,7 +226,7 @@ class Run:
         if not self._view.pending:
             return {}
         try:
-            from signoff.api.buttons import Panel
+            from signoff.api.display.buttons import Panel
         except ImportError:
             return {}
         return Panel(self).bundle()

@@ -7,9 +7,9 @@ from itertools import islice
 from os import PathLike, fspath
 from typing import Any, Unpack, get_args
 
-from signoff.api import display
 from signoff.api.blocking import Verb
 from signoff.api.client import Client
+from signoff.api.display import values as display
 from signoff.api.handle import Options, Run, split
 from signoff.state import runs as stored
 from signoff.state.errors import BadInput, nearest

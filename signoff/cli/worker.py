@@ -9,7 +9,7 @@ from signoff.state.errors import BadInput
 
 if TYPE_CHECKING:
     from signoff.api.client import Client
-    from signoff.api.queue import Offer
+    from signoff.api.machines.queue import Offer
 
 
 def worker(
@@ -41,7 +41,7 @@ def worker(
     client = Client()
     if list_:
         return _list(client, json)
-    from signoff.api.queue import Offer
+    from signoff.api.machines.queue import Offer
 
     folders = [str(path.resolve()) for path in folder or [Path.cwd()]]
     name = f"{socket.gethostname()}:{os.getpid()}"
@@ -52,7 +52,7 @@ async def _work(client: "Client", offer: "Offer") -> None:
     import asyncio
     import signal
 
-    from signoff.api.worker import Worker
+    from signoff.api.machines.worker import Worker
 
     worker, loop = Worker(client.ledger, client.home, offer, _say), asyncio.get_running_loop()
     working = asyncio.create_task(worker.run())
@@ -77,8 +77,8 @@ async def _work(client: "Client", offer: "Offer") -> None:
 
 
 def _list(client: "Client", json: bool) -> None:
-    from signoff.api.queue import Queue
-    from signoff.api.shared import session
+    from signoff.api.machines.context import session
+    from signoff.api.machines.queue import Queue
     from signoff.cli import screen
 
     queue = Queue(session(client.ledger))

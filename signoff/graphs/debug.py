@@ -4,9 +4,6 @@ from langgraph.graph import END
 
 from signoff.graphs.parts import Graph, add_dispatch, team_graph
 from signoff.nodes.debug import steps
-from signoff.nodes.debug.team import DebugTeam
-
-TEAM = DebugTeam()
 
 
 def build() -> Graph:

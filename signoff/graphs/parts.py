@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 
 from signoff.agents.context import Context
 from signoff.nodes.dispatch import dispatch, has_work, wait
@@ -26,3 +26,13 @@ def add_dispatch(graph: Graph, name: str, then: str) -> None:
     graph.add_node(f"{name}_wait", wait)
     graph.add_conditional_edges(name, has_work, {True: f"{name}_wait", False: then})
     graph.add_edge(f"{name}_wait", name)
+
+
+def one_phase(merge: Any) -> Graph:
+    """plan → dispatch → merge."""
+    graph = team_graph()
+    graph.add_edge("plan", "dispatch")
+    add_dispatch(graph, "dispatch", then="merge")
+    graph.add_node("merge", merge)
+    graph.add_edge("merge", END)
+    return graph

@@ -4,22 +4,19 @@ from langgraph.graph import END
 
 from signoff.graphs.parts import Graph, add_dispatch, team_graph
 from signoff.nodes.dispatch import has_work
-from signoff.nodes.research.steps import assign, merge, report
-from signoff.nodes.research.team import Research
-
-TEAM = Research()
+from signoff.nodes.research import steps
 
 
 def build() -> Graph:
     graph = team_graph()
     graph.add_edge("plan", "gather")
     add_dispatch(graph, "gather", then="assign")
-    graph.add_node(assign)
+    graph.add_node(steps.assign)
     graph.add_conditional_edges("assign", has_work, {True: "read", False: "merge"})
     add_dispatch(graph, "read", then="assign")  # a cell is read, then fact-checked, in one task
-    graph.add_node(merge)
+    graph.add_node(steps.merge)
     graph.add_edge("merge", "write")
     add_dispatch(graph, "write", then="report")
-    graph.add_node(report)
+    graph.add_node(steps.report)
     graph.add_edge("report", END)
     return graph

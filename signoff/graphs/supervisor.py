@@ -24,7 +24,7 @@ def build(teams: Collection[str] = registry.TEAMS) -> Graph:
     graph.add_node(apply)
     graph.add_node("reconcile", wait)
     for team in teams:
-        graph.add_node(team, registry.module(team).build().compile(name=team))
+        graph.add_node(team, registry.graph(team).compile(name=team))
         graph.add_edge(team, "handoff")
 
     graph.add_edge(START, "supervisor")

@@ -8,7 +8,7 @@ import time
 from signoff.agents import tracing
 from signoff.agents.context import Context, Ticket
 from signoff.agents.job import Job, Suspend
-from signoff.agents.model_errors import without_keys
+from signoff.agents.model.errors import without_keys
 from signoff.ledger.database import StorageError
 from signoff.ledger.memory import Stale
 from signoff.nodes import failures

@@ -15,8 +15,6 @@ R = TypeVar("R", bound=BaseModel)
 
 
 class Team(ABC, Generic[R]):
-    Request: type[R]
-
     @abstractmethod
     async def resolve(self, request: R, options: Options) -> R:
         """Refuse bad input before a run exists, and pin what depends on here and now: paths, commits, file hashes."""
@@ -33,7 +31,7 @@ class Team(ABC, Generic[R]):
 
     def revised(self, old: R, changes: dict[str, Any]) -> R:
         """The request with the fields that `revise` or `fork` was given. It is then resolved again."""
-        return self.Request.model_validate(old.model_dump() | changes)
+        return old.model_validate(old.model_dump() | changes)
 
     @abstractmethod
     def title(self, request: R) -> str:

@@ -102,7 +102,7 @@ class Grants:
             raise BadInput(f"{what} is not granted here. The server's operator can grant it with --allow {right}.")
 
     def _request(self, kind: str, fields: dict[str, Any]) -> dict[str, Any]:
-        model = registry.team(kind).Request
+        model = registry.request(kind)
         if not (allowed := self.fields(kind)):
             flags = "--root DIR" + (" and --allow execute" if kind in ("change", "team") else "")
             raise BadInput(f"This server does not offer the team '{kind}'. Its operator can, with {flags}.")

@@ -19,7 +19,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from mcp.shared.exceptions import MCPError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from signoff.agents.model_answers import Mismatch
+from signoff.agents.model.answers import Mismatch
 from signoff.agents.toolbox import Tool, tool
 from signoff.api.client import Client
 from signoff.serve import loopback

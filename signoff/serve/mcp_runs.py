@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from signoff.api.client import Client
-from signoff.api.placement import began_here
+from signoff.api.machines.placement import began_here
 from signoff.serve.background import Background
 from signoff.serve.grants import Grants
 from signoff.state.errors import BadInput

@@ -62,7 +62,7 @@ def _starter(runs: RunTools, kind: str) -> Tool:
         id = await runs.grants.start(runs.client, kind, fields, arguments.get("limits", {}), key)
         return await runs.go_on(id, arguments.get("wait", SETTLE))
 
-    known = registry.team(kind).Request.model_json_schema()["properties"] if kind != "team" else _team(runs.grants)
+    known = registry.request(kind).model_json_schema()["properties"] if kind != "team" else _team(runs.grants)
     fields = {name: _described(name, known[name]) for name in runs.grants.fields(kind)}
     schema = {"type": "object", "properties": fields | CONTROLS, "additionalProperties": False}
     offers = _offers(runs.grants) if kind == "team" else []

@@ -1,4 +1,4 @@
-"""What the change team is asked, and the merge queue that its changes go through."""
+"""The plan of a change, and the merge queue that its tasks go through."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
@@ -34,25 +34,6 @@ class Step(Contract):
     budget: Limits = Limits()
     concurrency: PositiveInt | None = None
     """Of its agent."""
-
-
-class ChangeRequest(Contract):
-    goal: str = ""
-    repo: str = "."
-    test: str | None = None
-    plan: str | None = None
-    each: str | None = None
-    worker: str | None = None
-    branch: str | None = None
-    retries: NonNegativeInt = 2
-    timeout: PositiveFloat = 1800
-    """Seconds for one attempt at a task, and for one run of the test command."""
-
-    base: str = ""
-    """This and what follows are pinned when the request is resolved."""
-    dirty: bool = False
-    steps: list[Step] = []
-    """Empty when a model makes the plan."""
 
 
 class Conflict(Contract):

@@ -1,8 +1,8 @@
-"""What the debug team is asked, and what its members find."""
+"""What the members of the debug team find."""
 
 from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field
 
 from signoff.state.contract import Contract
 
@@ -24,23 +24,6 @@ class Failure(Contract):
     detail: str = ""
     environment: str | None = None
     """Why the machine is to blame, not the program."""
-
-
-class DebugRequest(Contract):
-    symptom: str = ""
-    repo: str = "."
-    test: str | None = None
-    log: str | None = None
-    good: str | None = None
-    cases: str | None = None
-    branch: str | None = None
-    worker: str | None = None
-    rounds: PositiveInt = 3
-    timeout: PositiveFloat = 300
-    """Seconds for one run of the test command."""
-    no_experiments: bool = False
-    traces: list[Failure] = []
-    """Those of the log and the symptom. The team fills this in, so that a run never reads its log twice."""
 
 
 class Triage(Contract):

@@ -349,13 +349,3 @@ class Team(Spec):
             ]
         checks(self.tasks, "tasks")
         return self
-
-
-class Request(Spec):
-    file: str | None = None
-    team: Team | None = None
-    """As resolved. Only `revise` and `fork` read the file again."""
-    inputs: dict[str, Any] = {}
-    """As the user gave them."""
-    values: dict[str, Any] = {}
-    """The inputs in their types, with defaults."""

@@ -6,7 +6,7 @@ import pytest
 
 from signoff.agents import reviewer
 from signoff.agents.coder import find_command, write_code
-from signoff.agents.model import ModelFailed
+from signoff.agents.model.conversation import ModelFailed
 from signoff.agents.workshop import Workshop
 from signoff.state.coding import Assignment, Coder
 from signoff.state.errors import BadInput

@@ -14,8 +14,8 @@ from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
 from pydantic import BaseModel, Field
 
-from signoff.agents.model import BadAnswer, ModelFailed, converse
-from signoff.agents.model_turn import REQUESTS
+from signoff.agents.model.conversation import BadAnswer, ModelFailed, converse
+from signoff.agents.model.turn import REQUESTS
 from signoff.state.errors import BadInput
 from tests.support.jobs import serving
 from tests.support.model_server import ModelServer, Reply, answer, call, error, hang, say
@@ -195,7 +195,7 @@ async def test_a_finished_conversation_is_reused_until_the_task_starts_afresh(ho
 
 KILLED = """
 import asyncio, pathlib, sys
-from signoff.agents.model import converse
+from signoff.agents.model.conversation import converse
 from tests.support.jobs import open_desk
 
 def add(a: int): return a + 1

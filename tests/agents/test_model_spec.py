@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from signoff.agents.model_spec import check_model, parse_model
+from signoff.agents.model.spec import check_model, parse_model
 from signoff.state.errors import BadInput
 
 LOCAL = "http://127.0.0.1:8080/v1"
@@ -70,6 +70,6 @@ def test_a_bad_timeout_is_refused(monkeypatch, value):
 
 
 def test_the_check_imports_no_client():
-    code = "import sys; from signoff.agents.model_spec import *; check_model('ollama:x'); print(*sys.modules)"
+    code = "import sys; from signoff.agents.model.spec import *; check_model('ollama:x'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"langchain_core", "openai", "genai_prices"} & set(loaded)

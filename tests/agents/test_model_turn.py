@@ -6,9 +6,9 @@ from email.utils import formatdate
 
 import pytest
 
-from signoff.agents.model import ModelFailed, converse
-from signoff.agents.model_errors import ContextFull
-from signoff.agents.model_turn import REQUESTS, TRIMMED
+from signoff.agents.model.conversation import ModelFailed, converse
+from signoff.agents.model.errors import ContextFull
+from signoff.agents.model.turn import REQUESTS, TRIMMED
 from signoff.state.errors import BadInput, OverBudget
 from tests.support.jobs import open_desk, serving
 from tests.support.model_server import ModelServer, Reply, call, error, hang, malformed, overflow, rate_limit, say

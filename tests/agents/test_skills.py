@@ -1,6 +1,6 @@
 import pytest
 
-from signoff.agents.model import converse
+from signoff.agents.model.conversation import converse
 from signoff.agents.skills import find_skills, skill_tool
 from signoff.state.errors import BadInput
 from tests.support.jobs import serving

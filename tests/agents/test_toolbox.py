@@ -8,7 +8,7 @@ from langchain_core.tools import StructuredTool
 from pydantic import BaseModel, Field
 
 from signoff.agents.job import Suspend
-from signoff.agents.model import converse
+from signoff.agents.model.conversation import converse
 from signoff.agents.toolbox import MAX_OUTPUT, Tool, Toolbox, tool
 from signoff.state.errors import BadInput, Fenced, OverBudget
 from signoff.state.tasks import Task

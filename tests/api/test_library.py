@@ -15,9 +15,7 @@ import pytest
 
 import signoff
 from signoff import Agent, BadInput, Report, Step, Team
-from signoff.state.change import ChangeRequest
-from signoff.state.debug import DebugRequest
-from signoff.state.research import Request
+from signoff.graphs import registry
 from tests.support import cli
 from tests.support.changes import Project
 from tests.support.model_server import ModelServer, call
@@ -68,16 +66,16 @@ def test_type_checkers_and_the_manual_know_every_export():
 
 
 @pytest.mark.parametrize(
-    ("verb", "request_", "pinned"),
+    ("verb", "pinned"),
     [
-        ("research", Request, {"rows", "seen"}),
-        ("debug", DebugRequest, {"traces"}),
-        ("change", ChangeRequest, {"base", "dirty", "steps"}),
+        ("research", {"rows", "seen"}),
+        ("debug", {"traces"}),
+        ("change", {"base", "dirty", "steps"}),
     ],
 )
-def test_a_team_takes_each_of_its_fields_as_a_keyword(verb, request_, pinned):
+def test_a_team_takes_each_of_its_fields_as_a_keyword(verb, pinned):
     keywords = inspect.signature(getattr(signoff, verb)).parameters.keys() - {"wait", "options"}
-    assert keywords == request_.model_fields.keys() - pinned
+    assert keywords == registry.request(verb).model_fields.keys() - pinned
 
 
 def test_send_back_edit_and_approve():

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from signoff.api.client import Client
-from signoff.api.queue import Queue
+from signoff.api.machines.queue import Queue
 from signoff.state.errors import Elsewhere
 from tests.support.cli import Receiver, signoff, spawn, until
 from tests.support.model_server import ModelServer, call

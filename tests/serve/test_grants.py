@@ -101,4 +101,4 @@ def test_a_caller_can_only_lower_the_operators_limits(root):
 
 @pytest.mark.parametrize("kind", FIELDS)
 def test_the_fields_that_are_granted_exist(kind):
-    assert set(FIELDS[kind].split()) <= set(registry.team(kind).Request.model_fields)
+    assert set(FIELDS[kind].split()) <= set(registry.request(kind).model_fields)

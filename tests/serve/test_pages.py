@@ -2,7 +2,7 @@
 
 import pytest
 
-from signoff.api import charts
+from signoff.api.display import charts
 from signoff.serve.inbox import pages
 from signoff.state.views import AttemptView, PendingView, RunView, TaskTrace, Trace
 

@@ -62,7 +62,7 @@ async def open_desk(home: Path, **options):
 @asynccontextmanager
 async def serving(home: Path, script, model="openai:scripted", **options):
     """A scripted server, and a run that talks to it with no pause between retries."""
-    with ModelServer(script) as server, patch("signoff.agents.model_turn.BACKOFF", 0):
+    with ModelServer(script) as server, patch("signoff.agents.model.turn.BACKOFF", 0):
         url = server.root if str(model).startswith("anthropic") else server.url
         async with open_desk(home, model=model, base_url=url, **options) as desk:
             yield server, desk

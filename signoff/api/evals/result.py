@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
+from signoff.api.display.markup import templates
 from signoff.api.evals import plot, stats, wording
 from signoff.api.evals.design import Design
-from signoff.api.markup import templates
 from signoff.state import live
 from signoff.state.display import plain
 from signoff.state.errors import BadInput, needs_extra
@@ -41,7 +41,7 @@ class Evaluation(Comparison):
         picture = ""
         with suppress(BadInput):  # without the extra, the tables say it all
             picture = b64encode(plot.image(self, "png")).decode()
-        page = templates("signoff.api").get_template("eval.html")
+        page = templates("signoff.api.display").get_template("eval.html")
         return page.render(result=self, wording=wording, picture=picture)
 
 

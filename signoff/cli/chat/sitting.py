@@ -11,7 +11,7 @@ from typing import Any
 
 from rich.text import Text
 
-from signoff.agents.model_spec import PROVIDERS, parse_model
+from signoff.agents.model.spec import PROVIDERS, parse_model
 from signoff.api.chat import Chat
 from signoff.api.client import Client, Fields
 from signoff.cli import session
@@ -158,7 +158,7 @@ class Sitting:
     def _load(self) -> None:
         modules = ["signoff.api.checkpoints", "signoff.graphs.chat"]
         if model := self.chat.options.model:
-            modules += ["signoff.agents.model", PROVIDERS[parse_model(model).provider].package]
+            modules += ["signoff.agents.model.conversation", PROVIDERS[parse_model(model).provider].package]
         with suppress(ImportError):  # whoever needs the module says so
             for module in modules:
                 import_module(module)

@@ -8,8 +8,9 @@ from pydantic import BaseModel, NonNegativeInt, PositiveFloat, PositiveInt, mode
 
 from signoff.agents.coder import find_command
 from signoff.nodes.change import plans
+from signoff.nodes.change.request import Request
 from signoff.state import teamfile
-from signoff.state.change import MAX_TASKS, ChangeRequest, Step
+from signoff.state.change import MAX_TASKS, Step
 from signoff.state.coding import Coder
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, nearest
@@ -83,7 +84,7 @@ class Plan(_Part):
     tasks: dict[str, Planned]
 
 
-def read_plan(request: ChangeRequest, file: Path, options: Options) -> list[Step]:
+def read_plan(request: Request, file: Path, options: Options) -> list[Step]:
     plan = YamlFile(file).load(Plan)
     try:
         instances = {name: _instances(name, plan) for name in plan.tasks}
@@ -151,7 +152,7 @@ def _step(
     task: Planned,
     plan: Plan,
     variables: dict[str, Any],
-    request: ChangeRequest,
+    request: Request,
     folder: Path,
     options: Options,
 ) -> Step:
@@ -196,7 +197,7 @@ def _coder(name: str, agent: Agent, variables: dict[str, Any], repo: Path, folde
         return Coder(command=find_command(_texts(agent.command, variables), repo, folder), env=env)
     if not (agent.instructions or agent.model or agent.skills or agent.mcp):
         raise BadInput(f"Agent '{name}' needs a `command`, or `instructions` for a model.")
-    from signoff.agents.model_spec import check_model
+    from signoff.agents.model.spec import check_model
     from signoff.agents.skills import find_skills
 
     if agent.model:

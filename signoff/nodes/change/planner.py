@@ -7,7 +7,8 @@ from pydantic import Field, ValidationError
 from signoff.agents.job import Job
 from signoff.agents.workshop import Workshop
 from signoff.nodes.change import plans
-from signoff.state.change import ChangeRequest, Step
+from signoff.nodes.change.request import Request
+from signoff.state.change import Step
 from signoff.state.contract import Contract, pretty
 from signoff.state.errors import explain
 from signoff.state.runs import Ask
@@ -37,12 +38,12 @@ class Proposed(Contract):
 class Proposal(Contract):
     tasks: list[Proposed]
 
-    def steps(self, request: ChangeRequest) -> list[Step]:
+    def steps(self, request: Request) -> list[Step]:
         return [plans.step(request, task.id, task.paths, goal=task.goal, needs=task.needs) for task in self.tasks]
 
 
 async def make_plan(job: Job, shop: Workshop) -> Report:
-    request = job.request(ChangeRequest)
+    request = job.request(Request)
     content, problems = pretty((await _propose(job, shop, request)).plain()), list[str]()
     for version in count():
         ask = Ask(
@@ -64,9 +65,9 @@ async def make_plan(job: Job, shop: Workshop) -> Report:
     return Report(output=proposal.plain())
 
 
-async def _propose(job: Job, shop: Workshop, request: ChangeRequest) -> Proposal:
+async def _propose(job: Job, shop: Workshop, request: Request) -> Proposal:
     from signoff.agents.coder_model import guidance, readers
-    from signoff.agents.model import converse
+    from signoff.agents.model.conversation import converse
     from signoff.agents.toolbox import clip
 
     async def check(proposal: Proposal) -> str | None:

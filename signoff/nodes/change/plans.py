@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from signoff.nodes.change.request import Request
 from signoff.state import globs
-from signoff.state.change import MAX_TASKS, ChangeRequest, Step
+from signoff.state.change import MAX_TASKS, Step
 from signoff.state.coding import Coder
 from signoff.state.errors import BadInput
 from signoff.state.plans import faults
@@ -14,7 +15,7 @@ from signoff.tools import process
 _ID = re.compile(r"\w[\w./ \[\]-]{0,99}")
 
 
-def step(request: ChangeRequest, id: str, paths: list[str], **fields: object) -> Step:
+def step(request: Request, id: str, paths: list[str], **fields: object) -> Step:
     """A step with the request's goal, worker and bounds wherever `fields` names none."""
     defaults = {
         "goal": request.goal,
@@ -38,7 +39,7 @@ def matching(glob: str, files: Sequence[str]) -> set[str]:
     return found
 
 
-def for_each(request: ChangeRequest, glob: str, files: Sequence[str]) -> list[Step]:
+def for_each(request: Request, glob: str, files: Sequence[str]) -> list[Step]:
     """A step for each committed file or folder that matches."""
     if not (found := matching(glob, files)):
         raise BadInput(

@@ -3,10 +3,11 @@
 from signoff.agents.job import Job
 from signoff.agents.workshop import Workshop
 from signoff.nodes.change.assumptions import doubts
+from signoff.nodes.change.request import Request
 from signoff.nodes.change.sheet import wishes
 from signoff.nodes.change.work import told
 from signoff.nodes.scene import Scene
-from signoff.state.change import ChangeRequest, Queue
+from signoff.state.change import Queue
 from signoff.state.coding import Review
 from signoff.state.tasks import Report, Task
 from signoff.tools import git
@@ -20,7 +21,7 @@ def is_due(scene: Scene, queue: Queue) -> bool:
 
 
 def task(scene: Scene, queue: Queue) -> Task:
-    request, changes = scene.request(ChangeRequest), queue.having("verified")
+    request, changes = scene.request(Request), queue.having("verified")
     sections = {
         "Goal": [request.goal, *(wish.text for wish in wishes(scene)[: queue.heard] if wish.state == "redo")],
         "Tests": ["No test newly fails." if queue.integration.tested else "Not tested.", *queue.integration.notes],
@@ -49,7 +50,7 @@ async def read(job: Job, shop: Workshop) -> Report:
 
     scratch, config = shop.scratch, job.task.config
     diffs = await git.patches(scratch, list(config["commits"].values()), binary=False)
-    result = await scratch.commit(config["tree"], job.request(ChangeRequest).base, "For review")
+    result = await scratch.commit(config["tree"], job.request(Request).base, "For review")
     texts = {id: diff.decode(errors="replace") for id, diff in zip(config["commits"], diffs, strict=True)}
     return Report(output=(await review(job, scratch, result, job.task.goal, texts)).plain())
 

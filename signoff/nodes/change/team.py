@@ -7,12 +7,12 @@ from signoff.agents.context import RunAccess
 from signoff.agents.job import Job
 from signoff.agents.workshop import Workshop
 from signoff.nodes.change import integrate, planner, review, sheet, work
-from signoff.nodes.change.offer import SCRATCH
-from signoff.nodes.change.request import resolve
-from signoff.nodes.change.rounds import PLANNER
+from signoff.nodes.change.report import SCRATCH
+from signoff.nodes.change.request import Request
+from signoff.nodes.change.resolve import resolve
+from signoff.nodes.change.steps import PLANNER
 from signoff.nodes.contract import Team
 from signoff.nodes.scene import Scene
-from signoff.state.change import ChangeRequest
 from signoff.state.errors import BadInput
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Report, Task
@@ -21,21 +21,19 @@ from signoff.tools import git
 ROLES = {"plan": planner.make_plan, "work": work.work, "integrate": integrate.integrate, "review": review.read}
 
 
-class ChangeTeam(Team[ChangeRequest]):
-    Request = ChangeRequest
-
-    async def resolve(self, request: ChangeRequest, options: Options) -> ChangeRequest:
+class ChangeTeam(Team[Request]):
+    async def resolve(self, request: Request, options: Options) -> Request:
         return await resolve(request, options)
 
-    def revised(self, old: ChangeRequest, changes: dict[str, Any]) -> ChangeRequest:
+    def revised(self, old: Request, changes: dict[str, Any]) -> Request:
         replaced = {"plan": None, "each": None} if {"plan", "each"} & changes.keys() else {}
         return super().revised(old, replaced | changes)
 
-    def title(self, request: ChangeRequest) -> str:
+    def title(self, request: Request) -> str:
         return request.goal.strip().partition("\n")[0]
 
     async def plan(self, scene: Scene) -> list[Task]:
-        request = scene.request(ChangeRequest)
+        request = scene.request(Request)
         scratch = await git.Scratch.create(Path(request.repo), scene.run_folder / SCRATCH)
         scratch.start_from(request.base)
         config = {"role": "plan", "base": request.base, "model": scene.options.model}
@@ -45,7 +43,7 @@ class ChangeTeam(Team[ChangeRequest]):
         return work.ready(task, needs) if task.config["role"] == "work" else task
 
     def capacity(self, scene: Scene, agent: str) -> int | None:
-        return next((step.concurrency for step in scene.request(ChangeRequest).steps if step.agent == agent), None)
+        return next((step.concurrency for step in scene.request(Request).steps if step.agent == agent), None)
 
     async def work(self, job: Job) -> Report:
         return await ROLES[job.task.config["role"]](job, _workshop(job))
@@ -67,5 +65,8 @@ class ChangeTeam(Team[ChangeRequest]):
 
 
 def _workshop(access: RunAccess) -> Workshop:
-    request = access.request(ChangeRequest)
+    request = access.request(Request)
     return Workshop(git.Scratch(access.run_folder / SCRATCH), Path(request.repo), request.test, request.timeout)
+
+
+TEAM = ChangeTeam()

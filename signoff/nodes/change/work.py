@@ -9,9 +9,10 @@ from signoff.agents.coder import run_command, write_code
 from signoff.agents.job import Job
 from signoff.agents.workshop import Workshop
 from signoff.nodes.change import plans
+from signoff.nodes.change.request import Request
 from signoff.nodes.scene import Scene
 from signoff.state import globs
-from signoff.state.change import Change, ChangeRequest, Conflict, Made, Queue, Step
+from signoff.state.change import Change, Conflict, Made, Queue, Step
 from signoff.state.coding import Assignment, Coder, Notes, Work
 from signoff.state.contract import Contract
 from signoff.state.errors import BadInput
@@ -49,7 +50,7 @@ class Order(Contract):
 
 def hand_out(scene: Scene, queue: Queue) -> list[Task]:
     """A task for each change that is to do. Those whose paths might overlap are put in sequence."""
-    request = scene.request(ChangeRequest)
+    request = scene.request(Request)
     onto = [each.made.work.commit for each in queue.having("verified", "queued") if each.made and each.files]
     ids: dict[str, str] = {}
     steps: list[Step] = []
@@ -76,7 +77,7 @@ def hand_out(scene: Scene, queue: Queue) -> list[Task]:
 
 
 def _order(scene: Scene, queue: Queue, change: Change, onto: list[str], ids: dict[str, str]) -> Order:
-    request, step = scene.request(ChangeRequest), change.step
+    request, step = scene.request(Request), change.step
     earlier = {need: queue.changes[need].made for need in step.needs if need not in ids}
     return Order(
         **step.model_dump(include={"id", "paths", "coder", "output", "check"}),
@@ -119,7 +120,7 @@ async def check(job: Job, shop: Workshop, report: Report) -> str | None:
     order, done = Order.model_validate(job.task.config["order"]), Made.model_validate(report.output).work
     if outside := [file for file in done.files if not any(globs.matches(path, file) for path in order.paths)]:
         more = f" and {len(outside) - 10} more" if outside[10:] else ""
-        untold = job.request(ChangeRequest).each and order.coder.command and "{path}" not in str(order.coder.command)
+        untold = job.request(Request).each and order.coder.command and "{path}" not in str(order.coder.command)
         hint = " To give the worker its path, put {path} in --worker." if untold else ""
         return f"{OUT_OF_SCOPE} ({', '.join(order.paths)[:500]}): {', '.join(outside[:10])}{more}.{hint}"
     if order.output is not None and (misfit := _misfit(order.output, done.output)):

@@ -9,7 +9,7 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from signoff.agents.job import Job, Suspend
-from signoff.agents.model_errors import ContextFull, ModelFailed
+from signoff.agents.model.errors import ContextFull, ModelFailed
 from signoff.nodes.chat import memory, prompts
 from signoff.nodes.chat.project import team_files
 from signoff.nodes.chat.room import Room, transcript
@@ -78,7 +78,7 @@ def _fold(state: ChatState, lines: list[Line], summary: str) -> ChatState:
 
 
 async def _converse(room: Room, name: str, **arguments: Any) -> str:
-    from signoff.agents.model import converse
+    from signoff.agents.model.conversation import converse
 
     with _job(room) as job:
         return str(await converse(job, name=name, max_steps=STEPS, **arguments))

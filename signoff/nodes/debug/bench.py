@@ -7,7 +7,8 @@ from pathlib import Path
 
 from signoff.agents.context import RunAccess
 from signoff.agents.workshop import Workshop
-from signoff.state.debug import DebugRequest, Findings, Patch, Suspect, Triage, Tried
+from signoff.nodes.debug.request import Request
+from signoff.state.debug import Findings, Patch, Suspect, Triage, Tried
 from signoff.state.tasks import TaskRecord
 from signoff.tools.faults.ranking import rank
 from signoff.tools.faults.source import Sources
@@ -27,7 +28,7 @@ class Bench:
 
     def __init__(self, access: RunAccess) -> None:
         self.access = access
-        self.request = access.request(DebugRequest)
+        self.request = access.request(Request)
         self.repo = Path(self.request.repo)
         self.scratch = Scratch(access.run_folder / SCRATCH)
         self.shop = Workshop(self.scratch, self.repo, self.request.test, self.request.timeout)

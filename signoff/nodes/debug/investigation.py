@@ -24,7 +24,7 @@ special-case the tests' inputs: that would pass and prove nothing. Do not repeat
 
 async def investigate(job: Job, bench: Bench) -> Findings:
     from signoff.agents.coder_model import readers
-    from signoff.agents.model import converse
+    from signoff.agents.model.conversation import converse
 
     async def check(answer: Hypotheses) -> str | None:
         edits = [tried.hypothesis.model_dump(exclude={"claim"}) for tried in bench.findings.tried]

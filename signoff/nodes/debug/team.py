@@ -14,9 +14,10 @@ from signoff.nodes.debug.bench import SCRATCH, Bench
 from signoff.nodes.debug.delivery import compose
 from signoff.nodes.debug.investigation import investigate
 from signoff.nodes.debug.memory import remember
+from signoff.nodes.debug.request import Request
 from signoff.nodes.scene import Scene
 from signoff.state.contract import Contract
-from signoff.state.debug import DebugRequest, Failure, Patch
+from signoff.state.debug import Failure, Patch
 from signoff.state.errors import BadInput
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Report, Task
@@ -44,10 +45,8 @@ AGENTS: dict[str, Callable[[Job, Bench], Awaitable[Contract]]] = {
 }
 
 
-class DebugTeam(Team[DebugRequest]):
-    Request = DebugRequest
-
-    async def resolve(self, request: DebugRequest, options: Options) -> DebugRequest:
+class DebugTeam(Team[Request]):
+    async def resolve(self, request: Request, options: Options) -> Request:
         if not (request.test or request.log or request.symptom.strip()):
             raise BadInput('There is nothing to debug. Pass --test "CMD" that fails, --log FILE, or a symptom.')
         repo = await git.toplevel(Path(request.repo).expanduser().absolute())
@@ -67,13 +66,13 @@ class DebugTeam(Team[DebugRequest]):
         request.symptom = redact(request.symptom.strip()[:20_000])
         return request
 
-    def title(self, request: DebugRequest) -> str:
+    def title(self, request: Request) -> str:
         texts = [request.symptom, *(failure.error for failure in request.traces)]
         title = next(filter(None, texts), f"the failing tests of {Path(request.repo).name}")
         return title.partition("\n")[0][:120]
 
     async def plan(self, scene: Scene) -> list[Task]:
-        request = scene.request(DebugRequest)
+        request = scene.request(Request)
         head, base = await _snapshot(Path(request.repo), scene.run_folder / SCRATCH)
         inputs = request.model_dump(mode="json", include={"test", "timeout", "traces"}) | {"head": head, "base": base}
         return [Task(id="triage", agent="triage", goal="Reproduce the failure", inputs=inputs)]
@@ -105,7 +104,7 @@ class DebugTeam(Team[DebugRequest]):
                 scene.note(f"The case was not saved. {error}")
 
 
-async def _good(request: DebugRequest, revision: str) -> str:
+async def _good(request: Request, revision: str) -> str:
     if not request.test:
         raise BadInput("A bisect needs a command that tells good from bad. Pass --test with --good.")
     commit = await git.resolve(Path(request.repo), revision)
@@ -116,7 +115,7 @@ async def _good(request: DebugRequest, revision: str) -> str:
     return commit
 
 
-async def _traces(request: DebugRequest) -> list[Failure]:
+async def _traces(request: Request) -> list[Failure]:
     traces = stacktraces.parse(request.symptom)
     if request.log:
         logged = await process.in_thread(stacktraces.read_log, Path(request.log))
@@ -138,3 +137,6 @@ async def _snapshot(repo: Path, folder: Path) -> tuple[str, str]:
     with suppress(git.GitError):  # it exists
         await scratch.git("update-ref", ref, base, "")
     return head, (await scratch.git("rev-parse", ref)).decode().strip()
+
+
+TEAM = DebugTeam()

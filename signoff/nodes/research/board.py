@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from signoff.nodes.research.merge import to_cell
+from signoff.nodes.research.request import Request
 from signoff.nodes.research.sources import library
 from signoff.nodes.scene import Scene
 from signoff.state.contract import digest
-from signoff.state.research import Assignment, Cell, Outline, Query, Reading, Request, Shelf, Source
+from signoff.state.research import Assignment, Cell, Outline, Query, Reading, Shelf, Source
 from signoff.state.tasks import UNFINISHED, Task
 from signoff.tools.reports.layout import line
 

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from pydantic import BaseModel, Field
 
 from signoff.agents.job import Job
-from signoff.agents.model import converse
+from signoff.agents.model.conversation import converse
 from signoff.state.research import Assignment, Evidence, Reading
 from signoff.tools.reports.layout import line
 

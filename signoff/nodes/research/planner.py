@@ -6,9 +6,10 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from signoff.agents.job import Job
-from signoff.agents.model import converse
+from signoff.agents.model.conversation import converse
+from signoff.nodes.research.request import Request
 from signoff.nodes.research.sources import earlier_output, library
-from signoff.state.research import Outline, Request, Shelf
+from signoff.state.research import Outline, Shelf
 from signoff.tools.reports.layout import line
 
 CALLS_PER_CELL = 2

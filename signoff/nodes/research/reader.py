@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from signoff.agents.job import Job
-from signoff.agents.model import BadAnswer, converse
+from signoff.agents.model.conversation import BadAnswer, converse
 from signoff.nodes.research.checker import fact_check
 from signoff.nodes.research.desk import Desk
 from signoff.state.research import QUOTE_LIMIT, Assignment, Evidence, Reading

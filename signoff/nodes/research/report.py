@@ -2,9 +2,10 @@
 
 from signoff.nodes import publishing
 from signoff.nodes.research.board import Board
+from signoff.nodes.research.request import Request
 from signoff.nodes.scene import Scene
 from signoff.state.errors import BadInput
-from signoff.state.research import Findings, Request, Statement
+from signoff.state.research import Findings, Statement
 from signoff.state.runs import Action, Delivery
 from signoff.tools.reports.layout import Layout, line
 from signoff.tools.reports.markdown import edited_cells, to_markdown

@@ -1,109 +1,34 @@
-"""Checking a research request before a run exists, and merging a revision into it."""
+"""What research is asked."""
 
-import os
-from difflib import get_close_matches
-from pathlib import Path
-from typing import Any
+import datetime
 
-from signoff.state.errors import BadInput
-from signoff.state.research import Request
-from signoff.state.runs import Options
-from signoff.tools.documents.library import expand
-from signoff.tools.documents.parse import is_document
-from signoff.tools.grid import locate, read_grid
-from signoff.tools.http import is_url
-from signoff.tools.publish import check_file, check_url
-from signoff.tools.reports.render import renderer
-from signoff.tools.websearch import check_provider
+from pydantic import Field, PositiveInt
 
-CELL_LIMIT = 5000
-EXAMPLE = 'For example: signoff research --subject Acme=acme.pdf --ask "What is the notice period?"'
+from signoff.state.contract import Contract
+from signoff.state.research import Query
 
 
-def resolve(request: Request, options: Options) -> Request:
-    here = Path.cwd()
-    grid = request.grid and locate(request.grid, here)
-    resolved = request.model_copy(
-        update={
-            "question": (request.question or "").strip() or None,
-            "asks": _distinct([ask.strip() for ask in request.asks]),
-            "subjects": {name: _located(own, here) for name, own in request.subjects.items()},
-            "sources": _located(request.sources, here),
-            "grid": grid,
-            "rows": read_grid(Path(grid)) if grid else [],
-            "out": request.out and str(check_file(Path(request.out))),
-            "webhook": request.webhook and check_url(request.webhook),
-        }
-    )
-    _check_sense(resolved, options)
-    _check_paths(resolved)
-    return resolved.model_copy(update={"seen": resolved.locations})
+class Request(Contract):
+    question: str | None = None
+    asks: list[str] = []
+    subjects: dict[str, list[str]] = {}
+    """Each subject's own files, folders and URLs."""
+    sources: list[str] = []
+    """Those that all subjects share."""
+    grid: str | None = None
+    web: bool = False
+    since: datetime.date | None = None
+    until: datetime.date | None = None
+    min_sources: PositiveInt = 1
+    rounds: int = Field(2, ge=1, le=5)
+    out: str | None = None
+    webhook: str | None = None
+    rows: list[Query] = []
+    """Set when the request is resolved: the grid file's cells."""
+    seen: list[str] = []
+    """Set likewise: the paths that existed. One that is deleted later does not stop a revision."""
 
-
-def revised(old: Request, changes: dict[str, Any]) -> Request:
-    """Questions, sources and subjects are added. Naming a subject again replaces its sources."""
-    new = Request.model_validate(old.model_dump() | changes)
-    lone_question = [old.question] if old.question and not (old.asks or old.grid) and new.asks else []
-    spelt = {name.casefold(): name for name in old.subjects if name not in new.subjects}
-    return new.model_copy(
-        update={
-            "asks": [*(lone_question if new.question == old.question else []), *old.asks, *new.asks],
-            "sources": old.sources + new.sources,
-            "subjects": old.subjects | {spelt.get(name.casefold(), name): own for name, own in new.subjects.items()},
-        }
-    )
-
-
-def _distinct(items: list[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, items)))
-
-
-def _located(locations: list[str], here: Path) -> list[str]:
-    return _distinct([locate(location, here) for location in locations if location])
-
-
-def _check_sense(request: Request, options: Options) -> None:
-    if not (request.question or request.asks or request.rows):
-        raise BadInput(f"There is no question. Give one, or use --ask or --grid. {EXAMPLE}")
-    if request.question and is_document(request.question) and os.path.isfile(request.question):  # noqa: PTH113
-        raise BadInput(f"{request.question} is a file, not a question. Give each file its own --source, or its folder.")
-    if request.web and not options.model:
-        raise BadInput("--web needs a model to search with. Add --model, or name pages with --source URL.")
-    if request.web:
-        check_provider()
-    elif not request.sources:
-        if not (request.subjects or request.rows):
-            raise BadInput(f"There is nothing to read. Use --source, --subject, --grid or --web. {EXAMPLE}")
-        named = {row.subject for row in request.rows if row.sources}
-        if not (named or request.subjects):
-            raise BadInput(f"{request.grid} names no source. Fill in a column called source, or add --source.")
-        if bare := [name for name, own in request.subjects.items() if not own and name not in named]:
-            raise BadInput(f"'{bare[0]}' has nothing to read. Write --subject \"{bare[0]}=PATH_OR_URL\".")
-    if request.since and request.until and request.since > request.until:
-        raise BadInput(f"--since {request.since} is after --until {request.until}. Swap them.")
-    if len(request.rows) + len(request.subjects) * len(request.asks) > CELL_LIMIT:
-        raise BadInput(f"That is more than {CELL_LIMIT:,} cells. Split the work into several runs.")
-
-
-def _check_paths(request: Request) -> None:
-    """A grid's sources are not checked here: one bad row becomes a `missing` cell, and the rest goes on."""
-    for location in request.locations:
-        if is_url(location) or location in request.seen:
-            continue
-        if not Path(location).exists():
-            raise BadInput(f"{location} does not exist. {_hint(Path(location))}")
-        if not expand(location):
-            raise BadInput(f"{location} holds no PDF, DOCX, HTML, Markdown, text, CSV or XLSX file. Check the folder.")
-    if request.out:
-        renderer(request.out)
-        if request.out in {request.grid, *request.locations, *(s for row in request.rows for s in row.sources)}:
-            raise BadInput(f"--out would overwrite {request.out}, which this run reads. Choose another name.")
-
-
-def _hint(absent: Path) -> str:
-    if "*" in absent.name:
-        return "A source takes no wildcard: name its folder."
-    beside = {path.name.casefold(): path.name for path in absent.parent.glob("*")}
-    if close := get_close_matches(absent.name.casefold(), beside, n=1, cutoff=0.85):
-        return f"Did you mean {beside[close[0]]}?"
-    return "Check the path; a URL starts with http:// or https://."
+    @property
+    def locations(self) -> list[str]:
+        """Those that were named outside a grid file."""
+        return [*(location for own in self.subjects.values() for location in own), *self.sources]

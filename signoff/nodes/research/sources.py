@@ -9,8 +9,9 @@ from typing import Any
 from signoff.agents.context import RunAccess
 from signoff.agents.job import Job
 from signoff.ledger.store import Ledger
+from signoff.nodes.research.request import Request
 from signoff.state.errors import BadInput
-from signoff.state.research import Request, Shelf, Source
+from signoff.state.research import Shelf, Source
 from signoff.state.tasks import Report
 from signoff.tools.documents.library import Library, expand
 from signoff.tools.http import is_url

@@ -8,10 +8,10 @@ from signoff.agents.job import Job
 from signoff.nodes.contract import Team
 from signoff.nodes.research import sources
 from signoff.nodes.research.report import edit
-from signoff.nodes.research.request import resolve, revised
+from signoff.nodes.research.request import Request
+from signoff.nodes.research.resolve import resolve, revised
 from signoff.nodes.scene import Scene
 from signoff.state.research import Assignment, Reading
-from signoff.state.research import Request as ResearchRequest
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Report, Task
 from signoff.tools.documents.quotes import stands
@@ -22,20 +22,18 @@ USUAL_CALLS = 5
 """What a cell tends to cost."""
 
 
-class Research(Team[ResearchRequest]):
-    Request = ResearchRequest
-
-    async def resolve(self, request: ResearchRequest, options: Options) -> ResearchRequest:
+class ResearchTeam(Team[Request]):
+    async def resolve(self, request: Request, options: Options) -> Request:
         from signoff.tools.retrieval.encoder import load_encoder
 
         resolved = await in_thread(resolve, request, options)
         await in_thread(load_encoder)  # a first download draws its progress bar before the run's own display starts
         return resolved
 
-    def revised(self, old: ResearchRequest, changes: dict[str, Any]) -> ResearchRequest:
+    def revised(self, old: Request, changes: dict[str, Any]) -> Request:
         return revised(old, changes)
 
-    def title(self, request: ResearchRequest) -> str:
+    def title(self, request: Request) -> str:
         names = ", ".join(request.subjects) or PurePath(request.grid or [*request.sources, "the web"][0]).name
         return line(
             request.question or (request.asks[0] if len(request.asks) == 1 else f"Research: {line(names, 100)}")
@@ -43,7 +41,7 @@ class Research(Team[ResearchRequest]):
 
     async def plan(self, scene: Scene) -> list[Task]:
         """Sources are read again on each revision, since files change. What has not changed is not parsed again."""
-        request, model = scene.request(ResearchRequest), scene.options.model
+        request, model = scene.request(Request), scene.options.model
         tasks = [
             Task(
                 id="sources",
@@ -99,3 +97,6 @@ async def _read(job: Job, task: Assignment) -> Reading:
     from signoff.nodes.research.matcher import match
 
     return await in_thread(match, sources.library(job), sources.index_folder(job), task)
+
+
+TEAM = ResearchTeam()

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from signoff.agents.job import Job
-from signoff.agents.model import BadAnswer, converse
+from signoff.agents.model.conversation import BadAnswer, converse
 from signoff.state.research import Cell, Evidence, Statement
 from signoff.tools.reports.layout import line
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from signoff.agents import python
-from signoff.agents.model_spec import check_model, parse_model
+from signoff.agents.model.spec import check_model, parse_model
 from signoff.state import globs, live, plans
 from signoff.state.errors import BadInput, nearest
 from signoff.state.runs import Options

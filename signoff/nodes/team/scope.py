@@ -8,11 +8,12 @@ from typing import Any
 
 from signoff.agents.context import RunAccess
 from signoff.nodes.team.loading import INSTANCE
+from signoff.nodes.team.request import Request
 from signoff.state import globs, live
 from signoff.state.contract import Contract, digest
 from signoff.state.errors import BadInput
 from signoff.state.tasks import Limits, Task
-from signoff.state.teamfile import Agent, Request, Step, Team
+from signoff.state.teamfile import Agent, Step, Team
 from signoff.tools import templates
 
 RUNTIME = "signoff"

@@ -13,8 +13,9 @@ from signoff.agents.command import run_command
 from signoff.agents.job import Job
 from signoff.nodes import contract
 from signoff.nodes.scene import Scene
-from signoff.nodes.team import checks, deliver, flow, loading, remotes, voting
+from signoff.nodes.team import checks, flow, loading, remotes, voting
 from signoff.nodes.team.orchestrate import orchestrate
+from signoff.nodes.team.request import Request
 from signoff.nodes.team.scope import Scope, Site, is_checked_whole, tasks_of, team_at
 from signoff.state import teamfile
 from signoff.state.contract import pretty
@@ -24,37 +25,35 @@ from signoff.state.tasks import Limits, Report, Task, TaskRecord
 from signoff.tools import schemas
 
 
-class UserTeam(contract.Team[teamfile.Request]):
-    Request = teamfile.Request
-
-    async def resolve(self, request: teamfile.Request, options: Options) -> teamfile.Request:
+class UserTeam(contract.Team[Request]):
+    async def resolve(self, request: Request, options: Options) -> Request:
         team = loading.load(source := _source(request))
         values = loading.values(team, request.inputs)
         loading.check_models(team, options)
         await remotes.introduce(team)
         file = str(source) if isinstance(source, Path) else None
-        return self.Request(file=file, team=team, inputs=request.inputs, values=values)
+        return Request(file=file, team=team, inputs=request.inputs, values=values)
 
-    def check_servers(self, request: teamfile.Request, options: Options) -> None:
+    def check_servers(self, request: Request, options: Options) -> None:
         assert request.team
         loading.check_servers(request.team, options)
 
-    def revised(self, old: teamfile.Request, changes: dict[str, Any]) -> teamfile.Request:
+    def revised(self, old: Request, changes: dict[str, Any]) -> Request:
         kept = {"file": None if "team" in changes else old.file, "team": old.team}
-        new = self.Request.model_validate(kept | changes)
+        new = Request.model_validate(kept | changes)
         accepted = loading.accepted(loading.load(_source(new))) if old.inputs else {}
         new.inputs = {name: value for name, value in old.inputs.items() if name in accepted} | new.inputs
         return new
 
-    def title(self, request: teamfile.Request) -> str:
+    def title(self, request: Request) -> str:
         assert request.team
         given = ", ".join(f"{name}={value}" for name, value in request.inputs.items())
         return (given or request.team.description or request.team.name)[:200]
 
-    def name(self, request: teamfile.Request) -> str | None:
+    def name(self, request: Request) -> str | None:
         return request.team.name if request.team else None
 
-    def flags(self, request: teamfile.Request) -> dict[str, Any]:
+    def flags(self, request: Request) -> dict[str, Any]:
         assert request.team
         return {f"max_{name}" if name in Limits.model_fields else name: value for name, value in request.team.limits}
 
@@ -62,7 +61,7 @@ class UserTeam(contract.Team[teamfile.Request]):
         team = team_at(scene, [])
         if any(step.final or step.plan for _, step in team.steps()):
             scene.plan([], reserve=True)
-        return tasks_of(scene, team.tasks, Scope(inputs=scene.request(self.Request).values))
+        return tasks_of(scene, team.tasks, Scope(inputs=scene.request(Request).values))
 
     def prepare(self, scene: Scene, task: Task, needs: dict[str, Any]) -> Task | None:
         return Site(scene, task).prepared(needs)
@@ -73,7 +72,7 @@ class UserTeam(contract.Team[teamfile.Request]):
     def authors(self, scene: Scene, record: TaskRecord) -> list[str]:
         """An instance, and the first task of a group, get their material from the needs of the task above them."""
         lineage = scene.ledger.tasks.lineage(scene.run.id, record.id)
-        return deliver.authors(scene, next((each.task.needs for each in lineage if each.task.needs), []))
+        return steps.authors(scene, next((each.task.needs for each in lineage if each.task.needs), []))
 
     def timeout(self, scene: Scene, task: Task, agent: str) -> float | None:
         if agent == task.agent:
@@ -107,10 +106,10 @@ class UserTeam(contract.Team[teamfile.Request]):
         return await checks.of_content(job, site, report) or await checks.by_the_team(job, site, report)
 
     async def edit(self, scene: Scene, delivery: Delivery, text: str) -> Delivery:
-        return deliver.edited(scene, delivery, text)
+        return steps.edited(scene, delivery, text)
 
 
-def _source(request: teamfile.Request) -> Path | teamfile.Team:
+def _source(request: Request) -> Path | teamfile.Team:
     if not (source := Path(request.file).expanduser().resolve() if request.file else request.team):
         raise BadInput("Name a team file: signoff run TEAM.yaml")
     return source
@@ -167,3 +166,6 @@ async def _act(job: Job, site: Site) -> Report:
     except Exception:
         job.log("tool", name="function", traceback=traceback.format_exc(limit=-5))
         raise
+
+
+TEAM = UserTeam()

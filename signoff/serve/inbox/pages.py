@@ -7,8 +7,8 @@ from pathlib import PurePath
 
 from markupsafe import escape
 
-from signoff.api import charts
-from signoff.api.markup import templates
+from signoff.api.display import charts
+from signoff.api.display.markup import templates
 from signoff.state.runs import Event, PauseKind, RunRecord
 from signoff.state.views import RunView, Trace
 

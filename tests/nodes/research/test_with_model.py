@@ -18,7 +18,7 @@ INVENTED = {"source": "S1", "quote": "Refunds are unlimited.", "claim": "No limi
 
 @pytest.fixture(autouse=True)
 def no_backoff(monkeypatch):
-    monkeypatch.setattr("signoff.agents.model_turn.BACKOFF", 0)
+    monkeypatch.setattr("signoff.agents.model.turn.BACKOFF", 0)
 
 
 def role(request):

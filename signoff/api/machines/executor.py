@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from signoff.agents.context import Context, Ticket
-from signoff.api.queue import Entry, Queue
+from signoff.api.machines.queue import Entry, Queue
 from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger
 from signoff.nodes.attempt import attempt

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from langchain_core.messages import AIMessage, BaseMessage
 
 from signoff.agents.job import Job
-from signoff.agents.model_client import Client
+from signoff.agents.model.client import Client
 from signoff.state.tasks import Resource
 
 LONGEST_REPLY = 32_768

@@ -6,7 +6,7 @@ from typing import Any
 
 from ipywidgets import HTML, Button, HBox, Layout, Text, Textarea, VBox  # type: ignore[import-untyped]
 
-from signoff.api import display
+from signoff.api.display import values as display
 from signoff.api.handle import Run
 from signoff.state.display import plain
 from signoff.state.errors import SignoffError

@@ -11,8 +11,8 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from signoff.agents.context import Context
-from signoff.api.executor import Executor
-from signoff.api.queue import Queue
+from signoff.api.machines.executor import Executor
+from signoff.api.machines.queue import Queue
 from signoff.graphs import registry
 from signoff.ledger.database import StorageError
 from signoff.ledger.postgres import Connection, Postgres

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from signoff.api import charts
+from signoff.api.display import charts
 from signoff.state.display import plain
 
 RICH_LIMIT = 500_000

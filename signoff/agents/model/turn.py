@@ -8,10 +8,10 @@ from typing import Any
 from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 
 from signoff.agents.job import Job
-from signoff.agents.model_budget import price
-from signoff.agents.model_client import Client, never_connected, retry_after, status
-from signoff.agents.model_errors import ContextFull, ModelFailed
-from signoff.agents.model_spec import request_timeout
+from signoff.agents.model.budget import price
+from signoff.agents.model.client import Client, never_connected, retry_after, status
+from signoff.agents.model.errors import ContextFull, ModelFailed
+from signoff.agents.model.spec import request_timeout
 from signoff.agents.toolbox import clip
 
 REQUESTS = 4

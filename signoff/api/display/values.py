@@ -6,7 +6,7 @@ from collections import Counter
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
-from signoff.api import charts
+from signoff.api.display import charts
 from signoff.state.contract import pretty
 from signoff.state.display import plain
 from signoff.state.errors import BadInput
@@ -137,8 +137,8 @@ def _draw(part: str, **values: object) -> str:
 
 @cache
 def _templates() -> "Environment":
-    from signoff.api.markup import templates
+    from signoff.api.display.markup import templates
 
-    environment = templates("signoff.api")
+    environment = templates("signoff.api.display")
     environment.filters["pretty"] = pretty
     return environment

@@ -7,9 +7,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from signoff.api.client import Client
-from signoff.api.placement import began_here, team_folder
-from signoff.api.queue import Offer
-from signoff.api.shared import session
+from signoff.api.machines.context import session
+from signoff.api.machines.placement import began_here, team_folder
+from signoff.api.machines.queue import Offer
 from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger
 from signoff.state.errors import Elsewhere, SignoffError

@@ -11,13 +11,13 @@ from langgraph.runtime import Runtime
 from signoff.agents.context import Context
 from signoff.nodes import publishing
 from signoff.nodes.scene import Scene
+from signoff.nodes.team.request import Request
 from signoff.nodes.team.scope import team_at
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput
 from signoff.state.graph import RunState
 from signoff.state.runs import Delivery
 from signoff.state.tasks import GAPS, TaskRecord
-from signoff.state.teamfile import Request
 from signoff.tools import publish, templates
 
 

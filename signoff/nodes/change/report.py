@@ -8,10 +8,11 @@ from typing import Any
 from signoff.nodes import publishing
 from signoff.nodes.change import sheet
 from signoff.nodes.change.assumptions import doubts
+from signoff.nodes.change.request import Request
 from signoff.nodes.change.search import UNNAMED
 from signoff.nodes.change.work import OVERRULED, told
 from signoff.nodes.scene import Scene
-from signoff.state.change import LEFT_OUT, Change, ChangeRequest, Conflict, Queue
+from signoff.state.change import LEFT_OUT, Change, Conflict, Queue
 from signoff.state.runs import Delivery
 from signoff.tools import git
 
@@ -19,7 +20,7 @@ SCRATCH = "scratch"
 
 
 async def delivery(scene: Scene, queue: Queue) -> Delivery:
-    request, scratch = scene.request(ChangeRequest), git.Scratch(scene.run_folder / SCRATCH)
+    request, scratch = scene.request(Request), git.Scratch(scene.run_folder / SCRATCH)
     tip, made = request.base, {}
     for change in queue.having("verified"):
         commit = queue.integration.commits[change.step.id]
@@ -57,7 +58,7 @@ def overrule(scene: Scene, queue: Queue) -> None:
                     scene.ledger.tasks.change(scene.run.id, id, status=change.status, error=error)
 
 
-def _result(request: ChangeRequest, queue: Queue, offered: bool) -> dict[str, Any]:
+def _result(request: Request, queue: Queue, offered: bool) -> dict[str, Any]:
     return {
         "changes": [_change(change) for change in queue.changes.values()],
         "conflicts": [conflict.plain() | {"resolved": _is_resolved(queue, conflict)} for conflict in queue.conflicts],
@@ -76,7 +77,7 @@ def _change(change: Change) -> dict[str, Any]:
     return facts | {"why": change.why} | notes
 
 
-def _notes(request: ChangeRequest, queue: Queue) -> Iterator[str]:
+def _notes(request: Request, queue: Queue) -> Iterator[str]:
     done, workers = queue.integration, sorted({change.step.agent for change in queue.having("verified")})
     if done.tested:
         yield f"Tested together: `{request.test}` gave {done.summary}."
@@ -108,7 +109,7 @@ def _left_out(queue: Queue) -> Iterator[str]:
             yield f"'{change.step.id}' is left out. {_why(queue, change)}"
 
 
-def _unchecked(request: ChangeRequest, queue: Queue) -> Iterator[str]:
+def _unchecked(request: Request, queue: Queue) -> Iterator[str]:
     if request.test and not queue.integration.tested:
         yield (
             "The tests fail with and without the change, so they show nothing. To keep the work and test it again: "

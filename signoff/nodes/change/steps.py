@@ -9,11 +9,12 @@ from typing import Any, NotRequired
 from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
-from signoff.nodes.change import offer, plans, review, sheet, work
+from signoff.nodes.change import plans, report, review, sheet, work
 from signoff.nodes.change.integrate import Batch
 from signoff.nodes.change.planner import Proposal
+from signoff.nodes.change.request import Request
 from signoff.nodes.scene import Scene
-from signoff.state.change import ChangeRequest, Integration, Queue
+from signoff.state.change import Integration, Queue
 from signoff.state.errors import Fenced, SignoffError
 from signoff.state.graph import RunState
 from signoff.state.tasks import Task
@@ -33,7 +34,7 @@ def _load(state: ChangeState, runtime: Runtime[Context]) -> tuple[Scene, Queue]:
 
 async def open_queue(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str]:
     scene = Scene.of(state, runtime)
-    request = scene.request(ChangeRequest)
+    request = scene.request(Request)
     steps = request.steps or Proposal.model_validate(_approved_plan(scene)).steps(request)
     return {"queue": scene.put(Queue.of(plans.in_order(steps)))}
 
@@ -63,7 +64,7 @@ async def assign(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str
 
 async def enqueue(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str]:
     scene, queue = _load(state, runtime)
-    request = scene.request(ChangeRequest)
+    request = scene.request(Request)
     work.take_in(scene, queue)
     batch = Batch(
         base=request.base,
@@ -103,8 +104,8 @@ async def hear(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str]:
 
 async def deliver(state: ChangeState, runtime: Runtime[Context]) -> dict[str, Any]:
     scene, queue = _load(state, runtime)
-    delivery = await offer.delivery(scene, queue)
-    offer.overrule(scene, queue)
+    delivery = await report.delivery(scene, queue)
+    report.overrule(scene, queue)
     return scene.deliver(delivery, [change.step.id for change in queue.having("verified")], delivery.gaps)
 
 

@@ -14,8 +14,8 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage
 from pydantic import SecretStr
 
-from signoff.agents.model_errors import ContextFull, ModelFailed, without_keys
-from signoff.agents.model_spec import PROVIDERS, ModelSpec, check_model, request_timeout
+from signoff.agents.model.errors import ContextFull, ModelFailed, without_keys
+from signoff.agents.model.spec import PROVIDERS, ModelSpec, check_model, request_timeout
 from signoff.state.errors import BadInput
 
 # LangChain recognises the hosted providers' wording. llama.cpp, vLLM and others have their own.

@@ -16,10 +16,10 @@ from pathlib import Path
 from signoff.agents import tracing
 from signoff.agents.context import Context, Ticket
 from signoff.api.checkpoints import STRICT
-from signoff.api.executor import owner, reap_lost
-from signoff.api.queue import Entry, Offer, Queue
-from signoff.api.shared import Saver, session, shared_context
-from signoff.api.takeover import Takeover
+from signoff.api.machines.context import Saver, session, shared_context
+from signoff.api.machines.executor import owner, reap_lost
+from signoff.api.machines.queue import Entry, Offer, Queue
+from signoff.api.machines.takeover import Takeover
 from signoff.graphs import registry
 from signoff.ledger.database import StorageError
 from signoff.ledger.postgres import Postgres

@@ -1,0 +1,1 @@
+"""A model as an agent. `conversation.converse` is the way in."""

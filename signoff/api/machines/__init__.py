@@ -1,0 +1,1 @@
+"""Runs on many machines: workers and their queue, on PostgreSQL."""
