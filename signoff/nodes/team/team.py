@@ -13,7 +13,7 @@ from signoff.agents.command import run_command
 from signoff.agents.job import Job
 from signoff.nodes import contract
 from signoff.nodes.scene import Scene
-from signoff.nodes.team import checks, flow, loading, remotes, voting
+from signoff.nodes.team import checks, flow, loading, remotes, steps, voting
 from signoff.nodes.team.orchestrate import orchestrate
 from signoff.nodes.team.request import Request
 from signoff.nodes.team.scope import Scope, Site, is_checked_whole, tasks_of, team_at
