@@ -18,12 +18,12 @@ from pydantic_core import to_json
 from signoff.agents import tracing
 from signoff.agents.job import Job, Suspend
 from signoff.agents.model.answers import ANSWER_TOOL, Mismatch, Schema, Untitled, match, offer
-from signoff.agents.model.errors import without_keys
 from signoff.ledger.database import StorageError
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, Denied, Fenced, NotSent, OverBudget, SignoffError, nearest
 from signoff.tools import schemas
 from signoff.tools.process import in_thread
+from signoff.tools.secrets import without_keys
 
 MAX_OUTPUT = 24_000
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")

@@ -12,12 +12,11 @@ from langsmith import Client, RunTree, get_current_run_tree, trace, tracing_cont
 from langsmith.utils import get_env_var, get_tracer_project, tracing_is_enabled
 
 from signoff.agents.job import Job, Suspend
-from signoff.agents.model.errors import without_keys
 from signoff.ledger.store import Ledger
 from signoff.state.runs import LIVE, RunRecord
 from signoff.state.tasks import Report
 from signoff.tools.process import in_thread
-from signoff.tools.secrets import redact
+from signoff.tools.secrets import redact, without_keys
 
 FLUSH_SECONDS = 5
 _ENDING = {"trace_id", "dotted_order", "parent_run_id", "end_time", "outputs", "error"}

@@ -8,7 +8,6 @@ import time
 from signoff.agents import tracing
 from signoff.agents.context import Context, Ticket
 from signoff.agents.job import Job, Suspend
-from signoff.agents.model.errors import without_keys
 from signoff.ledger.database import StorageError
 from signoff.ledger.memory import Stale
 from signoff.nodes import failures
@@ -16,6 +15,7 @@ from signoff.nodes.admission import Brief, brief_of
 from signoff.nodes.scene import Scene
 from signoff.state.errors import Elsewhere, Fenced, SignoffError
 from signoff.state.tasks import Report
+from signoff.tools.secrets import without_keys
 
 log = logging.getLogger("signoff")
 

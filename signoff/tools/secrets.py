@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
 HIDDEN = "[REDACTED]"
@@ -55,6 +55,17 @@ _PLACEHOLDER = re.compile(
 _CODE = re.compile(r"[A-Za-z_$][\w$]*(?:\??\.[A-Za-z_]\w*)+[.:!]?|[A-Za-z]*(?:_[A-Za-z]+\d?)+|[A-Za-z_]+[.:!?]?")
 _YAML_WORD = re.compile(r"(?!string|required|optional|missing|invalid|incorrect|unknown)[a-z]{6,}+\r?$", re.MULTILINE)
 _SECRET_VARIABLE = re.compile(r"(?:^|_)(?:\w*(?:PASSWORD|PASSWD|SECRET|TOKEN|APIKEY)|KEY|PASS|CREDENTIALS?)(?:_\d+)?$")
+_KEY_NAME = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SHORTEST_KEY = 12  # shorter values are placeholders such as "ollama", which also occur in ordinary text
+
+
+def without_keys(text: str, keys: Iterable[str] = ()) -> str:
+    """`text` less the given keys and those in the environment. Servers and tools both echo them."""
+    known = [os.environ[name].strip() for name in os.environ if _KEY_NAME.search(name)]
+    for key in sorted([*keys, *known], key=len, reverse=True):
+        if len(key) >= _SHORTEST_KEY:
+            text = text.replace(key, "[key removed]")
+    return text
 
 
 def redact(text: str) -> str:

@@ -14,9 +14,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage
 from pydantic import SecretStr
 
-from signoff.agents.model.errors import ContextFull, ModelFailed, without_keys
+from signoff.agents.model.errors import ContextFull, ModelFailed
 from signoff.agents.model.spec import PROVIDERS, ModelSpec, check_model, request_timeout
 from signoff.state.errors import BadInput
+from signoff.tools.secrets import without_keys
 
 # LangChain recognises the hosted providers' wording. llama.cpp, vLLM and others have their own.
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|too many tokens|prompt is too long", re.IGNORECASE)

@@ -30,12 +30,13 @@ from signoff.agents.job import Job, Suspend
 from signoff.agents.mcp import mcp_tools
 from signoff.agents.model.answers import ANSWER_TOOL, AnswerFormat, Mismatch, Schema
 from signoff.agents.model.client import Client, connect
-from signoff.agents.model.errors import BadAnswer, ModelFailed, without_keys
+from signoff.agents.model.errors import BadAnswer, ModelFailed
 from signoff.agents.model.spec import parse_model
 from signoff.agents.model.turn import take_turn
 from signoff.agents.toolbox import Toolbox, ToolLike, clip, tool
 from signoff.state.errors import BadInput
 from signoff.state.mcp import McpServer
+from signoff.tools.secrets import without_keys
 
 __all__ = ["BadAnswer", "ModelFailed", "converse"]
 
