@@ -24,7 +24,7 @@ from signoff.tools.faults.experiments import experiment
 from signoff.tools.faults.ranking import FITTED, gather, rank
 from signoff.tools.faults.source import Sources
 from signoff.tools.faults.spectra import read_spectra, trace
-from signoff.tools.testing.run import run_tests
+from signoff.tools.testing.run import Suite, run_tests
 from signoff.tools.testing.triage import group
 
 
@@ -34,12 +34,12 @@ async def investigate(fault):
         copy = shutil.copytree(origin, Path(folder, "copy"))
         for name, text in fault["files"].items():
             (copy / name).write_text(text)
-        where, sources = (shlex.join(fault["test"]), copy, origin), Sources(copy)
+        where, sources = (shlex.join(fault["test"]), copy, copy), Sources(copy)
         plain = await run_tests(*where, thorough=True)
-        spectra = read_spectra(await trace(*where, plain, [each.id for each in plain.failures]), sources)
+        spectra = read_spectra(await trace(Suite(*where), plain, [each.id for each in plain.failures]), sources)
         clues = [*signals.from_spectra(spectra), *signals.from_names(spectra, sources)]
         clues += signals.from_tracebacks(group(plain, plain.failures, []), sources)
-        done = await experiment(*where, plain, spectra, rank(clues))
+        done = await experiment(Suite(*where), plain, spectra, rank(clues))
         return Findings(clues=[*clues, *signals.from_experiments(done, sources)])
 
 

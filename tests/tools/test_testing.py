@@ -18,7 +18,7 @@ from signoff.tools.faults.source import Sources
 from signoff.tools.faults.spectra import read_spectra, trace
 from signoff.tools.testing.guard import lost, weakened
 from signoff.tools.testing.outcomes import Outcome, SuiteRun, from_output
-from signoff.tools.testing.run import run_tests
+from signoff.tools.testing.run import Suite, run_tests
 from signoff.tools.testing.triage import environment, group, triage
 from tests.support.repos import git, make_repo, write
 
@@ -96,8 +96,8 @@ def test_mutated_code_cannot_delete_outside_the_copy(tmp_path):
     root = tmp_path / "copy"
     write(root, {"lib.py": lib, "test_x.py": test})
     plain = run(PYTEST, root)
-    spectra = read_spectra(asyncio.run(trace(PYTEST, root, root, plain, ["test_x.py::test_a"])), Sources(root))
-    done = asyncio.run(experiment(PYTEST, root, root, plain, spectra, rank(list(from_spectra(spectra)))))
+    spectra = read_spectra(asyncio.run(trace(Suite(PYTEST, root, root), plain, ["test_x.py::test_a"])), Sources(root))
+    done = asyncio.run(experiment(Suite(PYTEST, root, root), plain, spectra, rank(list(from_spectra(spectra)))))
     assert {each.change: each.effects for each in done}["using 2 for `1`"] == ["passes"]
     assert (tmp_path / "precious").exists() and "taking `really` as true" not in [each.change for each in done]
 

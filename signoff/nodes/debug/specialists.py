@@ -18,7 +18,7 @@ from signoff.tools.secrets import redact
 from signoff.tools.testing import triage as judging
 from signoff.tools.testing.guard import is_test
 from signoff.tools.testing.outcomes import SuiteRun
-from signoff.tools.testing.run import run_tests
+from signoff.tools.testing.run import Suite, run_tests
 
 TRIES_TO_REPRODUCE = 3
 
@@ -31,7 +31,7 @@ async def triage(job: Job, bench: Bench) -> Triage:
         return Triage(verdict="environment" if machine else "unreproduced", summary=summary, failures=request.traces)
 
     async def run(only: Sequence[str]) -> SuiteRun:
-        return await bench.shop.run_tests(bench.base, only=only, thorough=True)
+        return await bench.shop.run_tests(bench.base, only=only, thorough=bool(only))
 
     tries, first = 1, await run([])
     while first.passed and tries < TRIES_TO_REPRODUCE and not request.traces:
@@ -66,7 +66,7 @@ async def tracebacks(job: Job, bench: Bench) -> Findings:
 async def coverage(job: Job, bench: Bench) -> Findings:
     assert bench.request.test and bench.first_run
     async with bench.sources("coverage") as sources:
-        run = (bench.request.test, sources.root, bench.repo, bench.first_run, bench.triage.failing)
+        run = (Suite(bench.request.test, sources.root, bench.repo), bench.first_run, bench.triage.failing)
         events = await trace(*run, reorder=not bench.triage.order_dependent)
         events = [event | {"detail": ""} for event in events if event["event"] != "exception"]  # may hold secrets
         spectra = await process.in_thread(read_spectra, events, sources)
@@ -87,7 +87,7 @@ async def experiments(job: Job, bench: Bench) -> Findings:
     async with bench.sources("experiments") as sources:
         events = job.ledger.artifacts.json(bench.findings.spectra)["events"]
         spectra = await process.in_thread(read_spectra, events, sources)
-        run = (bench.request.test, sources.root, bench.repo, bench.first_run)
+        run = (Suite(bench.request.test, sources.root, bench.repo), bench.first_run)
         done = await experiment(*run, spectra, bench.suspects)
         clues = [c.model_copy(update={"note": redact(c.note)}) for c in signals.from_experiments(done, sources)]
     why = "the failing tests are slow, pass alone, or reach outside their process, or this system cannot fork"

@@ -2,22 +2,18 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
 from signoff.state.debug import Suspect
 from signoff.tools.faults.ranking import contenders
-from signoff.tools.faults.spectra import PROBES, Spectra
-from signoff.tools.testing.guard import TEST_FILES
+from signoff.tools.faults.spectra import PROBES, SLOW, Spectra, spread
 from signoff.tools.testing.outcomes import SuiteRun
-from signoff.tools.testing.run import probe
+from signoff.tools.testing.run import Suite, probe
 
 SUSPECTS, FAILING, WITNESSES = 10, 3, 6
 SECONDS = 7
-SLOW = 0.25
-"""Seconds, above which a passing test is not rerun for every change."""
 
 
 class Experiment(BaseModel):
@@ -31,14 +27,7 @@ class Experiment(BaseModel):
     broken: int
 
 
-async def experiment(
-    command: str,
-    copy: Path,
-    origin: Path,
-    plain: SuiteRun,
-    spectra: Spectra,
-    suspects: Sequence[Suspect],
-) -> list[Experiment]:
+async def experiment(suite: Suite, plain: SuiteRun, spectra: Spectra, suspects: Sequence[Suspect]) -> list[Experiment]:
     """As many experiments on the first suspects as fit in the time. None where processes cannot fork."""
     known = {(function.file, function.name): function for function in spectra.observations}
     ran = [known[s.file, s.function] for s in contenders([s for s in suspects if (s.file, s.function) in known])]
@@ -52,22 +41,15 @@ async def experiment(
         plans.append({"file": function.file, "lines": [seen.line for seen in lines]})
         for seen in lines:
             alike = sorted((name for name in seen.passing if name in quick), key=lambda name: -spectra.likeness[name])
-            witnesses[f"{function.file}:{seen.line}"] = _spread(alike, WITNESSES)
-    failing = _spread(spectra.failing, FAILING)
+            witnesses[f"{function.file}:{seen.line}"] = spread(alike, WITNESSES)
+    failing = spread(spectra.failing, FAILING)
     options = {
         "only": [*failing, *{name for names in witnesses.values() for name in names}],
         "failing": failing,
         "suspects": plans,
         "witnesses": witnesses,
         "seconds": seconds,
-        "test_files": TEST_FILES,
     }
     plugin = PROBES / "signoff_experiments.py"
-    _, events = await probe(command, copy, origin, plugin, options, seconds + plain.seconds + 2)
+    _, events = await probe(suite, plugin, options, seconds + plain.seconds + 2)
     return [Experiment.model_validate(event) for event in events if event["event"] == "experiment"]
-
-
-def _spread(names: list[str], count: int) -> list[str]:
-    """The first `count`, but each test function once before any of them again with other parameters."""
-    firsts = set({name.partition("[")[0]: name for name in reversed(names)}.values())
-    return sorted(names, key=lambda name: name not in firsts)[:count]

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from signoff.tools.faults.source import Function, Sources
-from signoff.tools.testing.guard import TEST_FILES
 from signoff.tools.testing.outcomes import SuiteRun, from_journal
-from signoff.tools.testing.run import probe
+from signoff.tools.testing.run import Suite, probe
 
 PROBES = Path(__file__).with_name("probes")
 FAILING_LIMIT = 30
+SLOW = 0.25
+"""Seconds, above which a passing test is not run more often, or watched more closely, than it must be."""
 
 
 @dataclass
@@ -44,20 +45,26 @@ class Spectra:
         return sorted((o for o in self.observations[function] if o.kind == "line"), key=self.ochiai, reverse=True)
 
 
-async def trace(
-    command: str, copy: Path, origin: Path, plain: SuiteRun, failing: Sequence[str], *, reorder: bool = True
-) -> list[dict[str, Any]]:
+async def trace(suite: Suite, plain: SuiteRun, failing: Sequence[str], *, reorder: bool = True) -> list[dict[str, Any]]:
     """Run the tests under the tracer, in a few times the time of the `plain` run. Other failing tests are left out."""
     seconds = 2.5 * plain.seconds + 3
-    chosen = list(failing[:FAILING_LIMIT])
+    chosen = spread(failing, FAILING_LIMIT)
     options = {
         "failing": chosen,
         "skip": sorted({each.id for each in plain.failures} - set(chosen)),
+        "slow": [name for name, outcome in plain.outcomes.items() if outcome.seconds > SLOW],
         "reorder": reorder,
         "seconds": seconds,
-        "test_files": TEST_FILES,
     }
-    return (await probe(command, copy, origin, PROBES / "signoff_spectra.py", options, seconds + plain.seconds + 4))[1]
+    return (await probe(suite, PROBES / "signoff_spectra.py", options, seconds + plain.seconds + 4))[1]
+
+
+def spread(tests: Sequence[str], count: int) -> list[str]:
+    """The first `count`, but each test function once before any of them again with other parameters."""
+    firsts: dict[str, str] = {}
+    for name in tests:
+        firsts.setdefault(name.partition("[")[0], name)
+    return list(dict.fromkeys([*firsts.values(), *tests]))[:count]
 
 
 def read_spectra(events: Sequence[dict[str, Any]], sources: Sources) -> Spectra:

@@ -20,20 +20,19 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import zip_longest
 from multiprocessing import Pipe
-from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import pytest
 import signoff_outcomes
 from _pytest.runner import runtestprotocol
 from signoff_mutants import changes, enclosing, installed
-from signoff_outcomes import FOLDER, OPTIONS, ROOT, describe, record, relative
+from signoff_outcomes import FOLDER, OPTIONS, ROOT, chosen, describe, name_of, record
+from signoff_project import Project
 
 if TYPE_CHECKING:
     Mutant = tuple[dict[str, Any], tuple[Any, ...]]
 
 PER_SUSPECT = 40
-IS_TEST = re.compile(OPTIONS["test_files"]).search
 WRITABLE = (ROOT, os.path.realpath(FOLDER) + os.sep, os.devnull)
 REACHES_OUT = {"socket.connect", "socket.sendto", "subprocess.Popen"}
 REACHES_OUT |= {f"os.{name}" for name in ("system", "exec", "posix_spawn", "fork", "forkpty", "kill", "killpg")}
@@ -65,15 +64,15 @@ def pytest_exception_interact(call: Any) -> None:
 
 
 def ending(item: Any, following: Any) -> list[Any] | None:
-    """How a test failed: the exception's type, the lines of test code it passed through, and its message."""
+    """How a test failed: the exception's type, the line of the test, and its message."""
     _errors.clear()
     item._report_sections.clear()
     item.repr_failure = item._repr_failure_py = lambda *args, **kwargs: "failed"  # the real ones are slow
     if all(report.passed for report in runtestprotocol(item, log=False, nextitem=following)):
         return None
     found: dict[str, Any] = describe(_errors[0]) if _errors else {"error": "", "message": "", "frames": []}
-    lines = [frame["line"] for frame in found["frames"] if IS_TEST(frame["file"])]
-    return [found["error"], lines[:1], re.sub(r"0x[0-9a-f]+", "", found["message"])]
+    line = [frame["line"] for frame in found["frames"][:1]]
+    return [found["error"], line, re.sub(r"0x[0-9a-f]+", "", found["message"])]
 
 
 def endings(items: list[Any]) -> list[Any]:
@@ -135,15 +134,10 @@ def mutants(suspect: dict[str, Any]) -> Iterator[Mutant]:
 
 class Laboratory:
     def __init__(self, session: Any) -> None:
-        self.items = {item.nodeid: item for item in session.items}
-        self.failing = [self.items[name] for name in OPTIONS["failing"] if name in self.items]
-        self.functions: dict[str | None, list[FunctionType]] = {}
-        self.caches = []
-        for each in gc.get_objects():
-            if type(each) is FunctionType:
-                self.functions.setdefault(relative(each.__code__.co_filename), []).append(each)
-            elif type(each) is type(parsed) and each is not parsed:
-                self.caches.append(each)
+        self.items = {name_of(item): item for item in session.items}
+        self.failing = chosen(session.items, OPTIONS["failing"])
+        self.project = Project(session.items)
+        self.project.clear_caches()
         gc.freeze()
         started = clock()
         runs = [next(forked(map(endings, [self.failing]), OPTIONS["seconds"] / 3), None) for _ in range(2)]
@@ -151,16 +145,14 @@ class Laboratory:
         self.patience = 1 + 2 * (clock() - started)
 
     def effects(self) -> list[str]:
-        for cache in self.caches:
-            if str(cache.__module__).partition(".")[0] not in ("re", "typing", "_pytest"):
-                cache.cache_clear()
+        self.project.clear_caches()
         after = endings(self.failing)
         return [effect(old, after[n], self.steady) for n, old in enumerate(self.baseline) if old]
 
     def attempts(self, queue: Iterable[Mutant]) -> Iterator[tuple[dict[str, Any], bool]]:
         """Each change's result, and whether the tests behaved as before once it was undone."""
         for about, (path, old, new) in queue:
-            with installed(path, old, new, self.functions[about["file"]]):
+            with installed(path, old, new, self.project.functions[about["file"]]):
                 effects = self.effects()
                 quiet = set(effects) == {"same"}
                 names = [] if quiet else OPTIONS["witnesses"].get(f"{about['file']}:{about['line']}", [])

@@ -10,24 +10,18 @@ import json
 import os
 import time
 import traceback
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pytest
-
-# A pytest that the tests themselves start is not ours to record.
-os.environ.pop("SIGNOFF_TEST_PLUGINS", None)
-os.environ["PYTEST_PLUGINS"] = ",".join(
-    name for name in os.environ.get("PYTEST_PLUGINS", "").split(",") if not name.startswith("signoff_")
-)
-if not os.environ["PYTEST_PLUGINS"]:
-    del os.environ["PYTEST_PLUGINS"]
 
 FOLDER = Path(os.environ["SIGNOFF_TEST_FOLDER"])
 ROOT = os.environ["SIGNOFF_TEST_COPY"] + os.sep
 OPTIONS = json.loads((FOLDER / "options.json").read_bytes())
 _journal = os.open(FOLDER / "journal.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 _stack = os.open(FOLDER / "stack.txt", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+_start = f"{Path.cwd()}{os.sep}"
 _write, _dumps, _now = os.write, json.dumps, time.time  # tests may replace these
 
 
@@ -35,10 +29,13 @@ def record(event: str, **fields: Any) -> None:
     _write(_journal, _dumps({"event": event, **fields}).encode() + b"\n")
 
 
+@lru_cache(maxsize=None)  # noqa: UP033
 def relative(file: str) -> str | None:
     """The path of one of the project's own files, else None."""
-    path = os.path.normpath(file)
-    return path[len(ROOT) :].replace(os.sep, "/") if path.startswith(ROOT) and "site-packages" not in path else None
+    path = os.path.normpath(file if os.path.isabs(file) else _start + file)  # noqa: PTH117 (tests may fake pathlib)
+    if file.startswith("<") or not path.startswith(ROOT) or "site-packages" in path[len(ROOT) :]:
+        return None
+    return path[len(ROOT) :].replace(os.sep, "/")
 
 
 def describe(error: BaseException) -> dict[str, Any]:
@@ -55,45 +52,83 @@ def describe(error: BaseException) -> dict[str, Any]:
             places.append((link.filename, link.lineno or 1, "<module>"))
         frames += [{"file": relative(f), "line": n or 0, "function": name} for f, n, name in places if relative(f)]
         link = link.__cause__ or link.__context__
-    text = traceback.format_exception_only(type(error), error)[-1].partition(": ")[2]
-    return {"error": type(error).__name__, "message": text.strip()[:2000], "frames": frames[-60:]}
+    return {"error": type(error).__name__, "message": _message(error)[:2000], "frames": frames[-60:]}
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error).strip().encode(errors="backslashreplace").decode()
+    except Exception:  # the fault may be in its __str__
+        return ""
+
+
+def name_of(test: Any) -> str:
+    """The id of a test or a report, the same in every copy even if a parameter holds the path of a file."""
+    return str(test.nodeid).replace(ROOT, "")
+
+
+def chosen(items: list[Any], names: list[str]) -> list[Any]:
+    """The tests with these ids. For an id that is gone, as one with the time of day is, all its function's tests."""
+    wanted = set(names)
+    gone = {name.partition("[")[0] for name in wanted - {name_of(item) for item in items}}
+    inside = tuple(name + joint for name in gone for joint in ("[", "::", "/"))  # or a file or folder that did not load
+    return [item for item in items if name_of(item) in wanted or name_of(item).startswith(inside)]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: Any) -> Any:
+    if OPTIONS["partial"]:  # pytest-cov would fail a part of the suite for covering too little
+        early_config.known_args_namespace.cov_source = []
+    yield
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: Any) -> Any:
+    overrides: dict[str, object] = {}
     if OPTIONS["thorough"]:
-        config.option.maxfail = 0
-        config.option.continue_on_collection_errors = True
-        for name, value in {"numprocesses": 0, "dist": "no", "lf": False, "stepwise": False}.items():
-            if hasattr(config.option, name):
-                setattr(config.option, name, value)
+        overrides.update(maxfail=0, continue_on_collection_errors=True, stepwise=False)
+    if OPTIONS["partial"]:
+        overrides.update(numprocesses=0, dist="no", lf=False)
+    for name, value in overrides.items():
+        if hasattr(config.option, name):
+            setattr(config.option, name, value)
     yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection(session: Any) -> None:
+    """xdist's workers have started by now, and record for themselves. A pytest that a test starts must not."""
+    os.environ.pop("SIGNOFF_TEST_PLUGINS", None)
+    others = [name for name in os.environ.pop("PYTEST_PLUGINS", "").split(",") if not name.startswith("signoff_")]
+    if any(others):
+        os.environ["PYTEST_PLUGINS"] = ",".join(others)
+    if session.config.pluginmanager.has_plugin("dsession"):
+        session.config.pluginmanager.unregister(name=__name__)
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    only = set(OPTIONS["only"])
-    files = {name.partition("::")[0] for name in only - {item.nodeid for item in items}}  # ids can change between runs
-    if only:
-        items[:] = [item for item in items if item.nodeid in only or item.nodeid.partition("::")[0] in files]
+    if OPTIONS["only"]:
+        items[:] = chosen(items, OPTIONS["only"])
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:
-    record("start", id=nodeid)
-    if (left := OPTIONS["ends"] - 0.5 - _now()) > 0:
+    record("start", id=nodeid.replace(ROOT, ""))
+    left = OPTIONS["ends"] - 0.5 - _now()
+    if left > 0:
         faulthandler.dump_traceback_later(left, file=_stack)  # shows where a test hangs
 
 
 def pytest_runtest_logreport(report: Any) -> None:
     if report.when == "call" or not report.passed:
         detail = report.longreprtext[-4000:] if report.failed else ""
-        record("outcome", id=report.nodeid, status=report.outcome, seconds=report.duration, detail=detail)
+        record("outcome", id=name_of(report), status=report.outcome, seconds=report.duration, detail=detail)
 
 
 def pytest_collectreport(report: Any) -> None:
     if not report.passed:
-        record("outcome", id=report.nodeid, status=report.outcome, detail=report.longreprtext[-4000:])
+        record("outcome", id=name_of(report), status=report.outcome, detail=report.longreprtext[-4000:])
 
 
 def pytest_exception_interact(call: Any, report: Any) -> None:
-    record("exception", id=report.nodeid, **describe(call.excinfo.value))
+    record("exception", id=name_of(report), **describe(call.excinfo.value))
