@@ -87,8 +87,7 @@ def _encoding(file: BufferedIOBase, path: Path) -> str:
         else:
             lines = (block + file.readline(_BLOCK)).splitlines()
             sample = b"\n".join([line for line in lines if not line.isascii()][:200])
-        best = detect(sample)
-        return best.encoding if best and best.encoding != "ascii" else "utf-8"
+        return detect(sample).original_encoding or "utf-8"
     return "utf-8"
 
 

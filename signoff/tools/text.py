@@ -2,12 +2,9 @@
 
 from pathlib import Path
 
-from charset_normalizer import CharsetMatch, from_bytes
+from bs4 import UnicodeDammit
 
 from signoff.state.errors import BadInput
-
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "gb18030", "cp950", "cp1252"]
-"""Given every code page to choose from, the detector takes UTF-8 with a few symbols in it for one of them."""
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -22,18 +19,17 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def detect(data: bytes) -> CharsetMatch | None:
-    """The likeliest reading. UTF-8 wins whenever it fits, since other encodings almost never pass for it."""
-    matches = from_bytes(data, cp_isolation=_ENCODINGS)
-    return next((match for match in matches if match.encoding == "utf_8"), matches.best())
+def detect(data: bytes, declared: str | None = None) -> UnicodeDammit:
+    """The text and its encoding. Statistical detectors misread short UTF-8, or a few Chinese words among ASCII."""
+    return UnicodeDammit(data, user_encodings=["utf-8", declared or "gb18030", "gb18030", "cp1252"])
 
 
-def decode(data: bytes, name: object) -> str:
-    """Text with `\\n` line ends. `name` is for the error."""
-    best = detect(data)
-    if best is None:
+def decode(data: bytes, name: object, declared: str | None = None) -> str:
+    """Text with `\\n` line ends. `name` is for the error, and `declared` is the charset that a web page names."""
+    text = detect(data, declared).unicode_markup if data else ""
+    if text is None or text.count("\0") > 2 + len(text) // 1000:  # a stray NUL or two does not make a file binary
         raise BadInput(f"{name} is not text in any known encoding. Save it as UTF-8.")
-    return str(best).replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, limit: int) -> str:

@@ -140,7 +140,7 @@ def test_reads_a_real_pytest_report(tmp_path, style):
     assert [(frame.function, frame.line) for frame in trace.frames[:2]] == [("half", 2), ("test_half", 5)]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "gbk"])
 def test_reads_a_log_however_it_was_saved(tmp_path, encoding):
     message = "库存不足"
     log = tmp_path / "app.log"

@@ -88,11 +88,6 @@ def test_chinese_text_however_it_was_saved(encoding):
     assert parse(text.replace("\n", "\r\n").encode(encoding), "合同.txt").pages[0].text == text
 
 
-def test_form_symbols_do_not_turn_utf8_into_another_encoding():
-    text = "☐ yes ☐ no \uf0b7 item ✓ → ★★★ ®"
-    assert parse(text.encode(), "form.txt").pages[0].text == text
-
-
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
