@@ -16,7 +16,7 @@ from signoff.state import globs
 from signoff.state.coding import Assignment, Coder, Notes
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput
-from signoff.tools.git import Worktree
+from signoff.tools.git import Scratch, Worktree
 from signoff.tools.secrets import redact
 from signoff.tools.text import read_text
 from signoff.tools.workspace import MAX_FILE, Workspace
@@ -41,7 +41,7 @@ async def edit(
     job: Job, shop: Workshop, coder: Coder, assignment: Assignment, prompt: str, start: str
 ) -> tuple[Notes, str]:
     """The model's report, and the commit that holds its files."""
-    journal = _Journal(job.folder / f"{digest(job.thread('coder'))[:12]}.json", start)
+    journal = _Journal(shop.scratch, job.folder / f"{digest(job.thread('coder'))[:12]}.json", start)
     async with shop.scratch.worktree(journal.commit, assignment.id) as worktree:
         files = Workspace(worktree.path, assignment.paths)
         writers: list[ToolLike] = [files.edit_file, files.write_file, files.move_file, files.delete_file]
@@ -76,7 +76,7 @@ def readers(files: Workspace) -> list[ToolLike]:
 async def guidance(worktree: Worktree, paths: Sequence[str] = ()) -> str:
     """The repository's AGENTS.md, and those of the folders that these paths reach into."""
     sections = []
-    for name in sorted(await worktree.scratch.files(await worktree.snapshot()), key=len):
+    for name in sorted(await worktree.files(), key=len):
         folder, _, base = name.rpartition("/")
         applies = base.lower() == "agents.md" and (
             not folder or any(globs.overlap(globs.escape(folder), path) for path in paths)
@@ -101,8 +101,8 @@ def _skills(job: Job, root: Path, named: Sequence[str]) -> Iterator[Tool]:
 class _Journal:
     """A conversation resumes after a crash without repeating its edits, so each is committed as it is made."""
 
-    def __init__(self, file: Path, start: str) -> None:
-        self.file, self.lock = file, asyncio.Lock()
+    def __init__(self, scratch: Scratch, file: Path, start: str) -> None:
+        self.scratch, self.file, self.lock = scratch, file, asyncio.Lock()
         saved = json.loads(file.read_bytes()) if file.exists() else {}
         self.commit: str = saved.get("commit", start)
         self.replies: dict[str, str] = saved.get("replies", {})
@@ -112,7 +112,7 @@ class _Journal:
             async with self.lock:
                 if key not in self.replies:
                     reply = await writer.run(arguments, key)
-                    self.commit = await worktree.scratch.commit(await worktree.snapshot(), self.commit, "Draft")
+                    self.commit = await self.scratch.commit(await worktree.snapshot(), self.commit, "Draft")
                     self.replies[key] = reply
                     self._save()
                 return self.replies[key]

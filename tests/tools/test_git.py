@@ -32,7 +32,11 @@ def test_every_kind_of_change_survives_whatever_the_users_settings(repo, tmp_pat
     (tmp_path / "hooks/reference-transaction").chmod(0o755)
     settings = f"[core]\nautocrlf=true\nhooksPath={tmp_path}/hooks\n[commit]\ngpgSign=true\n[diff]\nnoprefix=true\n"
     write(tmp_path, {"config": settings + "external=false\n[user]\nuseConfigOnly=true\n[apply]\nwhitespace=error\n"})
+    write(tmp_path, {"xdg/git/attributes": "* text\n"})
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+    monkeypatch.setenv("GIT_ICASE_PATHSPECS", "1")
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")
     before = fingerprint(repo)
 
     async def work():
@@ -53,6 +57,7 @@ def test_every_kind_of_change_survives_whatever_the_users_settings(repo, tmp_pat
     changed = asyncio.run(work())
     assert changed == ["dos.txt", "gone", "gone/logo.bin", "link", "old name.txt", "run.sh", "新 名字.txt"]
     git(repo, "fsck", "--strict")
+    monkeypatch.undo()
     git(repo, "checkout", "新/work")
     assert (repo / "dos.txt").read_bytes() == b"a \r\nc\r\n"
     assert (repo / "gone/logo.bin").read_bytes() == bytes(range(256))
@@ -93,11 +98,14 @@ def test_changes_merge_unless_they_touch_the_same_lines(repo):
     asyncio.run(work())
 
 
-def test_a_worker_may_commit_or_delete_its_git_link(repo):
+def test_a_worker_may_commit_prune_or_delete_its_git_link(repo):
     async def work():
         scratch, base = await opened(repo)
+        earlier = await edited(scratch, base, {"x": "1"})
         async with scratch.worktree(base) as worktree:
             commit(worktree.path, {"one": "1"})
+            git(worktree.path, "gc", "--prune=now")
+            assert await scratch.changed(base, earlier) == ["x"]
             write(worktree.path, {"two": "2"})
             (worktree.path / ".git").unlink()
             return await scratch.changed(base, await worktree.snapshot())
@@ -113,7 +121,7 @@ def test_a_branch_is_created_once_and_never_overwritten(repo):
         write(repo, {".git/refs/heads/work.lock": first + "\n"})  # as a kill leaves it
         for _ in range(2):
             await g.create_branch(repo, "work", first, scratch.folder)
-        for name in ("work", "main", "work/more", "a..b", "-f", "HEAD", "@{-1}"):
+        for name in ("work", "Work", "main", "work/more", "a..b", "-f", "HEAD", "@{-1}"):
             with pytest.raises(BadInput, match="--branch"):
                 await g.create_branch(repo, name, second, scratch.folder)
         assert git(repo, "rev-parse", "work") == first
@@ -143,12 +151,17 @@ def test_a_shallow_clone_in_a_linked_worktree_works(repo, tmp_path):
 
 def test_clean_removes_what_a_crash_left(repo):
     scratch, base = asyncio.run(opened(repo))
-    left = g.Worktree(scratch, scratch.folder / "worktrees/left")
-    left.register(base)
-    (left.path / "outside").symlink_to(repo)
-    scratch.clean()
-    assert [path.name for path in scratch.folder.iterdir()] == ["git"]
-    assert not left.tmp.exists()
+
+    async def work():
+        async with scratch.worktree(base) as left:
+            write(left.path, {"locked/file": ""})
+            (left.path / "locked").chmod(0o500)
+            (left.path / "outside").symlink_to(repo)
+            scratch.clean()
+            assert [path.name for path in scratch.folder.iterdir()] == ["git"]
+            assert not left.tmp.exists()
+
+    asyncio.run(work())
     assert (repo / "a.txt").exists()
 
 
@@ -160,10 +173,11 @@ def test_bad_repositories_are_explained(tmp_path):
         asyncio.run(g.resolve(tmp_path))
 
 
-def test_submodules_and_unnormalised_files_are_present_and_unchanged(repo, tmp_path):
+@pytest.mark.parametrize("rule", ["text", "eol=lf"])
+def test_submodules_and_unnormalised_files_are_present_and_unchanged(repo, tmp_path, rule):
     make_repo(tmp_path / "library", {"lib.py": "1"})
     git(repo, "-c", "protocol.file.allow=always", "submodule", "add", str(tmp_path / "library"), "vendor/lib")
-    write(repo, {".gitattributes": "*.txt text\n*.sh eol=crlf\n"})
+    write(repo, {".gitattributes": f"*.txt {rule}\n*.sh eol=crlf\n"})
     git(repo, "add", ".gitattributes")
     git(repo, "commit", "-m", "Add rules")
 
@@ -224,3 +238,57 @@ def test_worktrees_share_no_branches_or_stashes(repo):
             return await scratch.changed(base, await one.snapshot())
 
     assert asyncio.run(work()) == ["a.txt"]
+
+
+def test_an_old_git_is_refused(repo, tmp_path, monkeypatch):
+    write(tmp_path, {"bin/git": "#!/bin/sh\necho 'git version 2.9.5 (Apple Git-75)'\n"})
+    (tmp_path / "bin/git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    with pytest.raises(BadInput, match=r"git 2\.32 or later, and PATH has 2\.9\.5"):
+        asyncio.run(g.toplevel(repo))
+
+
+def test_a_partial_clone_works_once_it_has_the_files_of_head(repo, tmp_path):
+    commit(repo, {"a.txt": "second\n", "far/b": "far away"})
+    git(repo, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", "--sparse", repo.as_uri(), "partial")
+    partial = tmp_path / "partial"
+
+    async def work():
+        scratch, base = await opened(partial)
+        await g.create_branch(partial, "work", await edited(scratch, base, {"far/b": "near"}), scratch.folder)
+
+    with pytest.raises(BadInput, match="sparse-checkout disable"):
+        asyncio.run(work())
+    git(partial, "sparse-checkout", "disable")
+    git(partial, "sparse-checkout", "set", "elsewhere")
+    asyncio.run(work())
+    assert git(partial, "diff", "--name-only", "main", "work") == "far/b"
+
+
+def test_sha256_a_detached_head_and_an_odd_name_work(tmp_path):
+    git(tmp_path, "init", "--object-format=sha256", "repo")
+    repo, name = tmp_path / "repo", 'Zoë "Z" #1; \\ 张'
+    git(repo, "checkout", commit(repo, FILES))
+    git(repo, "config", "user.name", name)
+
+    async def work():
+        scratch, base = await opened(repo)
+        [tip] = await g.stack(scratch, base, [(await edited(scratch, base, {"x": "1"}), "Add x")])
+        await g.create_branch(repo, "work", tip, scratch.folder)
+
+    asyncio.run(work())
+    assert git(repo, "log", "--format=%an: %s", "HEAD..work") == f"{name}: Add x"
+
+
+def test_ignored_and_filtered_files_are_named(repo):
+    commit(repo, {".gitignore": "build/\n*.log\n", ".gitattributes": "*.bin filter=lfs\nplain.bin -filter\n"})
+
+    async def work():
+        scratch, base = await opened(repo)
+        async with scratch.worktree(base) as worktree:
+            write(worktree.path, {"build/a/b": "", "new/x.log": "", "new/x": "", "only/__pycache__/x.pyc": ""})
+            await worktree.snapshot()
+            return await worktree.ignored(), await g.filtered(repo, ["a.txt", "新 的.bin", "plain.bin"])
+
+    assert asyncio.run(work()) == (["build/", "new/x.log"], {"新 的.bin": "lfs"})

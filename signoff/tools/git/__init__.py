@@ -2,8 +2,20 @@
 
 from signoff.tools.git.bulk import patches, stack
 from signoff.tools.git.command import GitError
-from signoff.tools.git.repo import check_branch, create_branch, files, has_branch, is_dirty, moved, resolve, toplevel
-from signoff.tools.git.scratch import Conflict, Scratch, Worktree
+from signoff.tools.git.repo import (
+    check_branch,
+    create_branch,
+    files,
+    filtered,
+    has_branch,
+    is_ancestor,
+    is_dirty,
+    moved,
+    resolve,
+    toplevel,
+)
+from signoff.tools.git.scratch import Conflict, Scratch
+from signoff.tools.git.worktree import Worktree
 
 __all__ = [
     "Conflict",
@@ -13,7 +25,9 @@ __all__ = [
     "check_branch",
     "create_branch",
     "files",
+    "filtered",
     "has_branch",
+    "is_ancestor",
     "is_dirty",
     "moved",
     "patches",

@@ -17,25 +17,34 @@ async def stack(scratch: Scratch, onto: str, changes: Sequence[tuple[str, str]])
     """A line of commits on `onto`, one for each commit and message. Changed files are copied, never merged."""
     if not changes:
         return []
-    settings = dict(row.partition(b"=")[::2] for row in (await scratch.git("var", "-l")).split(b"\n"))
-    people = b"author %s\ncommitter %s\n" % (settings[b"GIT_AUTHOR_IDENT"], settings[b"GIT_COMMITTER_IDENT"])
+    people = await _people(scratch)
     listings = await _diffs(scratch, [commit for commit, _ in changes], "--no-renames")
     script = [b"reset %s\nfrom %s\n" % (_BRANCH, onto.encode())]
     for (_, message), listing in zip(changes, listings, strict=True):
         text = message_of(message)
-        script += [b"commit %s\nmark :1\n%sdata %d\n%s" % (_BRANCH, people, len(text), text)]
-        script += [*sorted(map(_file_command, listing.splitlines())), b"\nget-mark :1\n"]  # deletions sort first
-    script += [b"reset %s\n" % _BRANCH]  # so no ref is written, and a crash leaves no lock
+        script.append(b"commit %s\nmark :1\n%sdata %d\n%s" % (_BRANCH, people, len(text), text))
+        script += sorted(map(_file_command, listing.splitlines()))  # deletions first, as a file may become a folder
+        script.append(b"\nget-mark :1\n")  # prints the commit's id
+    script.append(b"reset %s\n" % _BRANCH)  # so no ref is written, and a crash leaves no lock
     return (await scratch.git("fast-import", "--quiet", stdin=b"".join(script))).decode().split()
 
 
+async def _people(scratch: Scratch) -> bytes:
+    """The author and committer lines of a commit made now."""
+    rows = (row.partition(b"=") for row in (await scratch.git("var", "-l")).split(b"\n"))
+    values = {name: value for name, _, value in rows}
+    return b"author %s\ncommitter %s\n" % (values[b"GIT_AUTHOR_IDENT"], values[b"GIT_COMMITTER_IDENT"])
+
+
 def _file_command(row: bytes) -> bytes:
+    """A row of diff-tree's raw output as a command for fast-import."""
     facts, _, path = row.partition(b"\t")
     _, mode, _, blob, status = facts.split()
     return b"D %s\n" % path if status == b"D" else b"M %s %s %s\n" % (mode, blob, path)
 
 
 async def _diffs(scratch: Scratch, commits: Sequence[str], *flags: str) -> list[bytes]:
+    """The output of diff-tree for each commit. It prints a commit's id on a line before that commit's part."""
     if not commits:
         return []
     wanted = "".join(f"{commit}\n" for commit in commits).encode()

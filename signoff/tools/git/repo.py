@@ -1,15 +1,18 @@
 """The user's repository: questions about it, and the one write that an approval allows."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from signoff.state.errors import BadInput
-from signoff.tools.git.command import UNCONFIGURED, GitError, fields, git, line
+from signoff.tools.git.command import UNCONFIGURED, GitError, check_version, fields, git, line
 
 
 async def toplevel(path: Path) -> Path:
     """The root of the checkout that holds `path`."""
     if not path.is_dir():
         raise BadInput(f"{path} is not a folder. Pass a git checkout with --repo.")
+    await check_version(path)
     try:
         return Path(line(await git(path, "rev-parse", "--show-toplevel")))
     except GitError as error:
@@ -44,7 +47,23 @@ async def settings(repo: Path) -> dict[str, str]:
 
 
 async def is_dirty(repo: Path) -> bool:
-    return bool(await git(repo, "status", "--porcelain", "--untracked-files=normal"))
+    return bool(await git(repo, "status", "--porcelain", "--untracked-files=normal", "--no-renames"))
+
+
+async def is_ancestor(repo: Path, commit: str, tip: str) -> bool:
+    try:
+        await git(repo, "merge-base", "--is-ancestor", commit, tip)
+    except GitError:
+        return False
+    return True
+
+
+async def filtered(repo: Path, paths: Sequence[str]) -> dict[str, str]:
+    """By path, the filter that the user's git would pass it through, such as `lfs`."""
+    wanted = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    answer = os.fsdecode(await git(repo, "check-attr", "--stdin", "-z", "filter", stdin=wanted)).split("\0")
+    values = zip(answer[:-1:3], answer[2::3], strict=True)
+    return {path: value for path, value in values if value not in ("unspecified", "unset", "set", "")}
 
 
 async def moved(repo: Path, base: str) -> str | None:
@@ -75,21 +94,17 @@ async def check_branch(repo: Path, name: str) -> None:
     if not valid:
         raise BadInput(f"{name!r} is not a valid branch name. Choose another with --branch.")
     for taken in await _branches(repo):
-        if f"{taken}/".startswith(f"{name}/") or name.startswith(f"{taken}/"):
-            clash = "and is never overwritten" if taken == name else f"so git cannot create '{name}'"
+        # A branch is a file, so it cannot also be a folder, and on macOS and Windows its case does not count.
+        shorter, longer = sorted([f"{name.lower()}/", f"{taken.lower()}/"], key=len)
+        if longer.startswith(shorter):
+            clash = "and is never overwritten" if taken == name else f"and '{name}' would clash with it"
             raise BadInput(f"The branch '{taken}' already exists, {clash}. Rename it, or choose another with --branch.")
 
 
 async def has_branch(repo: Path, name: str, commit: str) -> bool:
     """Whether `create_branch` took effect, even if the user has since committed on top."""
     tip = (await _branches(repo)).get(name)
-    if tip is None:
-        return False
-    try:
-        await git(repo, "merge-base", "--is-ancestor", commit, tip)
-    except GitError:
-        return False
-    return True
+    return tip is not None and await is_ancestor(repo, commit, tip)
 
 
 async def create_branch(repo: Path, name: str, commit: str, scratch: Path) -> None:
@@ -97,11 +112,7 @@ async def create_branch(repo: Path, name: str, commit: str, scratch: Path) -> No
     if await has_branch(repo, name, commit):
         return
     await check_branch(repo, name)
-    source = {**UNCONFIGURED, "GIT_DIR": str(scratch.absolute() / "git")}
-    known = line(await git(scratch, "for-each-ref", "--format=^%(objectname)", "refs/bases", env=source))
-    wanted = f"{commit}\n{known}\n".encode()
-    pack = await git(scratch, "pack-objects", "--revs", "--local", "--stdout", "-q", env=source, stdin=wanted)
-    await git(repo, "unpack-objects", "-q", stdin=pack)
+    await git(repo, "unpack-objects", "-q", stdin=await _pack(scratch, commit))
     lock = await git_path(repo, f"refs/heads/{name}.lock")
     if lock.is_file() and lock.read_bytes().strip() == commit.encode():  # left by our own killed attempt
         lock.unlink(missing_ok=True)
@@ -110,3 +121,11 @@ async def create_branch(repo: Path, name: str, commit: str, scratch: Path) -> No
     except GitError:
         if not await has_branch(repo, name, commit):
             raise
+
+
+async def _pack(scratch: Path, commit: str) -> bytes:
+    """The objects of `commit` that the user does not have."""
+    env = {**UNCONFIGURED, "GIT_DIR": str(scratch.absolute() / "git")}
+    known = line(await git(scratch, "for-each-ref", "--format=^%(objectname)", "refs/bases", env=env))
+    wanted = f"{commit}\n{known}\n".encode()
+    return await git(scratch, "pack-objects", "--revs", "--local", "--stdout", "-q", env=env, stdin=wanted)
