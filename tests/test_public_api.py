@@ -15,7 +15,7 @@ def test_the_released_api_is_whole():
 
 def test_a_removal_is_caught(monkeypatch):
     monkeypatch.delattr(Run, "approve")
-    monkeypatch.setitem(COMMANDS, "Read", ["read:list_", "read:show"])
+    monkeypatch.delitem(COMMANDS, "trace")
     assert {"python > Run > approve", "command > trace > --task"} <= set(breaks(released(), current()))
 
 

@@ -186,7 +186,6 @@ class Client:
     async def prune(self, days: float, *, dry_run: bool = False) -> list[str]:
         """Delete the runs that ended more than `days` ago. One that waits or was interrupted is never deleted."""
         from signoff.api.checkpoints import forget_runs
-        from signoff.nodes.research.sources import sweep
 
         before = time.time() - days * 86400
         old = [run.id for run in self.ledger.runs.all() if run.status not in LIVE and run.updated <= before]
@@ -199,7 +198,8 @@ class Client:
             self.ledger.artifacts.sweep()
             self.ledger.db.compact()
         if not dry_run:
-            sweep(self.ledger, self.home)
+            for kind in registry.TEAMS:
+                registry.team(kind).sweep(self.ledger, self.home)
         return old
 
     def _spent(self, chat: str, pruned: list[str]) -> bool:

@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from signoff.cli import main
 from signoff.cli.flags import Json, Run
+from signoff.graphs import registry
 
 
 def resume(run: Run, json: Json = False) -> None:
@@ -26,16 +28,13 @@ def fork(ctx: typer.Context, run: Run) -> None:
     _with_team_flags(ctx, "fork", run)
 
 
-for _command in (revise, fork):
-    _command.__dict__["context_settings"] = {"allow_extra_args": True, "ignore_unknown_options": True}
-
-
 def _with_team_flags(ctx: typer.Context, verb: Literal["revise", "fork"], run: str) -> None:
     from signoff.api.client import Client
 
-    record, root = Client().ledger.runs.find(run), ctx.find_root()
-    command = root.command.commands["run" if record.kind == "team" else record.kind]  # type: ignore[attr-defined]
-    with command.make_context(f"{verb} {run}", ctx.args, parent=root, obj=(verb, record.id)) as inner:
+    record = Client().ledger.runs.find(run)
+    name = next(name for name, kind in registry.COMMANDS.items() if kind == record.kind)
+    command = typer.main.get_group(main.build([name])).commands[name]
+    with command.make_context(f"{verb} {run}", ctx.args, parent=ctx.find_root(), obj=(verb, record.id)) as inner:
         command.invoke(inner)
 
 

@@ -5,33 +5,33 @@ import gc
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 
+from signoff.graphs import registry
 from signoff.state.errors import BadInput, SignoffError
 
-COMMANDS = {
-    "Start": [
-        "chat:chat",
-        "research:research",
-        "debug:debug",
-        "change:change",
-        "team:run",
-        "team:check",
-        "research:demo",
-    ],
-    "Read": ["read:list_", "read:show", "read:trace"],
-    "Decide": ["decide:approve", "decide:reject", "decide:edit", "decide:answer", "change:drop"],
-    "Control": ["control:resume", "control:revise", "control:fork", "control:cancel", "control:prune"],
-    "More": ["serve:serve", "mcp:mcp", "worker:worker", "eval:eval_", "cases:app"],
+PANELS = {
+    "Start": {
+        "chat": "chat",
+        **dict.fromkeys(registry.COMMANDS, "start"),
+        "run": "team",
+        "check": "team",
+        "demo": "demo",
+    },
+    "Read": dict.fromkeys(["list", "show", "trace"], "read"),
+    "Decide": {**dict.fromkeys(["approve", "reject", "edit", "answer"], "decide"), "drop": "drop"},
+    "Control": dict.fromkeys(["resume", "revise", "fork", "cancel", "prune"], "control"),
+    "More": {name: name for name in ("serve", "mcp", "worker", "eval", "cases")},
 }
-"""By panel of the help: a module of this package, and its command or group of commands."""
+"""By panel of the help: each command, and the module of this package that holds it."""
+COMMANDS = {name: (module, panel) for panel, entries in PANELS.items() for name, module in entries.items()}
 
 
-def build() -> typer.Typer:
+def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         help="Agents do the work, evidence decides, you sign off. Try: signoff demo",
         pretty_exceptions_enable=False,
@@ -39,15 +39,23 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for panel, entries in COMMANDS.items():
-        for module, name in (entry.split(":") for entry in entries):
-            command: typer.Typer | Callable[..., Any] = getattr(import_module(f"signoff.cli.{module}"), name)
-            if isinstance(command, typer.Typer):
-                app.add_typer(command, name=module, rich_help_panel=panel)
-            else:
-                settings = getattr(command, "context_settings", None)
-                app.command(name.rstrip("_"), rich_help_panel=panel, context_settings=settings)(command)
+    for name in names:
+        module, panel = COMMANDS[name]
+        command = _load(name, module)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            passes_on = dict.fromkeys(["allow_extra_args", "ignore_unknown_options"], name in ("revise", "fork"))
+            app.command(name, rich_help_panel=panel, context_settings=passes_on)(command)
     return app
+
+
+def _load(name: str, module: str) -> Any:
+    """A module's `app`, or its function of the command's name. `list` and `eval` end in an underscore."""
+    found = vars(import_module(f"signoff.cli.{module}"))
+    if module == "start":
+        return found["of_team"](registry.COMMANDS[name])
+    return found.get("app") or found.get(f"{name}_") or found[name]
 
 
 def _version(asked: bool) -> None:
@@ -76,8 +84,9 @@ def main() -> None:
     if os.environ.get("SIGNOFF_DEBUG"):
         logging.basicConfig()
         logging.getLogger("signoff").setLevel(logging.DEBUG)
+    arguments = _arguments(sys.argv[1:])
     try:
-        build()(_arguments(sys.argv[1:]), prog_name="signoff")
+        build(arguments[:1] if arguments[0] in COMMANDS else COMMANDS)(arguments, prog_name="signoff")
     except SignoffError as error:
         from signoff.cli.screen import complain
 

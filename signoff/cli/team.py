@@ -1,33 +1,26 @@
 """Commands for team files."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from signoff.cli.flags import Json, starts
+from signoff.cli.flags import Json
+from signoff.cli.start import starts
 from signoff.state.errors import BadInput
 
-File = Annotated[Path | None, typer.Argument(metavar="TEAM.yaml", help="A team file.", show_default=False)]
+File = Annotated[str | None, typer.Argument(metavar="TEAM.yaml", help="A team file.", show_default=False)]
 
 
 @starts("team")
 def run(
-    file: File = None,
-    input: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An input. Repeatable.")] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check the inputs and draw the plan. Nothing runs.")
-    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check the inputs and draw the plan.")] = False,
     json: Json = False,
+    **fields: Any,
 ) -> dict[str, Any]:
-    """Run a team of your own."""
-    if bad := next((pair for pair in input or () if "=" not in pair), None):
-        raise BadInput(f"--input takes NAME=VALUE, and '{bad}' has no '='.")
-    inputs = dict(pair.split("=", 1) for pair in input or ())
     if dry_run:
-        _draw(file, inputs, json)
+        _draw(fields["file"], fields["inputs"], json)
         raise typer.Exit
-    return {"file": file and str(file), "inputs": inputs}
+    return fields
 
 
 def check(
@@ -45,7 +38,7 @@ def check(
         _draw(file, None, json)
 
 
-def _draw(file: Path | None, inputs: dict[str, str] | None, json: bool) -> None:
+def _draw(file: str | None, inputs: dict[str, str] | None, json: bool) -> None:
     from rich.text import Text
     from rich.tree import Tree
 

@@ -5,12 +5,12 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from signoff.state.contract import Contract
 from signoff.state.errors import BadInput, nearest
 
 if TYPE_CHECKING:
     from signoff.graphs.parts import Graph
     from signoff.nodes.contract import Team
+    from signoff.state.request import TeamRequest
 
 TEAMS = {
     "research": "Answer questions about documents, with a quote behind every answer",
@@ -18,11 +18,13 @@ TEAMS = {
     "change": "Make code changes in parallel, test them together, and offer one branch",
     "team": "Run a team of your own, from a team file",
 }
+COMMANDS = {"run" if kind == "team" else kind: kind for kind in TEAMS}
+"""The team that each command starts."""
 
 
-def request(kind: str) -> type[Contract]:
+def request(kind: str) -> "type[TeamRequest]":
     """What the team is asked. Its flags make the team's command and its tools, so this import must stay light."""
-    model: type[Contract] = _part(kind, "request").Request
+    model: type[TeamRequest] = _part(kind, "request").Request
     return model
 
 

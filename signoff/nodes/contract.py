@@ -1,11 +1,13 @@
 """What a team adds to the shared runtime."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
 from signoff.agents.job import Job
+from signoff.ledger.store import Ledger
 from signoff.nodes.scene import Scene
 from signoff.state.errors import BadInput
 from signoff.state.runs import Delivery, Options
@@ -80,6 +82,10 @@ class Team(ABC, Generic[R]):
     async def edit(self, scene: Scene, delivery: Delivery, text: str) -> Delivery | None:
         """The delivery as a person edited it, or None to go through the team again with it in `scene.sent_back`."""
         raise BadInput("This result cannot be edited. Send it back with `signoff reject --redo --why TEXT`.")
+
+    def sweep(self, ledger: Ledger, home: Path) -> None:
+        """Delete what the team keeps in the data folder and no run needs any more. Called by `prune`."""
+        return
 
     def tidy(self, scene: Scene) -> None:
         """Clear away what workers left behind. Called whenever no task of the run is running."""

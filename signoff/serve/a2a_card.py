@@ -12,9 +12,6 @@ from signoff.serve.grants import Grants
 from signoff.state.errors import BadInput
 from signoff.state.teamfile import Input
 
-TEXT_FIELDS = {"research": "question", "debug": "symptom", "change": "goal"}
-"""Where a message's text goes."""
-
 
 @dataclass(frozen=True)
 class Skill:
@@ -30,25 +27,31 @@ class Skill:
             strings = [name for name, spec in self.inputs.items() if isinstance(spec.default, str) and not data]
             return self.defaults | {"inputs": dict.fromkeys([*required, *strings][:1] if text else [], text) | data}
         names_its_sources = {"sources", "subjects", "grid", "web"} & set(data)
-        return ({} if names_its_sources else self.defaults) | {TEXT_FIELDS[self.kind]: text} | data
+        said = dict.fromkeys(_text_fields(self.kind), text)
+        return ({} if names_its_sources else self.defaults) | said | data
+
+
+def _text_fields(kind: str) -> list[str]:
+    """Where a message's text goes: to the team's positional argument, if it has one."""
+    return [name for name, flag in registry.request(kind).flags().items() if flag.positional][:1]
 
 
 def skills(grants: Grants) -> dict[str, Skill]:
     """By id. The first is for messages that name none."""
     found: dict[str, Skill] = {}
+    built_in = [kind for kind in registry.TEAMS if kind != "team"]
     for file in dict.fromkeys(grants.teams):
         team = loading.load(file)
-        if team.name in (*found, *TEXT_FIELDS):
+        if team.name in (*found, *built_in):
             raise BadInput(f"Two teams are named '{team.name}'. Change the `name` in {file}.")
         usage = f" A data part may set: {', '.join(team.inputs)}." if team.inputs else ""
         description = (team.description or f"Run the team {team.name}").rstrip(".") + "." + usage
         found[team.name] = Skill("team", description, {"file": str(file)}, team.inputs)
-    for kind, text in TEXT_FIELDS.items():
-        fields = ", ".join(grants.fields(kind))
-        usage = (
-            f"The text is the {text}. A data part may set: {fields}." if fields else "The operator has not granted it."
-        )
-        defaults = {"sources": list(map(str, grants.roots))} if kind == "research" else {}
+    for kind in built_in:
+        fields = grants.fields(kind)
+        text = "".join(f"The text is the {name}. " for name in _text_fields(kind))
+        usage = f"{text}A data part may set: {', '.join(fields)}." if fields else "The operator has not granted it."
+        defaults = {"sources": list(map(str, grants.roots))} if "sources" in fields else {}
         found[kind] = Skill(kind, f"{registry.TEAMS[kind]}. {usage}", defaults)
     return found
 

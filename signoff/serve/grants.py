@@ -12,6 +12,7 @@ from signoff.api.client import Client, Fields, options_from
 from signoff.graphs import registry
 from signoff.ledger.home import home
 from signoff.state.errors import BadInput, explain, nearest
+from signoff.state.request import Flag
 from signoff.state.runs import Options, PauseKind
 from signoff.tools import git
 from signoff.tools.http import is_url
@@ -19,15 +20,6 @@ from signoff.tools.process import in_thread
 
 RIGHTS = ("approve", "execute", "network")
 LIMITS = ("max_calls", "max_tokens", "max_cost", "max_tools", "max_tasks", "deadline", "concurrency")
-
-FIELDS = {
-    "research": "question asks subjects sources grid web since until min_sources rounds out webhook",
-    "debug": "symptom repo test log good cases branch worker rounds timeout no_experiments",
-    "change": "goal repo test plan each worker branch retries timeout",
-    "team": "file inputs",
-}
-NEEDS = {"test": "execute", "worker": "execute", "plan": "execute", "web": "network", "webhook": "network"}
-PATHS = ("repo", "log", "cases", "plan", "grid", "out", "file")
 
 
 @dataclass(frozen=True)
@@ -62,14 +54,13 @@ class Grants:
 
     def fields(self, kind: str) -> list[str]:
         """The fields of a team's request that a caller may set. With none, the team is not offered."""
-        offered = {
-            "research": self.roots or self.network,
-            "debug": self.roots,
-            "change": self.roots and self.execute,
-            "team": self.teams or (self.roots and self.execute),
-        }
-        names = FIELDS[kind].split() if offered.get(kind) else []
-        return [name for name in names if name not in NEEDS or getattr(self, NEEDS[name])]
+        request = registry.request(kind)
+        flags = request.flags()
+        reads_pages = self.network and any(flag.names == "sources" for flag in flags.values())
+        offered = (self.roots or reads_pages) and self._has(request.needs)
+        if not (offered or (kind == "team" and self.teams)):
+            return []
+        return [name for name, flag in flags.items() if self._has(flag.needs)]
 
     def path(self, text: str | Path) -> Path:
         """The real path, which must lie in a root. The refusal is the same whether or not it exists."""
@@ -92,47 +83,55 @@ class Grants:
     async def start(self, client: Client, kind: str, fields: Fields, options: Fields, key: str | None = None) -> str:
         """A new run's id, if all that the caller asks for is granted. The run is not yet driven."""
         request = await in_thread(self._request, kind, {k: v for k, v in fields.items() if v not in (None, "", [], {})})
-        if "repo" in request:
-            top = await git.toplevel(Path(request["repo"]))  # a team reads the whole repository
-            self.path(top)
+        for name, flag in registry.request(kind).flags().items():
+            if flag.names == "repo":
+                self.path(await git.toplevel(Path(request[name])))  # a team reads the whole repository
         return await client.create(kind, request, self._options(options), key)
 
-    def _require(self, right: str, what: str) -> None:
-        if not getattr(self, right):
+    def _has(self, right: str | None) -> bool:
+        return right is None or getattr(self, right)
+
+    def _require(self, right: str | None, what: str) -> None:
+        if not self._has(right):
             raise BadInput(f"{what} is not granted here. The server's operator can grant it with --allow {right}.")
 
     def _request(self, kind: str, fields: dict[str, Any]) -> dict[str, Any]:
         model = registry.request(kind)
+        flags = model.flags()
         if not (allowed := self.fields(kind)):
-            flags = "--root DIR" + (" and --allow execute" if kind in ("change", "team") else "")
-            raise BadInput(f"This server does not offer the team '{kind}'. Its operator can, with {flags}.")
-        for name in fields:
-            if name in NEEDS and fields[name] is not False:
-                self._require(NEEDS[name], f"`{name}`")
-            if name not in FIELDS[kind].split():
+            how = "--root DIR" + (f" and --allow {model.needs}" if model.needs else "")
+            raise BadInput(f"This server does not offer the team '{kind}'. Its operator can, with {how}.")
+        for name, value in fields.items():
+            if name not in flags:
                 raise BadInput(f"The team '{kind}' takes no `{name}`. {nearest(name, allowed)}")
+            if value is not False:
+                self._require(flags[name].needs, f"`{name}`")
+        repos = {name for name, flag in flags.items() if flag.names == "repo"}  # their default is a path too
         try:
-            request = model.model_validate(fields).model_dump(mode="json", include={*fields, "repo"})
+            request = model.model_validate(fields).model_dump(mode="json", include={*fields, *repos})
         except ValidationError as error:
             raise BadInput(explain(error)) from None
         if kind == "team" and _real(request.get("file", "")) in map(_real, self.teams):
-            return dict(request)
-        if kind == "team":
-            self._require("execute", "Starting a team file that the operator did not name with --team")
-        return self._confined(request)
+            return request
+        self._require(model.needs, "Starting a team file that the operator did not name with --team")
+        return {name: self._confined(flags[name], value) for name, value in request.items()}
 
-    def _confined(self, request: dict[str, Any]) -> dict[str, Any]:
-        from signoff.tools.grid import read_grid
+    def _confined(self, flag: Flag, value: Any) -> Any:
+        if flag.names is None:
+            return value
+        if isinstance(value, list):
+            return [self._confined(flag, item) for item in value]
+        if isinstance(value, dict):
+            return {key: self._confined(flag, item) for key, item in value.items()}
+        if flag.names == "sources":
+            return self._source(value)
+        path = self.path(value)
+        if flag.names == "grid":
+            from signoff.tools.grid import read_grid
 
-        request |= {name: str(self.path(request[name] or ".")) for name in PATHS if name in request}
-        if "sources" in request:
-            request["sources"] = [self._source(source) for source in request["sources"]]
-        for subject, sources in request.get("subjects", {}).items():
-            request["subjects"][subject] = [self._source(source) for source in sources]
-        for row in read_grid(Path(request["grid"])) if "grid" in request else []:
-            for source in row.sources:
+            for source in (source for row in read_grid(path) for source in row.sources):
                 self._source(source)
-        return request
+        return str(path)
 
     def _source(self, source: str) -> str:
         from signoff.tools.documents.library import expand

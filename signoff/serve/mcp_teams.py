@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 from uuid import uuid4
 
+from pydantic import TypeAdapter
+
 from signoff.agents.toolbox import Tool
 from signoff.graphs import registry
 from signoff.serve.grants import LIMITS, Grants
@@ -11,30 +13,6 @@ from signoff.serve.mcp_runs import KEY, SETTLE, RunTools
 from signoff.state.errors import BadInput
 from signoff.tools import schemas
 
-HELP = {
-    "question": "What to find out.",
-    "asks": "Questions to answer for each subject.",
-    "subjects": "Each subject's name, with its own files or folders.",
-    "sources": "Files or folders that hold the answers.",
-    "grid": "A table with the columns subject, question and source.",
-    "web": "Also search the web.",
-    "out": "A file for the report, written after approval.",
-    "webhook": "A URL that gets the result after approval.",
-    "symptom": "What goes wrong. It may hold a stack trace.",
-    "repo": "A git repository. Default: the first root.",
-    "test": "The test command.",
-    "log": "A log file with stack traces.",
-    "good": "A commit at which the tests passed.",
-    "cases": "A folder of past cases.",
-    "branch": "A new branch for the change, made after approval.",
-    "worker": "A command that writes the code, in place of the model.",
-    "goal": "The change to make.",
-    "plan": "A plan file.",
-    "each": "A glob. Each file that matches gets a task.",
-    "timeout": "Seconds for one run of a command.",
-    "file": "The team file.",
-    "inputs": "The team's inputs, by name.",
-}
 _LIMIT = {"type": "number", "exclusiveMinimum": 0}
 CONTROLS: dict[str, Any] = {
     "limits": {
@@ -62,22 +40,21 @@ def _starter(runs: RunTools, kind: str) -> Tool:
         id = await runs.grants.start(runs.client, kind, fields, arguments.get("limits", {}), key)
         return await runs.go_on(id, arguments.get("wait", SETTLE))
 
-    known = registry.request(kind).model_json_schema()["properties"] if kind != "team" else _team(runs.grants)
-    fields = {name: _described(name, known[name]) for name in runs.grants.fields(kind)}
-    schema = {"type": "object", "properties": fields | CONTROLS, "additionalProperties": False}
+    schema = {"type": "object", "properties": _fields(runs.grants, kind) | CONTROLS, "additionalProperties": False}
     offers = _offers(runs.grants) if kind == "team" else []
     description = "\n".join([f"{registry.TEAMS[kind]}. {AFTERWARDS}", *offers])
     return Tool(f"start_{kind}", description, schema, start)
 
 
-def _described(name: str, schema: dict[str, Any]) -> dict[str, Any]:
-    plain = {key: value for key, value in schema.items() if key != "title"}
-    return plain | ({"description": HELP[name]} if name in HELP else {})
-
-
-def _team(grants: Grants) -> dict[str, Any]:
-    only = {} if grants.execute else {"enum": list(map(str, grants.teams))}
-    return {"file": {"type": "string"} | only, "inputs": {"type": "object"}}
+def _fields(grants: Grants, kind: str) -> dict[str, Any]:
+    request = registry.request(kind)
+    flags, fields = request.flags(), {}
+    for name in grants.fields(kind):
+        field = request.model_fields[name]
+        fields[name] = TypeAdapter(field.rebuild_annotation()).json_schema() | {"description": flags[name].help}
+    if kind == "team" and not grants.execute:
+        fields["file"] = {"type": "string", "enum": list(map(str, grants.teams)), "description": flags["file"].help}
+    return fields
 
 
 def _offers(grants: Grants) -> list[str]:

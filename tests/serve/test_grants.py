@@ -5,8 +5,7 @@ import asyncio
 import pytest
 
 from signoff.api.client import Client
-from signoff.graphs import registry
-from signoff.serve.grants import FIELDS, Grants
+from signoff.serve.grants import Grants
 from signoff.state.errors import BadInput
 from tests.support.repos import make_repo
 from tests.support.serving import team_file
@@ -97,8 +96,3 @@ def test_a_caller_can_only_lower_the_operators_limits(root):
     for options in ({"yes": True}, {"yes": "true"}, {"model": "openai:x"}, {"base_url": "x"}, {"max_calls": "9"}):
         with pytest.raises(BadInput, match=next(iter(options))):
             start(grants, "research", fields, options)
-
-
-@pytest.mark.parametrize("kind", FIELDS)
-def test_the_fields_that_are_granted_exist(kind):
-    assert set(FIELDS[kind].split()) <= set(registry.request(kind).model_fields)

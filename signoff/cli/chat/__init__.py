@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from signoff.cli.flags import starts
+from signoff.cli.start import starts
 
 
 def _open(kind: str, fields: dict[str, Any], options: dict[str, Any], json: bool) -> None:

@@ -10,11 +10,11 @@ import typer
 
 from signoff.api.client import Fields
 from signoff.cli import main
-from signoff.graphs.registry import TEAMS
+from signoff.graphs import registry
 from signoff.state.chat import CHANGES, Flag, Form
 from signoff.state.errors import BadInput, nearest
 
-TEAM_COMMANDS = {"run" if kind == "team" else kind: kind for kind in TEAMS}
+TEAM_COMMANDS = registry.COMMANDS
 STARTING = (*TEAM_COMMANDS, "demo", *CHANGES)
 """These go through the chat's graph, which keeps their runs."""
 ON_A_RUN = ("approve", "reject", "edit", "answer", "drop", "show", "trace", "resume", "cancel")
@@ -94,7 +94,7 @@ def _flags(command: Any, shared: set[str]) -> list[Flag]:
         annotation = param.type_descriptor.annotation
         item = next(iter(get_args(annotation)), annotation)
         return Flag(
-            name=param.name,
+            name=param.opts[0].lstrip("-").replace("-", "_"),
             flag=param.opts[0] if param.opts[0].startswith("-") else None,
             help=": ".join(filter(None, [param.metavar, param.help])),
             type=TYPES.get(item, "string"),

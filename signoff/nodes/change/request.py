@@ -1,25 +1,35 @@
 """What the change team is asked."""
 
+from typing import Annotated
+
 from pydantic import NonNegativeInt, PositiveFloat
 
 from signoff.state.change import Step
-from signoff.state.contract import Contract
+from signoff.state.request import Flag, TeamRequest
+
+TEST = Flag("CMD", "The command that the changes must pass together.", needs="execute")
+PLAN = Flag("FILE", "Tasks and their paths, in YAML.", names="path", needs="execute")
+WORKER = Flag("CMD", "Does each task. May use {path}, {goal} and {prompt}.", needs="execute")
 
 
-class Request(Contract):
-    goal: str = ""
-    repo: str = "."
-    test: str | None = None
-    plan: str | None = None
-    each: str | None = None
-    worker: str | None = None
-    branch: str | None = None
-    retries: NonNegativeInt = 2
-    timeout: PositiveFloat = 1800
-    """Seconds for one attempt at a task, and for one run of the test command."""
+class Request(TeamRequest):
+    examples = (
+        'signoff change "Use new syntax" --each "src/**/*.py" --worker "ruff check --fix {path}" --test pytest',
+        'signoff change "Split the payment module" --model openai:gpt-5 --test pytest',
+    )
+    needs = "execute"
+
+    goal: Annotated[str, Flag("GOAL", "What should change.", positional=True)] = ""
+    repo: Annotated[str, Flag("DIR", "A git checkout. Default: the current folder.", names="repo")] = "."
+    test: Annotated[str | None, TEST] = None
+    plan: Annotated[str | None, PLAN] = None
+    each: Annotated[str | None, Flag("GLOB", "A task for each matching file or folder.")] = None
+    worker: Annotated[str | None, WORKER] = None
+    branch: Annotated[str | None, Flag("NAME", "The branch that approval creates.")] = None
+    retries: Annotated[NonNegativeInt, Flag("N", "How often a task may be done again.")] = 2
+    timeout: Annotated[PositiveFloat, Flag("SECONDS", "For one attempt or test run.")] = 1800
 
     base: str = ""
-    """This and what follows are pinned when the request is resolved."""
     dirty: bool = False
     steps: list[Step] = []
     """Empty when a model makes the plan."""

@@ -1,23 +1,27 @@
 """What the debug team is asked."""
 
+from typing import Annotated
+
 from pydantic import PositiveFloat, PositiveInt
 
-from signoff.state.contract import Contract
 from signoff.state.debug import Failure
+from signoff.state.request import Flag, TeamRequest
 
 
-class Request(Contract):
-    symptom: str = ""
-    repo: str = "."
-    test: str | None = None
-    log: str | None = None
-    good: str | None = None
-    cases: str | None = None
-    branch: str | None = None
-    worker: str | None = None
-    rounds: PositiveInt = 3
-    timeout: PositiveFloat = 300
-    """Seconds for one run of the test command."""
-    no_experiments: bool = False
+class Request(TeamRequest):
+    examples = ('signoff debug --test "pytest -q" --good v1.4', "signoff debug --log server.log")
+
+    symptom: Annotated[str, Flag("SYMPTOM", "What goes wrong, in words or as a stack trace.", positional=True)] = ""
+    repo: Annotated[str, Flag("DIR", "A git checkout. Default: the current folder.", names="repo")] = "."
+    test: Annotated[str | None, Flag("CMD", "A command that fails. It runs in a copy.", needs="execute")] = None
+    log: Annotated[str | None, Flag("FILE", "A log with Python, Java, Node or Go stack traces.", names="path")] = None
+    good: Annotated[str | None, Flag("REV", "A commit that passed, to bisect from.")] = None
+    worker: Annotated[str | None, Flag("CMD", "Your own coding tool, to write the patch.", needs="execute")] = None
+    cases: Annotated[str | None, Flag("DIR", "Past cases. Default: those in the data folder.", names="path")] = None
+    branch: Annotated[str | None, Flag("NAME", "The branch that approval creates. Default: signoff/fix-RUN.")] = None
+    rounds: Annotated[PositiveInt, Flag("N", "Patches to try.")] = 3
+    timeout: Annotated[PositiveFloat, Flag("SECONDS", "For one run of the tests.")] = 300
+    no_experiments: Annotated[bool, Flag("", "Never run mutated code.")] = False
+
     traces: list[Failure] = []
-    """Those of the log and the symptom. The team fills this in, so that a run never reads its log twice."""
+    """Those of the log and the symptom, so that a run never reads its log twice."""

@@ -1,10 +1,11 @@
 """The research team's side of the runtime's contract. Its agents are imported when they are first needed."""
 
 import os
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from signoff.agents.job import Job
+from signoff.ledger.store import Ledger
 from signoff.nodes.contract import Team
 from signoff.nodes.research import sources
 from signoff.nodes.research.report import edit
@@ -32,6 +33,9 @@ class ResearchTeam(Team[Request]):
 
     def revised(self, old: Request, changes: dict[str, Any]) -> Request:
         return revised(old, changes)
+
+    def sweep(self, ledger: Ledger, home: Path) -> None:
+        sources.sweep(ledger, home)
 
     def title(self, request: Request) -> str:
         names = ", ".join(request.subjects) or PurePath(request.grid or [*request.sources, "the web"][0]).name

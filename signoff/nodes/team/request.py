@@ -1,16 +1,26 @@
 """What a user's team is asked."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from signoff.state.spec import Spec
+from signoff.state.errors import BadInput
+from signoff.state.request import Flag, TeamRequest
 from signoff.state.teamfile import Team
 
 
-class Request(Spec):
-    file: str | None = None
+def _pairs(given: list[str]) -> dict[str, str]:
+    if bad := next((pair for pair in given if "=" not in pair), None):
+        raise BadInput(f"--input takes NAME=VALUE, and '{bad}' has no '='.")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+class Request(TeamRequest):
+    examples = ("signoff run team.yaml --input since=v1.2",)
+    needs = "execute"
+
+    file: Annotated[str | None, Flag("TEAM.yaml", "A team file.", positional=True, names="path")] = None
+    inputs: Annotated[dict[str, Any], Flag("NAME=VALUE", "An input of the team.", name="input", parse=_pairs)] = {}
+
     team: Team | None = None
-    """As resolved. Only `revise` and `fork` read the file again."""
-    inputs: dict[str, Any] = {}
-    """As the user gave them."""
+    """Only `revise` and `fork` read the file again."""
     values: dict[str, Any] = {}
     """The inputs in their types, with defaults."""

@@ -1,0 +1,47 @@
+"""What a team is asked. Each field that a user may set is marked with a `Flag`.
+
+The team's command, its chat tool, its MCP tool and its A2A skill are all made from those marks.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+from signoff.state.contract import Contract
+
+Right = Literal["execute", "network"]
+
+
+@dataclass(frozen=True)
+class Flag:
+    metavar: str
+    """Empty for a switch."""
+    help: str
+    positional: bool = False
+    name: str | None = None
+    """On the command line, where that is not the field's."""
+    parse: Callable[[list[str]], Any] | None = None
+    """From the words of a repeated flag to the field's value."""
+    names: Literal["path", "repo", "sources", "grid"] | None = None
+    """What the value names outside signoff. A server confines it to the operator's roots."""
+    needs: Right | None = None
+    """What a server's operator must grant before a caller may set it."""
+
+
+class TeamRequest(Contract):
+    """A field without a `Flag` is pinned by the team, when it resolves the request."""
+
+    examples: ClassVar[tuple[str, ...]] = ()
+    """Command lines, for `--help`."""
+    needs: ClassVar[Right | None] = None
+    """What a server's operator must grant before a caller may start the team at all."""
+
+    @classmethod
+    def flags(cls) -> dict[str, Flag]:
+        """By field. A number's default is added to its help."""
+        found = {}
+        for name, field in cls.model_fields.items():
+            for flag in (mark for mark in field.metadata if isinstance(mark, Flag)):
+                is_number = type(field.default) in (int, float)
+                found[name] = replace(flag, help=f"{flag.help} Default: {field.default}.") if is_number else flag
+        return found
