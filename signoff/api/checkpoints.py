@@ -61,7 +61,6 @@ async def forget_runs(ledger: Ledger, home: Path, runs: list[str]) -> None:
         if isinstance(context.checkpointer, AsyncSqliteSaver):
             await context.checkpointer.conn.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
         else:
-            from signoff.api.machines.context import session
             from signoff.api.machines.queue import Queue
 
-            Queue(session(ledger)).remove_runs(runs)
+            Queue(ledger.db).remove_runs(runs)

@@ -58,6 +58,7 @@ async def _work(client: "Client", offer: "Offer") -> None:
     working = asyncio.create_task(worker.run())
 
     def stop(*_: object) -> None:
+        """A signal handler, so it must wake the loop. After the second signal, a third kills the process."""
         if worker.draining:
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, signal.SIG_DFL)
@@ -77,11 +78,10 @@ async def _work(client: "Client", offer: "Offer") -> None:
 
 
 def _list(client: "Client", json: bool) -> None:
-    from signoff.api.machines.context import session
     from signoff.api.machines.queue import Queue
     from signoff.cli import screen
 
-    queue = Queue(session(client.ledger))
+    queue = Queue(client.ledger.db)
     queue.install()
     offers = queue.offers()
     if json:

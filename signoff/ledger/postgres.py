@@ -24,6 +24,8 @@ Connection = psycopg.Connection[Row]
 
 OUTAGE_SECONDS = 60
 """How long a statement waits for a server that has gone away."""
+SESSIONS = 3
+"""How many sessions may end under one statement."""
 OLDEST_SERVER = 14
 DEFAULTS = {
     "application_name": "signoff",
@@ -31,6 +33,8 @@ DEFAULTS = {
     "keepalives_idle": 10,
     "keepalives_interval": 5,
     "tcp_user_timeout": 30_000,
+    "target_session_attrs": "read-write",  # after a failover, the same address may lead to a standby
+    "client_encoding": "utf8",
 }
 
 log = logging.getLogger("signoff")
@@ -47,43 +51,41 @@ class Postgres(Database):
         self.url, self._parameters, self.stall = url, _parse(url), _stall_seconds()
         self._held: set[str] = set()
         self._lost: set[str] = set()
+        """The held locks that went with an earlier session."""
         self._begun = self._closed = False
         try:
-            self._connection = self._connect()
+            self.connection = self._connect(first=True)
         except psycopg.Error as error:
-            raise BadInput(
-                f"Cannot connect to PostgreSQL: {_said(error)}. Check SIGNOFF_DB and that the server is up, "
-                "or unset SIGNOFF_DB to work on this machine alone."
-            ) from None
+            raise BadInput(f"Cannot connect to PostgreSQL: {_said(error)}. {_advice(error)}") from None
         if not self.one("SELECT 1 FROM pg_namespace WHERE nspname = 'signoff'"):
             with self.transaction(EVERYTHING):
                 self.all("CREATE SCHEMA IF NOT EXISTS signoff")
 
-    def _connect(self) -> Connection:
+    def _connect(self, *, first: bool = False) -> Connection:
         connection = Connection.connect(**self._parameters, autocommit=True, row_factory=dict_row)
-        if connection.info.server_version < OLDEST_SERVER * 10_000:
+        if first and (problem := _unfit(connection, self._parameters)):
             connection.close()
-            raise BadInput(f"The server in SIGNOFF_DB is too old. Use PostgreSQL {OLDEST_SERVER} or later.")
+            raise BadInput(problem)
         connection.adapters.register_dumper(dict, JsonbDumper)
         connection.execute(
-            "SET search_path = signoff; SET client_encoding = utf8; "
+            "SET search_path = signoff; "
             # Every other writer of a run waits for a process that froze inside a transaction.
-            f"SET idle_in_transaction_session_timeout = {round(self.stall * 500)}; "
-            f"SET idle_session_timeout = {round(self.stall * 6000)}"
+            f"SET idle_in_transaction_session_timeout = '{self.stall / 2}s'; "
+            f"SET idle_session_timeout = '{self.stall * 6}s'"
         )
         return connection
 
     def use(self, action: Callable[[Connection], T]) -> T:
         """Outside a transaction, the action is repeated on a new session when the old one has ended."""
         with self._mutex:
-            for _ in range(3):
+            for _ in range(SESSIONS):
                 try:
-                    return action(self._connection)
+                    return action(self.connection)
                 except psycopg.Error as error:
                     cause = _said(error)
                     if isinstance(error, psycopg.errors.DeadlockDetected):
-                        self._connection.close()
-                    if self._closed or not self._connection.closed:
+                        self.connection.close()  # callers start again after a lost session, which is the cure here too
+                    if self._closed or not self.connection.closed:
                         raise StorageError(f"PostgreSQL refused: {cause}. Put that right, then try again.") from None
                 self._lost |= self._held
                 if self._begun:
@@ -95,7 +97,7 @@ class Postgres(Database):
         end, warned = time.monotonic() + OUTAGE_SECONDS, False
         while True:
             try:
-                self._connection = self._connect()
+                self.connection = self._connect()
                 return
             except psycopg.Error as error:
                 if time.monotonic() > end:
@@ -131,31 +133,33 @@ class Postgres(Database):
             self._begun = True
             self.confirm_lock(scope)
             yield
-            if self._connection.info.transaction_status == psycopg.pq.TransactionStatus.INERROR:
+            if self.connection.info.transaction_status == psycopg.pq.TransactionStatus.INERROR:
                 raise StorageError("PostgreSQL refused a part of a change, so none of it was made. Try again.")
             self.execute("COMMIT")
         finally:
             self._begun = False
             with suppress(psycopg.Error):
-                if self._connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
-                    self._connection.execute("ROLLBACK")
+                if self.connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+                    self.connection.execute("ROLLBACK")
 
     def has_table(self, name: str) -> bool:
         return bool(self.one("SELECT 1 FROM pg_tables WHERE schemaname = 'signoff' AND tablename = ?", name))
 
     def lock(self, name: str, wait: float) -> Callable[[], None] | None:
         end = time.monotonic() + wait
-        while True:
-            with self._mutex:  # the server would grant this session the same lock twice
-                if (
-                    name not in self._held
-                    and self.all("SELECT pg_try_advisory_lock(?) AS won", _key("lock", name))[0]["won"]
-                ):
-                    self._held.add(name)
-                    return partial(self._unlock, name)
+        while not self._try_lock(name):
             if time.monotonic() >= end:
                 return None
             time.sleep(0.02)
+        return partial(self._unlock, name)
+
+    def _try_lock(self, name: str) -> bool:
+        with self._mutex:
+            if name in self._held:  # the server would grant this session the same lock twice
+                return False
+            if won := self.one("SELECT 1 WHERE pg_try_advisory_lock(?)", _key("lock", name)):
+                self._held.add(name)
+            return bool(won)
 
     def _unlock(self, name: str) -> None:
         with self._mutex, suppress(psycopg.Error):
@@ -163,7 +167,7 @@ class Postgres(Database):
             self._held.discard(name)
             self._lost.discard(name)
             if not lost:
-                self._connection.execute("SELECT pg_advisory_unlock(%s)", [_key("lock", name)])
+                self.connection.execute("SELECT pg_advisory_unlock(%s)", [_key("lock", name)])
 
     def confirm_lock(self, name: str) -> None:
         if name in self._lost:
@@ -185,7 +189,49 @@ class Postgres(Database):
     def close(self) -> None:
         with self._mutex:
             self._closed = True
-            self._connection.close()
+            self.connection.close()
+
+
+def session(db: Database) -> Postgres:
+    """For code that runs only when the database is shared."""
+    assert isinstance(db, Postgres)
+    return db
+
+
+def _unfit(connection: Connection, parameters: dict[str, Any]) -> str | None:
+    """What would otherwise go wrong in the middle of a run."""
+    if connection.info.server_version < OLDEST_SERVER * 10_000:
+        return f"The server in SIGNOFF_DB is too old. Use PostgreSQL {OLDEST_SERVER} or later."
+    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        return (
+            f"The database in SIGNOFF_DB has the encoding {encoding}, which cannot hold every text. "
+            "Make one that can: createdb --encoding UTF8 --template template0 NAME"
+        )
+    if _shares_its_session(connection, parameters):
+        return (
+            "SIGNOFF_DB leads to a pooler that shares sessions among its clients, so locks would not hold. "
+            "Use its session mode, or the server's own port."
+        )
+    return None
+
+
+def _shares_its_session(connection: Connection, parameters: dict[str, Any]) -> bool:
+    """A pooler announces a made-up process id. In transaction mode it lends our idle session to the next client."""
+    if (ours := _process_id(connection)) == connection.info.backend_pid:
+        return False
+    with Connection.connect(**parameters, autocommit=True, row_factory=dict_row) as second:
+        return _process_id(second) == ours or _process_id(connection) != ours
+
+
+def _process_id(connection: Connection) -> int:
+    return int(connection.execute("SELECT pg_backend_pid() AS id").fetchall()[0]["id"])
+
+
+def _advice(error: psycopg.Error) -> str:
+    """An error while connecting carries no code."""
+    if re.search("too many c|connection slots", str(error)):
+        return "Raise its limit of connections, or run fewer workers with a higher --concurrency."
+    return "Check SIGNOFF_DB and that the server is up, or unset SIGNOFF_DB to work on this machine alone."
 
 
 def _key(kind: str, name: str) -> int:

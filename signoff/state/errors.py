@@ -51,6 +51,11 @@ class Elsewhere(SignoffError):
     """This process cannot do the next task. The run stays as it is, for a process that can."""
 
 
+def describe(error: Exception) -> str:
+    """An expected failure's own sentence. Any other is named by its type."""
+    return str(error) if isinstance(error, SignoffError) else f"Unexpected {type(error).__name__}: {error}"
+
+
 def nearest(name: object, valid: Iterable[str]) -> str:
     """A sentence that offers the closest valid name, or else lists them."""
     names = sorted(valid)

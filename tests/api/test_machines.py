@@ -2,18 +2,23 @@
 
 import asyncio
 import json
+import math
 import signal
-import subprocess
 import threading
 from contextlib import closing, suppress
+from typing import TypedDict
 
 import psutil
 import pytest
+from langgraph.graph import START, StateGraph
 
+from signoff.api.checkpoints import open_context
 from signoff.api.client import Client
 from signoff.api.machines.queue import Queue
 from signoff.state.errors import Elsewhere
-from tests.support.cli import Receiver, signoff, spawn, until
+from tests.support.cli import Receiver, signoff, until
+from tests.support.forks import Fork
+from tests.support.ledgers import race, winners
 from tests.support.model_server import ModelServer, call
 
 AGENT = 'echo "$$ $PPID" >> "$1.started"; while [ ! -e "$1.go" ]; do sleep 0.05; done; echo "$PPID"'
@@ -53,7 +58,7 @@ class Cluster:
         return result
 
     def spawn(self, *args, cwd=None):
-        self.processes.append(spawn(*args, cwd=cwd or self.folder, stdout=subprocess.DEVNULL))
+        self.processes.append(Fork(*args, cwd=cwd or self.folder))
         return self.processes[-1]
 
     def worker(self, *args, **options):
@@ -107,6 +112,36 @@ def test_a_worker_needs_a_database():
     assert "SIGNOFF_DB" in signoff("worker", code=2).stderr
 
 
+def test_several_processes_may_be_the_first_to_use_a_database(postgres):
+    async def first_use():
+        with closing(Client()) as client:
+            async with open_context(client.ledger, client.home) as context:
+                return [saved async for saved in context.checkpointer.alist(None)]
+
+    assert winners(race(range(6), lambda _: asyncio.run(first_use()))) == [[]] * 6
+
+
+def test_a_checkpoint_holds_what_jsonb_cannot(postgres):
+    class State(TypedDict):
+        text: str
+        half: str
+        score: float
+        steps: int
+
+    graph = StateGraph(State).add_node("count", lambda state: {"steps": 1}).add_edge(START, "count")
+    config = {"configurable": {"thread_id": "thread"}}
+
+    async def saved():
+        with closing(Client()) as client:
+            async with open_context(client.ledger, client.home) as context:
+                compiled = graph.compile(context.checkpointer)
+                await compiled.ainvoke({"text": "a\0b", "half": "a\udc80", "score": math.inf}, config)
+                return (await compiled.aget_state(config)).values
+
+    values = asyncio.run(saved())
+    assert values.pop("half").startswith("a") and values == {"text": "a\0b", "score": math.inf, "steps": 1}
+
+
 def test_tasks_wait_for_a_worker_that_fits(cluster, tmp_path, home):
     (elsewhere := tmp_path / "teams-too").mkdir()
     cluster.worker(cwd=elsewhere)
@@ -114,7 +149,7 @@ def test_tasks_wait_for_a_worker_that_fits(cluster, tmp_path, home):
     result = cluster.drive(cluster.create(cluster.team("a", "b", held=False)))
     [note] = until(lambda: cluster.events("note"))
     assert f"'b', so they wait. Start one: `signoff worker` in {cluster.folder}" in note.data["text"]
-    assert [offer["agents"] for offer in signoff("worker", "--list", "--json").json] == [[], ["a"]]
+    assert [offer["agents"] for offer in json.loads(Fork("worker", "--list", "--json").communicate()[0])] == [[], ["a"]]
     fitting = cluster.worker("--agent", "b")
     assert {id: int(pid) for id, pid in result().result["outputs"].items()} == {"a": picky.pid, "b": fitting.pid}
     assert not list(home.glob("*.db"))
@@ -176,7 +211,7 @@ def test_drivers_and_workers_carry_on_through_a_restart(cluster, postgres):
     cluster.let_go("a", "b")
     postgres.start()
     assert result().status == "done"
-    assert (cluster.outcomes("a"), cluster.outcomes("b"), worker.poll()) == (["verified"], ["verified"], None)
+    assert (cluster.outcomes("a"), cluster.outcomes("b"), worker.returncode) == (["verified"], ["verified"], None)
 
 
 def test_a_worker_stops_a_cancelled_attempt_and_prune_leaves_nothing(cluster):
@@ -184,9 +219,8 @@ def test_a_worker_stops_a_cancelled_attempt_and_prune_leaves_nothing(cluster):
     driver = cluster.spawn("run", cluster.team("a"))
     [(command, _)] = cluster.started("a")
     driver.kill()
-    cluster.ledger.runs.end(
-        cluster.client.get("last").run, "cancelled"
-    )  # as from another machine: no process is killed
+    run = cluster.client.get("last").run
+    cluster.ledger.runs.end(run, "cancelled")  # as from another machine: no process is killed
     until(lambda: not is_alive(command) and not cluster.ledger.db.all("SELECT id FROM procrastinate_jobs"))
     assert asyncio.run(cluster.client.prune(0))
     for table in ("checkpoints", "checkpoint_writes", "artifacts", "tasks"):

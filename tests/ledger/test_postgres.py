@@ -1,6 +1,7 @@
 """What only a server can do: be misnamed, restart, and outlast a frozen client."""
 
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -11,7 +12,7 @@ import pytest
 
 from signoff.ledger.database import Disconnected
 from signoff.ledger.store import Ledger
-from signoff.state.errors import BadInput
+from signoff.state.errors import BadInput, SignoffError
 from tests.support.ledgers import race, winners
 from tests.support.postgres import PASSWORD
 
@@ -36,6 +37,39 @@ def test_a_bad_url_is_explained_without_its_password(connect, postgres, monkeypa
         connect()
     assert "hunter2" not in str(raised.value)
     assert PASSWORD not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("setup", "user", "message"),
+    [
+        ("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0", "signoff", "encoding LATIN1"),
+        ("CREATE DATABASE full_up CONNECTION LIMIT 0", "guest", "too many connections .* fewer workers"),
+        ("CREATE DATABASE not_mine", "guest", "permission denied for database not_mine"),
+    ],
+)
+def test_a_database_that_will_not_do_is_refused_at_once(connect, postgres, monkeypatch, setup, user, message):
+    with psycopg.connect(postgres.url, autocommit=True) as owner:
+        owner.execute(f"DROP ROLE IF EXISTS guest; CREATE ROLE guest LOGIN PASSWORD '{PASSWORD}'")
+        owner.execute(setup)
+    monkeypatch.setenv("SIGNOFF_DB", f"postgresql://{user}:{PASSWORD}@127.0.0.1:{postgres.port}/{setup.split()[2]}")
+    with pytest.raises(SignoffError, match=message):
+        connect()
+
+
+def test_a_server_that_cannot_be_written_to_is_not_used(connect, postgres, monkeypatch):
+    monkeypatch.setenv("SIGNOFF_DB", f"{postgres.url}?options=-cdefault_transaction_read_only%3Don")
+    with pytest.raises(BadInput, match="read-only"):
+        connect()
+
+
+@pytest.mark.skipif(not shutil.which("pgbouncer"), reason="needs PgBouncer on the PATH")
+def test_a_pooler_must_be_in_session_mode(connect, postgres, monkeypatch):
+    with postgres.pooler() as url:
+        monkeypatch.setenv("SIGNOFF_DB", f"{url}/transaction")
+        with pytest.raises(BadInput, match="session mode"):
+            connect()
+        monkeypatch.setenv("SIGNOFF_DB", f"{url}/session")
+        assert [bool(connect().db.lock("name", 0)) for _ in range(2)] == [True, False]
 
 
 @pytest.mark.parametrize("seconds", ["soon", "0", "nan"])

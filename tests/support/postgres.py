@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -22,29 +23,21 @@ def binaries():
     return Path(found).resolve().parent
 
 
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Server:
     def __init__(self, *, fsync=False):
         self.folder, self.fsync = Path(tempfile.mkdtemp(prefix="signoff-postgres-")), fsync
         self.account = {"user": "nobody"} if os.geteuid() == 0 else {}  # the server refuses to run as root
         if self.account:
             shutil.chown(self.folder, "nobody")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = _free_port()
         (self.folder / "password").write_text(PASSWORD)
         (self.folder / "password").chmod(0o644)
-        flags = [
-            "-D",
-            "data",
-            "-U",
-            "signoff",
-            "-A",
-            "password",
-            "--pwfile=password",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "-N",
-        ]
+        flags = ["-Ddata", "-Usignoff", "-Apassword", "--pwfile=password", "-EUTF8", "--no-locale", "--no-sync"]
         subprocess.run(
             [binaries() / "initdb", *flags], cwd=self.folder, check=True, capture_output=True, **self.account
         )
@@ -61,6 +54,20 @@ class Server:
                 "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'signoff'"
             )
             connection.execute("DROP SCHEMA IF EXISTS signoff CASCADE")
+
+    @contextmanager
+    def pooler(self):
+        """A PgBouncer's URL. Its databases are named after their modes: `session` and `transaction`."""
+        port, target = _free_port(), f"host=127.0.0.1 port={self.port} dbname=postgres user=signoff password={PASSWORD}"
+        databases = "".join(f"{mode} = {target} pool_mode={mode}\n" for mode in ("session", "transaction"))
+        settings = f"listen_addr = 127.0.0.1\nlisten_port = {port}\nauth_type = any\nunix_socket_dir =\n"
+        (file := self.folder / "pooler.ini").write_text(f"[databases]\n{databases}[pgbouncer]\n{settings}")
+        with subprocess.Popen(["pgbouncer", file], stderr=subprocess.PIPE, text=True, **self.account) as pooler:
+            try:
+                assert any("process up" in line for line in pooler.stderr)
+                yield f"postgresql://signoff@127.0.0.1:{port}"
+            finally:
+                pooler.kill()
 
     def start(self):
         flags = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", *([] if self.fsync else ["-F"])]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from signoff.agents.context import Context, Ticket
-from signoff.api.machines.queue import Entry, Queue
+from signoff.api.machines.queue import Entry, Queue, attempt_fence
 from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger
 from signoff.nodes.attempt import attempt
@@ -14,7 +14,7 @@ from signoff.state.contract import digest
 from signoff.state.tasks import UNFINISHED, TaskRecord
 from signoff.tools import process
 
-POLL = 0.02
+POLL, SLOWEST_POLL = 0.02, 0.5
 NOTICE_SECONDS = 2
 """How long a task waits before its driver says that no worker fits."""
 
@@ -67,7 +67,6 @@ class Executor:
         reap_lost(self.ledger, ticket)
 
     async def _watch(self) -> None:
-        """One query for all the jobs that this driver waits on."""
         noticed, pause = time.monotonic(), POLL
         try:
             while True:
@@ -75,20 +74,28 @@ class Executor:
                 if not self.awaited:
                     return
                 began = time.process_time()
-                states = self.queue.states([entry.id for entry in self.awaited])
-                for entry, ended in self.awaited.items():
-                    if (state := states.get(entry.id, "ended")) in ("ended", "stalled") and not ended.done():
-                        ended.set_result(state)
+                waiting = self._look()
                 if time.monotonic() - noticed > NOTICE_SECONDS:
                     noticed = time.monotonic()
-                    self._notice([entry for entry in self.awaited if states.get(entry.id) == "todo"])
-                pause = min(max(POLL, 10 * (time.process_time() - began)), 0.5)
+                    self._notice(waiting)
+                cost = time.process_time() - began
+                pause = min(max(POLL, 10 * cost), SLOWEST_POLL)  # looking takes about a tenth of the time at most
         except Exception as error:
             for ended in self.awaited.values():
                 if not ended.done():
                     ended.set_exception(error)
 
+    def _look(self) -> list[Entry]:
+        """Wake the waiter of each job that has ended or stalled. Returns the jobs that no worker has taken."""
+        states = self.queue.states([entry.id for entry in self.awaited])
+        for entry, ended in self.awaited.items():
+            state = states.get(entry.id, "ended")
+            if state in ("ended", "stalled") and not ended.done():
+                ended.set_result(state)
+        return [entry for entry in self.awaited if states.get(entry.id) == "todo"]
+
     def _notice(self, waiting: list[Entry]) -> None:
+        """Say once that no worker fits an agent."""
         offers = self.queue.offers()
         kinds = {(entry.folder, entry.ticket.agent): entry.ticket.run for entry in waiting}
         unserved = {kind for kind in kinds if not any(offer.fits(*kind) for offer in offers)}
@@ -99,8 +106,8 @@ class Executor:
 
 
 def _is_open(entry: Entry, record: TaskRecord) -> bool:
-    """Whether the job's attempt is still to start, or is the one under way. Starting raises the fence by one."""
-    under_way = record.status == "running" and entry.ticket.fence == record.fence - 1
+    """Whether the job's attempt is still to start, or is the one under way."""
+    under_way = record.status == "running" and attempt_fence(entry.ticket) == record.fence
     return under_way or (record.status in UNFINISHED and entry.ticket.fence == record.fence)
 
 
@@ -112,5 +119,5 @@ def owner(run: str, task: str, fence: int) -> str:
 def reap_lost(ledger: Ledger, ticket: Ticket) -> None:
     """Kill what the task's lost attempts still have running on this machine."""
     for fence in ledger.attempts.cut_off(ticket.run, ticket.task):
-        if fence <= (ticket.fence or 0) + 1:  # never a successor's
+        if fence <= attempt_fence(ticket):  # never a successor's
             process.reap(owner(ticket.run, ticket.task, fence))

@@ -10,8 +10,8 @@ from pathlib import PurePath
 from typing import Any
 
 from signoff.agents.context import Ticket
-from signoff.ledger.database import Row
-from signoff.ledger.postgres import Postgres
+from signoff.ledger.database import Database, Row
+from signoff.ledger.postgres import Postgres, session
 from signoff.state.contract import Contract, digest
 from signoff.state.errors import needs_extra
 
@@ -60,9 +60,16 @@ class Entry:
         return cls(id, Ticket(**arguments["ticket"]), arguments["folder"])
 
 
+def attempt_fence(ticket: Ticket) -> int:
+    """The fence of a queued ticket's attempt. Starting it raises the task's by one."""
+    assert ticket.fence is not None
+    return ticket.fence + 1
+
+
 class Queue:
-    def __init__(self, db: Postgres) -> None:
-        self.db, self.jobs = db, JobManager(_Session(db))
+    def __init__(self, db: Database) -> None:
+        self.db = session(db)
+        self.jobs = JobManager(_Connector(self.db))
 
     def install(self) -> None:
         if not self.db.has_table("offers"):
@@ -90,7 +97,8 @@ class Queue:
             f"SELECT job.id, CASE WHEN status = 'doing' AND (worker.id IS NULL OR {SILENT}) THEN 'stalled' "
             "ELSE status::text END AS state FROM procrastinate_jobs job "
             "LEFT JOIN procrastinate_workers worker ON worker.id = job.worker_id WHERE job.id = ANY(?)",
-            *(self.db.stall, list(ids)),
+            self.db.stall,
+            list(ids),
         )
         return {row["id"]: row["state"] for row in rows}
 
@@ -146,7 +154,9 @@ class Queue:
         return bool(self.db.one("SELECT 1 FROM offers WHERE worker = ?", worker))
 
 
-class _Session(BaseConnector):
+class _Connector(BaseConnector):
+    """Procrastinate's own would open a pool of further sessions."""
+
     def __init__(self, db: Postgres) -> None:
         self.db = db
 

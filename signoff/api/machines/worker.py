@@ -16,16 +16,17 @@ from pathlib import Path
 from signoff.agents import tracing
 from signoff.agents.context import Context, Ticket
 from signoff.api.checkpoints import STRICT
-from signoff.api.machines.context import Saver, session, shared_context
+from signoff.api.machines.context import shared_context
 from signoff.api.machines.executor import owner, reap_lost
-from signoff.api.machines.queue import Entry, Offer, Queue
+from signoff.api.machines.queue import Entry, Offer, Queue, attempt_fence
+from signoff.api.machines.saver import Saver
 from signoff.api.machines.takeover import Takeover
 from signoff.graphs import registry
 from signoff.ledger.database import StorageError
 from signoff.ledger.postgres import Postgres
 from signoff.ledger.store import Ledger
 from signoff.nodes.attempt import attempt
-from signoff.state.errors import SignoffError
+from signoff.state.errors import SignoffError, describe
 from signoff.state.tasks import Lease
 from signoff.tools import process
 from signoff.tools.secrets import redact
@@ -42,11 +43,12 @@ class Worker:
     def __init__(self, ledger: Ledger, home: Path, offer: Offer, say: Callable[[str], None]) -> None:
         self.ledger, self.offer, self.say = ledger, offer, say
         self.context: Context = shared_context(ledger, home, STRICT)
-        self.queue = Queue(session(ledger))
+        self.queue = Queue(ledger.db)
         self.takeover = Takeover(ledger, home, offer, say)
         self.flying: dict[int, asyncio.Task[None]] = {}
         self.wake = asyncio.Event()
         self.absent: set[str] = set()
+        """The folders that it has reported as missing."""
         self.id = 0
         self.draining = False
         """Take nothing new, and return from `run` when the tasks in hand have ended."""
@@ -110,7 +112,8 @@ class Worker:
     async def _take(self) -> None:
         while len(self.flying) < self.offer.concurrency and not self.draining:
             queues = [kind["queue"] for kind in self.queue.waiting() if self._can_run(kind["folder"], kind["agent"])]
-            if not (entry := queues and await self.queue.take(self.id, queues)):
+            entry = await self.queue.take(self.id, queues) if queues else None
+            if not entry:
                 return
             self.flying[entry.id] = asyncio.create_task(self._serve(entry))
 
@@ -139,8 +142,7 @@ class Worker:
 
     async def _attempt(self, ticket: Ticket) -> str:
         """Where the task stands afterwards."""
-        assert ticket.fence is not None
-        lease = Lease(run=ticket.run, task=ticket.task, fence=ticket.fence + 1, revision=ticket.revision)
+        lease = Lease(run=ticket.run, task=ticket.task, fence=attempt_fence(ticket), revision=ticket.revision)
         reap_lost(self.ledger, ticket)
         process.owner.set(owner(lease.run, lease.task, lease.fence))
         context = replace(self.context, checkpointer=Saver(self.ledger, STRICT, lease))
@@ -161,8 +163,8 @@ class Worker:
     def _fail(self, ticket: Ticket, error: Exception) -> str:
         """An error outside the agent's own work would meet every other worker too."""
         log.debug("Task %s raised", ticket.task, exc_info=error)
-        why = redact(str(error) if isinstance(error, SignoffError) else f"Unexpected {type(error).__name__}: {error}")
+        why = redact(describe(error))
         with suppress(SignoffError), self.ledger.runs.current(ticket.run, ticket.revision):
-            if self.ledger.tasks.get(ticket.run, ticket.task).fence - (ticket.fence or 0) <= 1:
+            if self.ledger.tasks.get(ticket.run, ticket.task).fence <= attempt_fence(ticket):  # no successor has it
                 self.ledger.tasks.close(ticket.run, [ticket.task], "failed", f"On worker {self.offer.name}: {why}")
         return f"failed. {why}"
