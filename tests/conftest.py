@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+import signoff.tools.a2a  # noqa: F401  it sets the SDK up, which some tests import first
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):

@@ -18,13 +18,15 @@ from signoff.state.contract import digest, pretty
 from signoff.state.errors import BadInput, Denied, NotSent, nearest
 from signoff.state.runs import Ask
 from signoff.state.tasks import Cause, Report
-from signoff.tools.a2a import Peer, Unreachable, connect, data_in, holds, patiently, text_in
+from signoff.tools.a2a.client import Peer, UnknownTask, Unreachable, connect, holds, patiently
+from signoff.tools.a2a.parts import data_in, joined, text_in
 from signoff.tools.secrets import redact
 
 PATIENCE = 60
 """Seconds for which an agent that has our task may be down."""
 FIRST_POLL, LAST_POLL = 0.05, 2
 ANSWERS = 10
+"""How often one question is put to a person, if the agent keeps refusing the answer."""
 
 State = wire.TaskState
 _FAILURES: dict[int, tuple[str, Cause]] = {
@@ -38,13 +40,13 @@ _FAILURES: dict[int, tuple[str, Cause]] = {
 async def read_card(url: str, token_env: str | None, skill: str | None) -> tuple[str, list[str]]:
     """The agent's description, and its capabilities: the ids and tags of its skills, or of the one that is named."""
     async with connect(url, token_env) as peer:
-        skills = [offered for offered in peer.card.skills if skill in (None, offered.id)]
-        if skill and not skills:
-            raise BadInput(
-                f"The agent at {url} has no skill '{skill}'. {nearest(skill, (s.id for s in peer.card.skills))}"
-            )
-        names = [name for offered in skills for name in (offered.id, *offered.tags)]
-        return skills[0].description if skill else peer.card.description, list(dict.fromkeys(names))
+        card = peer.card
+    skills = {offered.id: offered for offered in card.skills}
+    if skill and skill not in skills:
+        raise BadInput(f"The agent at {url} has no skill '{skill}'. {nearest(skill, skills)}")
+    chosen = [skills[skill]] if skill else skills.values()
+    names = [name for offered in chosen for name in (offered.id, *offered.tags)]
+    return (skills[skill] if skill else card).description, list(dict.fromkeys(names))
 
 
 async def work(job: Job, url: str, token_env: str | None = None, skill: str | None = None) -> Report:
@@ -58,18 +60,36 @@ async def work(job: Job, url: str, token_env: str | None = None, skill: str | No
         async with connect(url, token_env, PATIENCE if link.sends else 0) as peer:
             return await _Errand(job, peer, link).run(skill)
     except asyncio.CancelledError:
-        is_over = not job.ledger.attempts.is_current(job.lease) or (job.deadline and job.deadline - time.time() < 0.05)
-        if is_over and link.state in ("sending", "open"):  # otherwise only this process stops, and `resume` goes on
+        if link.is_live and _is_over(job, link):
             await remote_links.cancel(job.ledger, job.run.id, link)
         raise
 
 
+def _is_over(job: Job, link: Link) -> bool:
+    """Whether nobody will take the task's result. If only this process or attempt stops, the next attaches again."""
+    timed_out = job.deadline is not None and job.deadline - time.time() < 0.05
+    return timed_out or not remote_links.is_wanted(job.ledger, job.run.id, link)
+
+
 class _Errand:
+    """One submission, from sending it to its result."""
+
     def __init__(self, job: Job, peer: Peer, link: Link) -> None:
         self.job, self.peer, self.link = job, peer, link
 
     async def run(self, skill: str | None) -> Report:
-        task = await self._get() if self.link.remote else await self._submit(skill)
+        """An agent that keeps its tasks in memory forgets them when it restarts. It may have done the work."""
+        trouble = "The process stopped before it had a reply."
+        while True:
+            try:
+                return await self._follow(await self._get() if self.link.remote else await self._submit(skill, trouble))
+            except UnknownTask as error:
+                if not self.link.remote:
+                    raise
+                trouble = str(error)
+                self._note(state="sending", remote="", answered="")
+
+    async def _follow(self, task: wire.Task | wire.Message) -> Report:
         if isinstance(task, wire.Message):
             self._note(state="closed")
             return Report(output=_output(task.parts))
@@ -79,7 +99,8 @@ class _Errand:
         while task.status.state != State.TASK_STATE_COMPLETED and task.status.state not in _FAILURES:
             if task.status.state == State.TASK_STATE_INPUT_REQUIRED:
                 await self._answer(task)
-            await asyncio.sleep(pause := min(pause * 1.5, LAST_POLL))
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, LAST_POLL)
             task = await self._get()
         if task.status.state in TERMINAL_TASK_STATES:
             self._note(state="closed")
@@ -94,9 +115,8 @@ class _Errand:
     async def _get(self) -> wire.Task:
         return await patiently(lambda: self.peer.get(self.link.remote), PATIENCE)
 
-    async def _submit(self, skill: str | None) -> wire.Task | wire.Message:
+    async def _submit(self, skill: str | None, trouble: str) -> wire.Task | wire.Message:
         """An agent need not notice a repeated message, so one that may have arrived is never simply sent again."""
-        trouble = "The process stopped before it had a reply."
         while True:
             if self.link.state != "unsent" and (found := await self._recover(trouble)):
                 return found
@@ -130,7 +150,7 @@ class _Errand:
 
     async def _answer(self, task: wire.Task) -> None:
         """Put the agent's question to a person, and again with the reason if the agent refuses the answer."""
-        question = task.status.message.message_id or task.status.timestamp.ToJsonString()
+        question = f"{task.id}:{task.status.message.message_id or task.status.timestamp.ToJsonString()}"
         summary = redact(text_in(task.status.message.parts)) or f"{self.job.task.agent} needs more input."
         notes = [f"This question comes from the agent at {self.link.url}, and your answer goes there."]
         for number in range(ANSWERS):
@@ -144,7 +164,7 @@ class _Errand:
                 await self.peer.send(message)
                 self._note(answered=question)
                 return
-            except (NotSent, Unreachable):
+            except (NotSent, Unreachable, UnknownTask):
                 return  # the next look at the task shows whether it arrived
             except BadInput as error:
                 notes = [notes[0], redact(str(error))]
@@ -171,19 +191,24 @@ def _brief(job: Job, card: wire.AgentCard, skill: str | None, id: str) -> wire.M
 
 
 def _report(task: wire.Task, agent: str) -> Report:
-    if failure := _FAILURES.get(task.status.state):
-        return Report.failure(f"{agent} {failure[0]}. {text_in(task.status.message.parts)}".strip(), failure[1])
+    if task.status.state in _FAILURES:
+        what, cause = _FAILURES[task.status.state]
+        return Report.failure(f"{agent} {what}. {text_in(task.status.message.parts)}".strip(), cause)
     if task.metadata.fields["status"].string_value == "partial":  # another signoff, which ended with gaps
         return Report(status="partial", output=_result(task), error=text_in(task.status.message.parts))
     return Report(output=_result(task))
 
 
 def _result(task: wire.Task) -> Any:
-    return _output(*[artifact.parts for artifact in task.artifacts] or [task.status.message.parts])
+    """Its artifacts, or else the last thing that the agent said."""
+    if task.artifacts:
+        return _output(*(artifact.parts for artifact in task.artifacts))
+    said = [message for message in task.history if message.role == wire.Role.ROLE_AGENT]
+    return _output(task.status.message.parts or (said[-1].parts if said else []))
 
 
 def _output(*groups: Sequence[wire.Part]) -> Any:
-    """The data if there is any, and else the text. A streamed artifact arrives as many parts, cut anywhere."""
+    """The data if there is any, and else the text."""
     if data := data_in([part for parts in groups for part in parts]):
         return data[0] if len(data) == 1 else data
-    return "\n\n".join("".join(text_in([part]) for part in parts) for parts in groups)
+    return "\n\n".join(map(joined, groups))

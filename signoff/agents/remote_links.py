@@ -27,6 +27,11 @@ class Link(Contract):
     answered: str = ""
     """The last question whose answer it took."""
 
+    @property
+    def is_live(self) -> bool:
+        """Whether the agent may be at work on it."""
+        return self.state in ("sending", "open")
+
 
 def links(ledger: Ledger, run: str) -> dict[str, Link]:
     """As each stands now, by its message's id."""
@@ -39,20 +44,20 @@ def save(ledger: Ledger, run: str, link: Link) -> None:
 
 async def release(ledger: Ledger, run: str) -> None:
     """Cancel the remote tasks that nobody waits for any more. A run that was only interrupted keeps its own."""
-    live = [link for link in links(ledger, run).values() if link.state in ("sending", "open")]
-    await asyncio.gather(*(cancel(ledger, run, link) for link in live if _is_abandoned(ledger, run, link)))
+    live = [link for link in links(ledger, run).values() if link.is_live]
+    await asyncio.gather(*(cancel(ledger, run, link) for link in live if not is_wanted(ledger, run, link)))
 
 
-def _is_abandoned(ledger: Ledger, run: str, link: Link) -> bool:
+def is_wanted(ledger: Ledger, run: str, link: Link) -> bool:
     record = ledger.tasks.get(run, link.task)
-    return record.status not in UNFINISHED or record.epoch != link.epoch
+    return record.status in UNFINISHED and record.epoch == link.epoch
 
 
 async def cancel(ledger: Ledger, run: str, link: Link) -> None:
     """One try. If it fails, the run's log says so."""
     try:
         with needs_extra("a2a"):
-            from signoff.tools.a2a import connect
+            from signoff.tools.a2a.client import connect
 
         async with asyncio.timeout(CANCEL_SECONDS), connect(link.url, link.token_env) as peer:
             if not link.remote and (found := await peer.find(link.message, link.sent)):

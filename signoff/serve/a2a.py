@@ -23,7 +23,7 @@ from signoff.serve.grants import Grants
 from signoff.state.contract import Contract, digest
 from signoff.state.errors import BadInput, explain, nearest
 from signoff.state.runs import Verdict
-from signoff.tools.a2a import data_in, text_in
+from signoff.tools.a2a.parts import data_in, text_in
 
 KEY = "a2a:"
 POLL = 0.2

@@ -7,26 +7,23 @@ error, and `NoReply` if it may have taken effect.
 import asyncio
 import json
 import logging
+import os
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
-from typing import IO, Any, TextIO, cast
+from typing import IO, Any
 
-import httpx2
-from mcp import Client, StdioServerParameters, types
-from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
 from signoff.state.errors import BadInput, NotSent, SignoffError
 from signoff.state.mcp import McpServer
-from signoff.tools import mcp_config, process, secrets
+from signoff.tools import mcp_config, secrets
+from signoff.tools.mcp_transport import HttpFailure, transport
 
 START_SECONDS = 60
 """A server has this long to start, or its `timeout` if that is longer: the first `npx` or `uvx` downloads it."""
 MAX_PAGES = 200
-_GONE = (ConnectionClosedError, SessionNotFoundError)
+_REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 for _logger in ("mcp", "client"):  # the SDK would print a traceback for each stray line that a server writes
     logging.getLogger(_logger).addHandler(logging.NullHandler())
@@ -38,13 +35,14 @@ class NoReply(SignoffError):
 
 class Connection:
     def __init__(self, name: str, server: McpServer) -> None:
-        self.name, self._server, self._keys = name, mcp_config.filled(name, server), mcp_config.keys(server)
+        self.name = name
+        self._server, self._keys = mcp_config.filled(name, server), mcp_config.keys(server)
+        self._patience = max(START_SECONDS, server.timeout)
         self._lock, self._stop = asyncio.Lock(), asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
         self._client: Client | None = None
         self._tools: list[types.Tool] = []
         self._stderr: IO[bytes] | None = None
-        self._status = ""
 
     async def tools(self) -> list[dict[str, Any]]:
         await self._open()
@@ -63,17 +61,16 @@ class Connection:
         try:
             try:
                 result = await client.call_tool(tool, arguments, self._server.timeout)
-            except _GONE:
-                if effect:
+            except MCPError as error:
+                # An expired session took no call. After a death, only a read is safe to repeat.
+                if not (isinstance(error, SessionNotFoundError) or (_is_death(error) and not effect)):
                     raise
                 client = await self._open(dead=client)
                 result = await client.call_tool(tool, arguments, self._server.timeout)
         except NotSent:
             raise
         except Exception as error:
-            if isinstance(error, MCPError) and error.code in (types.INVALID_PARAMS, types.METHOD_NOT_FOUND):
-                raise BadInput(self._explain("refused the call", error)) from None
-            raise NoReply(self._explain(f"gave no result for {tool}", error)) from None
+            raise self._failure(tool, error) from None
         text = self._scrub(_text(result))
         if result.is_error:
             raise BadInput(text or "The tool failed, and gave no reason.")
@@ -102,9 +99,9 @@ class Connection:
         client = await self._open()
         try:
             await client.list_tools()
-        except RequestTimeoutError as error:
-            raise NotSent(self._explain("is not answering", error)) from None
-        except MCPError:
+        except Exception as error:
+            if isinstance(error, RequestTimeoutError) or isinstance(error.__cause__, HttpFailure):
+                raise NotSent(self._explain("is not taking calls", error), passing=_may_pass(error)) from None
             return await self._open(dead=client)
         return client
 
@@ -113,78 +110,75 @@ class Connection:
             if self._client and self._client is not dead and self._keeper and not self._keeper.done():
                 return self._client
             await self.close()
-            ready: asyncio.Future[Client | str] = asyncio.get_running_loop().create_future()
+            ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
             self._stop = asyncio.Event()
             self._keeper = asyncio.create_task(self._keep(ready, self._stop))
-            seconds = max(START_SECONDS, self._server.timeout)
-            if not (await asyncio.wait([ready], timeout=seconds))[0]:
+            if not (await asyncio.wait([ready], timeout=self._patience))[0]:
                 await self.close()
-                raise NotSent(f"MCP server '{self.name}' was not ready within {seconds:g} s. Try it by hand.")
-            if isinstance(outcome := ready.result(), str):
-                raise NotSent(outcome, passing=bool(self._server.url))
-            self._client = outcome
-            return outcome
+                raise NotSent(f"MCP server '{self.name}' was not ready within {self._patience:g} s. Try it by hand.")
+            self._client = ready.result()
+            return self._client
 
-    async def _keep(self, ready: "asyncio.Future[Client | str]", stop: asyncio.Event) -> None:
+    async def _keep(self, ready: "asyncio.Future[Client]", stop: asyncio.Event) -> None:
         """The SDK's client must be left by the task that entered it, and its failures must not cancel a caller."""
-        info = types.Implementation(name="signoff", version=version("signoff"))
         with tempfile.TemporaryFile() as self._stderr:
             try:
                 async with Client(
-                    self._transport(),
-                    client_info=info,
+                    transport(self._server, self._stderr),
+                    client_info=types.Implementation(name="signoff", version=version("signoff")),
                     cache=None,
                     validate_tool_results=False,
-                    read_timeout_seconds=max(START_SECONDS, self._server.timeout),
+                    read_timeout_seconds=self._patience,
                 ) as client:
                     self._tools = await _listed(client)
                     ready.set_result(client)
                     await stop.wait()
             except Exception as error:
                 if not ready.done():
-                    ready.set_result(self._explain("cannot be used", error))
+                    ready.set_exception(NotSent(self._explain("cannot be used", error), passing=_may_pass(error)))
 
-    @asynccontextmanager
-    async def _transport(self) -> AsyncIterator[Any]:
-        server = self._server
-        async with AsyncExitStack() as stack:
-            if server.url:
-                timeout, hooks = httpx2.Timeout(30, read=None), {"response": [self._note_status]}
-                http = httpx2.AsyncClient(headers=server.headers, timeout=timeout, event_hooks=hooks)
-                await stack.enter_async_context(http)
-                transport = streamable_http_client(
-                    server.url, http_client=http, keep_open_on_network_error=True, max_sse_event_size=32_000_000
-                )
-            else:
-                env = server.env | stack.enter_context(process.marked())
-                program = StdioServerParameters(command=server.command or "", args=server.args, env=env, cwd=server.cwd)
-                transport = stdio_client(program, cast(TextIO, self._stderr))
-            yield await stack.enter_async_context(transport)
-
-    async def _note_status(self, response: httpx2.Response) -> None:
-        """The SDK's errors leave the status out."""
-        if response.request.method == "POST":
-            advice = {401: " Check its `headers`.", 403: " Check its `headers`.", 404: " Check its `url`."}
-            status = response.status_code
-            self._status = f" (HTTP {status}).{advice.get(status, '')}" if response.is_error else ""
+    def _failure(self, tool: str, error: Exception) -> SignoffError:
+        if isinstance(error.__cause__, HttpFailure) and error.__cause__.refused:
+            return NotSent(self._explain("turned the call away", error), passing=error.__cause__.passing)
+        if isinstance(error, MCPError) and error.code in _REFUSALS:
+            return BadInput(self._explain("refused the call", error))
+        return NoReply(self._explain(f"gave no result for {tool}", error))
 
     def _explain(self, what: str, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        error = _first(error)
         cause = str(error.__cause__ or error).rstrip(".") or type(error).__name__
         if isinstance(error, RequestTimeoutError):
             cause = f"no reply within its `timeout` of {self._server.timeout:g} s"
-        said = ""
-        if isinstance(error, ConnectionClosedError) and self._stderr and not self._stderr.closed:
-            self._stderr.seek(max(0, self._stderr.seek(0, 2) - 10_000))
-            said = self._scrub(self._stderr.read().decode(errors="replace")).strip()[-600:]
-        text = f"MCP server '{self.name}' {what}: {cause}{self._status or '.'}"
-        return secrets.redact(self._scrub(text) + (f" It last wrote: {said}" if said else ""))
+        text = self._scrub(f"MCP server '{self.name}' {what}: {cause}.")
+        if isinstance(error, ConnectionClosedError) and (said := self._last_words()):
+            text += f" It last wrote: {said}"
+        return secrets.redact(text)
+
+    def _last_words(self) -> str:
+        if not self._stderr or self._stderr.closed:
+            return ""
+        size = self._stderr.seek(0, os.SEEK_END)
+        self._stderr.seek(max(0, size - 10_000))  # more than is shown, so that no key is cut in two before it is found
+        return self._scrub(self._stderr.read().decode(errors="replace")).strip()[-600:]
 
     def _scrub(self, text: str) -> str:
         for key in self._keys:
             text = text.replace(key, "[key removed]").replace(json.dumps(key)[1:-1], "[key removed]")
         return text
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _is_death(error: MCPError) -> bool:
+    return isinstance(error, ConnectionClosedError) and not isinstance(error.__cause__, HttpFailure)
+
+
+def _may_pass(error: BaseException) -> bool:
+    """Whether the network or a busy server was at fault. The SDK gives a cause only for trouble with HTTP."""
+    cause = _first(error).__cause__
+    return cause.passing if isinstance(cause, HttpFailure) else cause is not None
 
 
 async def _listed(client: Client) -> list[types.Tool]:

@@ -55,13 +55,15 @@ def storable(servers: Servers, folder: Path, source: Path | None) -> dict[str, M
     """The servers of the team file `source`, each with a key in it replaced by a pointer to the file that has it."""
     stored: dict[str, McpServer] = {}
     for name, server in servers.items():
+        literals, key_in_address = _literals(server), _has_key_in_address(server)
         if server.file:
             file = folder / Path(server.file).expanduser()
             found = read(file)
-            stored |= {each: _pointer(file, _named(found, each)) for each in (found if name == "*" else [name])}
-        elif source and (_literals(server) or secrets.find(_address(server))):
+            names = list(found) if name == "*" else [name]
+            stored |= {each: _pointer(file, _named(found, each)) for each in names}
+        elif source and (literals or key_in_address):
             stored[name] = _pointer(source, _at(folder, server))
-        elif any(_is_key(*pair) for pair in _literals(server).items()) or secrets.find(_address(server)):
+        elif key_in_address or any(_is_key(*pair) for pair in literals.items()):
             raise BadInput(f"MCP server '{name}' holds a key, which the run would store. Write ${{VARIABLE}} there.")
         else:
             stored[name] = _at(folder, server)
@@ -72,8 +74,7 @@ def pick(servers: Servers, wanted: Iterable[str]) -> dict[str, list[str]]:
     """The patterns of tools by server, from entries that are `server` or `server/tool`."""
     picked: dict[str, list[str]] = {}
     for entry in wanted:
-        name, _, tool = (entry, "", "") if entry in servers else entry.rpartition("/")
-        name = name or entry
+        name, tool = (entry, "") if entry in servers or "/" not in entry else entry.rsplit("/", 1)
         _named(servers, name)
         picked.setdefault(name, []).append(tool or "*")
     return picked
@@ -105,21 +106,32 @@ def filled(name: str, server: McpServer) -> McpServer:
     def fill(text: str) -> str:
         return _VARIABLE.sub(value, text)
 
+    if prompted := re.search(r"\$\{input:[^}]*\}", server.model_dump_json()):
+        raise BadInput(f"MCP server '{name}' holds {prompted[0]}, which only an editor asks for. Write ${{VARIABLE}}.")
     ready = server.model_copy(
-        update={key: fill(text) for key in ("command", "url", "cwd") if (text := getattr(server, key))}
-        | {"args": list(map(fill, server.args)), "env": {key: fill(text) for key, text in server.env.items()}}
-        | {"headers": {key: fill(text).strip() for key, text in server.headers.items()}}
+        update={
+            "command": server.command and fill(server.command),
+            "url": server.url and fill(server.url),
+            "cwd": server.cwd and fill(server.cwd),
+            "args": [fill(text) for text in server.args],
+            "env": {key: fill(text) for key, text in server.env.items()},
+            "headers": {key: fill(text).strip() for key, text in server.headers.items()},
+        }
     )
-    if problem := _http_problem(ready) if server.url else _program_problem(ready, server.command):
+    problem = _http_problem(ready) if server.url else _program_problem(ready, server.command)
+    if problem:
         raise BadInput(f"MCP server '{name}' {problem}")
     return ready
 
 
 def keys(server: McpServer) -> list[str]:
     """What must not come back in the server's replies and errors, longest first."""
-    ready, names = filled("", server), [found[1] for found in _VARIABLE.finditer(server.model_dump_json())]
-    named = [*ready.env.items(), *ready.headers.items(), *((name, os.environ.get(name, "")) for name in names)]
-    found = {part for name, value in named if _is_key(name, value) for part in (value, value.rpartition(" ")[2])}
+    ready = filled("", server)
+    variables = [(name, os.environ.get(name, "")) for name, _ in _VARIABLE.findall(server.model_dump_json())]
+    found = set()
+    for name, value in [*ready.env.items(), *ready.headers.items(), *variables]:
+        if _is_key(name, value):
+            found |= {value, value.rpartition(" ")[2]}  # with and without a scheme, such as Bearer
     return sorted((key for key in found if len(key) >= _SHORTEST_KEY), key=len, reverse=True)
 
 
@@ -152,6 +164,7 @@ def _named(servers: Servers, name: str) -> McpServer:
 
 
 def _at(folder: Path, server: McpServer) -> McpServer:
+    """With its `cwd` counted from this folder."""
     cwd = server.cwd or ""
     return server if cwd.startswith("$") else server.model_copy(update={"cwd": str(folder / Path(cwd).expanduser())})
 
@@ -161,11 +174,13 @@ def _pointer(file: Path, server: McpServer) -> McpServer:
 
 
 def _literals(server: McpServer) -> dict[str, str]:
+    """The variables and headers whose values are written out."""
     return {name: value for name, value in (server.env | server.headers).items() if not _ONLY_VARIABLE.fullmatch(value)}
 
 
-def _address(server: McpServer) -> str:
-    return _VARIABLE.sub(r"\2", " ".join([server.url or "", *server.args]))
+def _has_key_in_address(server: McpServer) -> bool:
+    """Of a variable, only its default is written out."""
+    return bool(secrets.find(_VARIABLE.sub(r"\2", " ".join([server.url or "", *server.args]))))
 
 
 def _is_key(name: str, value: str) -> bool:

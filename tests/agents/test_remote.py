@@ -13,7 +13,8 @@ import pytest
 from signoff.agents.remote_links import links, save
 from signoff.api.client import Client
 from signoff.state.errors import BadInput
-from tests.support.cli import spawn, until
+from tests.support.cli import until
+from tests.support.forks import Fork
 from tests.support.serving import Server, team_file
 
 
@@ -53,7 +54,7 @@ class Painter:
 
     def under_way(self, goal):
         """A `signoff run` whose task the agent has taken."""
-        driver = spawn("run", self.team(goal))
+        driver = Fork("run", self.team(goal))
         id = until(self.client.summaries)[0].run
         until(lambda: any(link.remote for link in links(self.client.ledger, id).values()))
         return driver, id
@@ -71,8 +72,8 @@ def test_its_card_gives_it_capabilities_and_data_keeps_its_types(painter):
         painter.run("paint", capability="decorate")
 
 
-@pytest.mark.parametrize(("goal", "output"), [("paint", "done"), ("chat", "hello")])
-def test_a_streamed_artifact_and_a_bare_message_are_results(painter, goal, output):
+@pytest.mark.parametrize(("goal", "output"), [("paint", "done"), ("chat", "hello"), ("say", "It is dry.")])
+def test_a_streamed_artifact_a_bare_message_and_last_words_are_results(painter, goal, output):
     assert painter.run(goal).result["outputs"] == {"job": output}
 
 
@@ -112,12 +113,45 @@ def test_a_crash_before_the_task_id_was_stored_finds_the_task(painter):
 
 
 def test_a_lost_reply_is_looked_up_or_else_a_person_decides(painter):
-    assert painter.run("paint mute").status == "done"
+    assert painter.run("paint mute").result["outputs"] == {"job": "done"}
     assert painter.heard() == ["paint mute"]
     (painter.there / "muted").unlink()
     run = painter.run("chat mute")  # a bare message leaves no task to find
     assert ([item.kind for item in run.pending], painter.heard().count("chat mute")) == (["reconcile"], 1)
     assert painter.answer(run, "resend").result["outputs"] == {"job": "hello"}
+
+
+def test_a_task_that_the_agent_forgot_is_sent_again_only_on_request(painter):
+    (painter.there / "forget").touch()
+    run = painter.run("ask")
+    while run.pending[0].kind == "question":
+        run = painter.answer(run, "teal")
+    assert (run.pending[0].kind, painter.heard()) == ("reconcile", ["ask"])
+    assert "no longer knows the task" in run.pending[0].notes[0]
+    assert painter.answer(painter.answer(run, "resend"), "red").result["outputs"] == {"job": "painted red"}
+
+
+def test_a_reply_has_a_size_limit(painter, monkeypatch):
+    monkeypatch.setattr("signoff.tools.a2a.client.REPLY_LIMIT", 3000)
+    run = painter.run("paint " + "walls " * 1000, retries=2)
+    assert "larger than the limit of 0.003 MB" in run.tasks[0].error and len(painter.heard()) == 1
+
+
+def test_a_worker_that_was_fenced_out_leaves_the_task_to_its_successor(painter):
+    async def replaced():
+        id, ledger = await painter.client.create("team", {"file": painter.team("wait again")}), painter.client.ledger
+        driver = asyncio.create_task(painter.client.drive(id))
+        while not any(link.remote for link in links(ledger, id).values()):
+            await asyncio.sleep(0.02)
+        ledger.attempts.revoke(id, "job", "Its worker fell silent.")
+        driver.cancel()
+        await asyncio.wait([driver])
+        return id
+
+    id = asyncio.run(replaced())
+    (painter.there / "again").touch()
+    assert painter.drive(id).result["outputs"] == {"job": "done"}
+    assert (painter.heard(), painter.heard("cancelled")) == (["wait again"], [])
 
 
 def test_cancel_reaches_it_when_no_driver_is_left(painter):

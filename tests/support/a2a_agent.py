@@ -14,6 +14,7 @@ from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.utils.errors import TaskNotFoundError
 from starlette.applications import Starlette
 
 from signoff.serve.loopback import listen, serve
@@ -41,6 +42,9 @@ class Executor(AgentExecutor):
             return await update.requires_input(update.new_agent_message([new_text_part("Which colour?")]))
         if verb == "fail":
             return await update.failed(update.new_agent_message([new_text_part("Out of paint.")]))
+        if verb == "say":
+            await update.start_work(update.new_agent_message([new_text_part("It is dry.")]))
+            return await update.complete()
         await update.start_work()
         while verb == "wait" and not (FOLDER / name).exists():
             await asyncio.sleep(0.02)
@@ -61,8 +65,16 @@ class Handler(DefaultRequestHandler):
         reply = await super().on_message_send(params, context)
         if "mute" in params.message.parts[0].text and not (FOLDER / "muted").exists():
             (FOLDER / "muted").touch()
+            await asyncio.sleep(0.1)  # by then the task has ended
             raise RuntimeError("The reply is lost.")
         return reply
+
+    async def on_get_task(self, params, context):
+        if (FOLDER / "forget").exists():  # as after a restart
+            await self.task_store.delete(params.id, context)
+            (FOLDER / "forget").unlink()
+            raise TaskNotFoundError
+        return await super().on_get_task(params, context)
 
 
 listener, url = listen(0)

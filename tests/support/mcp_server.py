@@ -1,6 +1,7 @@
 """An MCP server on the official SDK, run as a program: `mcp_server.py FOLDER [stdio|http|stubborn|endless]`.
 
-It notes its process id in FOLDER/pids, and each call in FOLDER/calls. It lists three tools a page.
+It notes its process id in FOLDER/pids, and each call in FOLDER/calls. It lists three tools a page. Over HTTP, it
+reads the file FOLDER/old as an order to speak an older revision, and turns the next call away with FOLDER/status.
 """
 
 import json
@@ -102,15 +103,38 @@ def _build(folder, mode):
     return Server("desk", on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def _serve_http(server):
+def _serve_http(server, folder):
+    import anyio
     import uvicorn
+    from starlette.requests import Request
     from starlette.responses import Response
 
     app, listener = server.streamable_http_app(), socket.create_server(("127.0.0.1", 0))
 
     async def guarded(scope, receive, send):
-        known = scope["type"] != "http" or (b"authorization", f"Bearer {TOKEN}".encode()) in scope["headers"]
-        await (app if known else Response(status_code=401))(scope, receive, send)
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
+        request = Request(scope, receive)
+        body = await request.body()
+        unread = [{"type": "http.request", "body": body}]
+
+        async def again():
+            return unread.pop() if unread else await receive()
+
+        status = await refusal(request, body)
+        return await (Response(status_code=status) if status else app)(scope, again, send)
+
+    async def refusal(request, body):
+        if request.headers.get("authorization") != f"Bearer {TOKEN}":
+            return 401
+        if request.method == "DELETE":
+            await anyio.sleep(600)  # stuck
+        if b"server/discover" in body and (folder / "old").exists():
+            return 403
+        if b"tools/call" in body and (status := lines(folder, "status")):
+            (folder / "status").unlink()
+            return int(status[0])
+        return None
 
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
     uvicorn.Server(uvicorn.Config(guarded, log_level="critical")).run([listener])
@@ -129,7 +153,7 @@ def _main(folder, mode):
 
     _note(folder, "pids", os.getpid())
     if mode == "http":
-        return _serve_http(_build(folder, mode))
+        return _serve_http(_build(folder, mode), folder)
     if mode == "stubborn":
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(200)"], start_new_session=True)

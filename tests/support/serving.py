@@ -6,12 +6,12 @@ import sys
 
 import httpx
 
-from tests.support.cli import spawn
+from tests.support.forks import Fork
 
 
 class Server:
-    def __init__(self, *flags, port=0, **options):
-        self.process = spawn("serve", "--port", port, *flags, **options)
+    def __init__(self, *flags, port=0, start=Fork):
+        self.process = start("serve", "--port", port, *flags)
         line = self.process.stdout.readline()
         assert line.startswith("Inbox: http://127.0.0.1:"), self.process.communicate()
         self.link = line.split()[1]

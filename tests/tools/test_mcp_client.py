@@ -107,13 +107,37 @@ def test_a_server_gets_only_its_own_keys_and_cannot_echo_them(tmp_path, monkeypa
     assert (seen["DESK_KEY"], seen["REGION"]) == ("[key removed]", "northern-europe") and "OPENAI_API_KEY" not in seen
 
 
-def test_a_server_that_cannot_be_used_says_why(tmp_path, monkeypatch):
+def test_a_server_that_cannot_be_used_says_why(tmp_path):
     program = {"command": sys.executable, "args": ["-S", "-c", "raise SystemExit('no licence file')"]}
     assert "no licence file" in failure(program)
     assert "did not end within 200 pages" in failure(desk.stdio(tmp_path, "endless"))
-    monkeypatch.setenv("DESK_TOKEN", "the-wrong-token")
+
+
+def test_http_statuses_and_sessions_on_an_older_revision(tmp_path, monkeypatch):
+    monkeypatch.setattr("signoff.tools.mcp_transport.GOODBYE_SECONDS", 0.1)  # the server never ends a session
+    (tmp_path / "old").touch()
+
+    async def send(server, status):
+        (tmp_path / "status").write_text(str(status))
+        return await server.call("send", {"text": str(status)}, effect=True)
+
+    async def go(config):
+        async with connected(config) as server:
+            for status, passing in [(429, True), (403, False)]:
+                with pytest.raises(NotSent, match=f"HTTP {status}") as caught:
+                    await send(server, status)
+                assert caught.value.passing == passing
+            with pytest.raises(NoReply, match="HTTP 504"):
+                await send(server, 504)
+            assert await send(server, 404) == "send got 404"  # its session had expired
+
     with desk.http(tmp_path) as config:
-        assert "(HTTP 401). Check its `headers`" in failure(config)
+        monkeypatch.setenv("DESK_TOKEN", "the-wrong-token")
+        assert "HTTP 401. Check its `headers`" in failure(config)
+        monkeypatch.setenv("DESK_TOKEN", desk.TOKEN)
+        assert "HTTP 404. Check its `url`" in failure(config | {"url": config["url"] + "/elsewhere"})
+        asyncio.run(go(config))
+    assert desk.lines(tmp_path, "calls") == ["send 404"]
 
 
 def test_a_server_that_never_answers_is_stopped(tmp_path, monkeypatch):

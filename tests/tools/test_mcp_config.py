@@ -36,6 +36,7 @@ def test_a_bad_file_is_named_with_its_line(tmp_path, text, message):
         ({"command": "no-such-program"}, "installed and on PATH"),
         ({"command": "no-such-program --key hunter2"}, "Put its arguments in `args`"),
         ({"command": "x", "env": {"A": "${NOT_SET_HERE}"}}, "needs the environment variable NOT_SET_HERE"),
+        ({"command": "x", "env": {"A": "${input:api-key}"}}, "only an editor asks for"),
         ({"command": "x", "cwd": "no/such/folder"}, "not a folder"),
         ({"url": "example.com/hunter2"}, "needs a `url` such as"),
         ({"url": "https://example.com", "type": "sse"}, "retired SSE"),

@@ -3,16 +3,15 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import httpx
 from a2a import types as wire
 from a2a.client import A2ACardResolver, A2AClientError, Client, ClientConfig, ClientFactory
-from a2a.helpers import get_data_parts
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
-from a2a.utils.errors import A2AError, InternalError
+from a2a.utils.errors import A2AError, InternalError, InvalidAgentResponseError, TaskNotFoundError
 from google.protobuf.json_format import ParseError
 
 from signoff.state.errors import BadInput, NotSent, SignoffError
@@ -23,11 +22,23 @@ TIMEOUT = 30
 REPLY_LIMIT = 8_000_000
 PAGES = 10
 CLOCK_SKEW = 600
+"""Seconds by which the agent's clock may be behind ours."""
+_NO_ANSWER = (A2AClientError, InternalError, InvalidAgentResponseError, ParseError, ValueError, httpx.InvalidURL)
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 
 class Unreachable(SignoffError):
     """No usable reply came. The request may have been acted on."""
+
+
+class UnknownTask(BadInput):
+    """The agent does not have the task, or has it no longer."""
+
+
+class TooLarge(SignoffError):
+    """The agent acted, but its reply cannot be taken. It would be as large on another try."""
+
+    cause = "permanent"
 
 
 class Peer:
@@ -56,9 +67,9 @@ class Peer:
         request.status_timestamp_after.FromSeconds(int(since - CLOCK_SKEW))
         for _ in range(PAGES):
             page = await _call(self.url, self._client.list_tasks(request))
-            found: list[wire.Task] = [task for task in page.tasks if holds(task, message_id)]
-            if found:
-                return found[0]
+            for task in page.tasks:
+                if holds(task, message_id):
+                    return await self.get(task.id)  # a list leaves the artifacts out
             if not page.next_page_token:
                 break
             request.page_token = page.next_page_token
@@ -68,16 +79,16 @@ class Peer:
 @asynccontextmanager
 async def connect(url: str, token_env: str | None, patience: float = 0) -> AsyncIterator[Peer]:
     """`url` is the agent's address or its card's. `token_env` names the variable that holds its bearer token."""
-    token = os.environ.get(token_env or "", "").strip()
-    if token_env and not (token and token.isascii() and token.isprintable()):
-        raise BadInput(f"The agent at {url} needs a token. Set {token_env} to one line of ASCII.")
-    headers = {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {})
+    headers = {"Accept-Encoding": "identity"}  # so that the size limit counts what is parsed
+    if token_env:
+        headers["Authorization"] = f"Bearer {_token(url, token_env)}"
     timeout = httpx.Timeout(TIMEOUT, read=None)
     async with httpx.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [_bound]}) as http:
         resolver = A2ACardResolver(http, url, "" if url.endswith(".json") else AGENT_CARD_WELL_KNOWN_PATH)
         card = await patiently(lambda: _call(url, resolver.get_agent_card()), patience)
-        if token and (strange := [i.url for i in card.supported_interfaces if _is_elsewhere(i, httpx.URL(url))]):
-            raise BadInput(f"The card at {url} would send the token to {strange[0]}. If that is right, name that host.")
+        for each in card.supported_interfaces:
+            if token_env and _is_elsewhere(each, httpx.URL(url)):
+                raise BadInput(f"The card at {url} would send the token to {each.url}. To allow it, name that host.")
         config = ClientConfig(
             streaming=False, polling=True, httpx_client=http, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"]
         )
@@ -104,30 +115,11 @@ def holds(task: wire.Task, message_id: str) -> bool:
     return any(message.message_id == message_id for message in task.history)
 
 
-def data_in(parts: Sequence[wire.Part]) -> list[Any]:
-    return [_whole(data) for data in get_data_parts(parts)]
-
-
-def text_in(parts: Sequence[wire.Part]) -> str:
-    """A file is never fetched: a link stands for itself, and bytes that are not text are only named."""
-    return "\n".join(filter(None, map(_text, parts)))
-
-
-def _text(part: wire.Part) -> str:
-    if not part.HasField("raw"):
-        return part.text or part.url
-    if part.media_type.startswith("text/"):
-        return part.raw.decode(errors="replace")
-    return f"[{part.filename or 'a file'}: {len(part.raw)} bytes of {part.media_type or 'unknown type'}, not kept]"
-
-
-def _whole(value: Any) -> Any:
-    """Protobuf's JSON values turn every number into a float."""
-    if isinstance(value, dict):
-        return {key: _whole(item) for key, item in sorted(value.items())}
-    if isinstance(value, list):
-        return [_whole(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _token(url: str, variable: str) -> str:
+    token = os.environ.get(variable, "").strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise BadInput(f"The agent at {url} needs a token. Set {variable} to one line of ASCII.")
+    return token
 
 
 def _is_elsewhere(interface: wire.AgentInterface, named: httpx.URL) -> bool:
@@ -137,31 +129,57 @@ def _is_elsewhere(interface: wire.AgentInterface, named: httpx.URL) -> bool:
         url = httpx.URL(interface.url)
     except httpx.InvalidURL:
         return True
-    return not (
-        {url.host, named.host} <= _LOOPBACK or (url.host == named.host and url.scheme in ("https", named.scheme))
-    )
+    if {url.host, named.host} <= _LOOPBACK:
+        return False
+    return url.host != named.host or url.scheme not in ("https", named.scheme)
 
 
 async def _bound(response: httpx.Response) -> None:
-    if int(response.headers.get("content-length", 0)) > REPLY_LIMIT:
-        raise BadInput(f"The reply from {response.url} is larger than the limit of {REPLY_LIMIT // 10**6} MB.")
+    assert isinstance(response.stream, httpx.AsyncByteStream)
+    response.stream = _Bounded(response.stream, response.url)
+
+
+class _Bounded(httpx.AsyncByteStream):
+    """The SDK reads a reply to its end, however long it is."""
+
+    def __init__(self, stream: httpx.AsyncByteStream, url: httpx.URL) -> None:
+        self.stream, self.url = stream, url
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self.stream:
+            size += len(chunk)
+            if size > REPLY_LIMIT:
+                raise TooLarge(f"The reply from {self.url} is larger than the limit of {REPLY_LIMIT / 1e6:g} MB.")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self.stream.aclose()
 
 
 async def _call(url: str, request: Awaitable[T], timeout: float | None = TIMEOUT) -> T:
+    """The SDK's errors, as ours."""
     try:
         return await asyncio.wait_for(request, timeout)
     except TimeoutError:
         raise Unreachable(f"The agent at {url} did not reply within {TIMEOUT} s.") from None
-    except (A2AClientError, InternalError) as error:
-        cause = error.__cause__
-        code = cause.response.status_code if isinstance(cause, httpx.HTTPStatusError) else 0
-        if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) or code in (408, 429):
-            raise NotSent(f"Cannot reach the agent at {url}: {cause}. Check that it runs.", passing=True) from None
-        if 300 <= code < 500:
-            advice = "Check the token that `token_env` names." if code in (401, 403) else "Check the address."
-            raise BadInput(f"The agent at {url} answered {code}. {advice}") from None
-        raise Unreachable(f"No usable reply from the agent at {url}: {error}") from None
-    except A2AError as error:
+    except _NO_ANSWER as error:
+        raise _from_transport(url, error) from None
+    except TaskNotFoundError:
+        raise UnknownTask(f"The agent at {url} no longer knows the task.") from None
+    except (A2AError, NotImplementedError) as error:  # the SDK raises the second for what version 0.3 lacks
         raise BadInput(f"The agent at {url} refused: {error}") from None
-    except (ParseError, ValueError, httpx.InvalidURL) as error:
-        raise Unreachable(f"No usable reply from the agent at {url}: {error}") from None
+
+
+def _from_transport(url: str, error: Exception) -> SignoffError:
+    cause = error.__cause__
+    status = cause.response.status_code if isinstance(cause, httpx.HTTPStatusError) else 0
+    if status in (408, 429):
+        return NotSent(f"The agent at {url} is too busy: it answered {status}. Try again later.", passing=True)
+    if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout):
+        why = str(cause) or "no answer"
+        return NotSent(f"Cannot reach the agent at {url}: {why}. Check that it runs.", passing=True)
+    if 300 <= status < 500:
+        advice = "Check the token that `token_env` names." if status in (401, 403) else "Check the address."
+        return BadInput(f"The agent at {url} answered {status}. {advice}")
+    return Unreachable(f"No usable reply from the agent at {url}: {error}")
