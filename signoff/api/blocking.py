@@ -5,6 +5,8 @@ Blocking calls share an event loop on a thread of its own, so they work where a 
 
 import asyncio
 import atexit
+import os
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
@@ -73,11 +75,16 @@ def block(work: Coroutine[Any, Any, T]) -> T:
 
 
 def detach(work: Coroutine[Any, Any, T]) -> tuple[Future[T], Callable[[], object]]:
-    """Start the work on the shared loop: its outcome, and a way to cancel it."""
-    ended, started = Future[T](), list[asyncio.Task[T]]()
+    """Start the work on the shared loop: its outcome, and a way to cancel it.
+
+    The future of `run_coroutine_threadsafe` would not do: once cancelled, it does not wait for the work to tidy up.
+    """
+    ended = Future[T]()
+    task: asyncio.Task[T]
 
     def start() -> None:
-        started.append(task := loop.create_task(work))
+        nonlocal task
+        task = loop.create_task(work)
         _tasks.add(task)
         task.add_done_callback(finish)
 
@@ -88,20 +95,37 @@ def detach(work: Coroutine[Any, Any, T]) -> tuple[Future[T], Callable[[], object
         except BaseException as error:
             ended.set_exception(error)
 
+    def cancel() -> None:
+        loop.call_soon_threadsafe(lambda: task.cancel())
+
     with _starting:
         loop = _loop()
     loop.call_soon_threadsafe(start)
-    return ended, lambda: loop.call_soon_threadsafe(lambda: started[0].cancel())
+    return ended, cancel
 
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
+    # On Windows, a Jupyter kernel makes the selector loop the default, and that one cannot start a process.
+    loop = asyncio.ProactorEventLoop() if sys.platform == "win32" else asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name=THREAD, daemon=True).start()
-    atexit.register(lambda: _tasks and wait([asyncio.run_coroutine_threadsafe(_stop(), loop)], STOP_SECONDS))
+    atexit.register(_interrupt_all, loop)
     return loop
 
 
-async def _stop() -> None:
+if hasattr(os, "register_at_fork"):  # a forked child, as in multiprocessing, has the loop but not its thread
+    os.register_at_fork(after_in_child=_loop.cache_clear)
+    os.register_at_fork(after_in_child=_tasks.clear)
+
+
+def _interrupt_all(loop: asyncio.AbstractEventLoop) -> None:
     """What still runs when the program ends is interrupted, and leaves no child process behind."""
-    await asyncio.gather(*(task for task in list(_tasks) if task.cancel()), return_exceptions=True)
+
+    async def cancel() -> None:
+        tasks = list(_tasks)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    if _tasks:
+        wait([asyncio.run_coroutine_threadsafe(cancel(), loop)], STOP_SECONDS)

@@ -11,6 +11,7 @@ from langchain_core.runnables import RunnableConfig
 
 from signoff.agents import remote_links, tracing
 from signoff.agents.context import Context
+from signoff.api import relay
 from signoff.api.checkpoints import open_context
 from signoff.api.machines.placement import settle_here
 from signoff.api.notify import notifying
@@ -83,7 +84,7 @@ async def _invoke(context: Context, run: RunRecord) -> None:
     config["metadata"] = {"run": run.id, "revision": run.revision}
     under_way = (await graph.aget_state(config)).tasks
     start: Any = None if under_way else {"run": run.id, "revision": run.revision, "handoff": None}
-    await graph.ainvoke(start, config, context=context, durability="sync")
+    await relay.invoke(graph, start, config, context)
 
 
 def _fail(scene: Scene, error: Exception) -> None:

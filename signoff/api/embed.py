@@ -6,39 +6,35 @@ the run's lock, so a terminal or an inbox can take a turn at any time, and a rep
 
 from collections.abc import Callable, Coroutine
 from contextlib import closing
-from os import PathLike
 from typing import Any, Literal, Unpack
 
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.config import get_stream_writer
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import interrupt
+from langgraph.types import Checkpointer, interrupt
 from pydantic import ValidationError
 from typing_extensions import TypedDict  # pydantic makes Studio's form from it, and refuses typing's before 3.12
 
+from signoff.api import relay
 from signoff.api.blocking import Verb
 from signoff.api.client import Client
-from signoff.api.handle import Options, decide_shown, drive_to_pause, split
+from signoff.api.keywords import Location, Options, kind_of, request_of
+from signoff.api.turns import decide_shown, drive_to_pause
 from signoff.graphs import registry, supervisor
 from signoff.state.contract import Contract, pretty
-from signoff.state.errors import BadInput, explain, nearest
+from signoff.state.errors import BadInput, explain
 from signoff.state.runs import Event, Verdict
 from signoff.state.teamfile import Team
 from signoff.state.views import PendingView
 
-VERDICTS: dict[str, Verdict] = {
-    "approve": "approved",
-    "reject": "rejected",
-    "redo": "redo",
-    "edit": "edited",
-    "answer": "answered",
-}
+WORDS = {"approve": "approved", "reject": "rejected"}
+"""A bare reply may be the command's name, in place of its verdict."""
 
 
 class Input(TypedDict, total=False):
     team: str
-    """`research`, `debug`, `change`, or the path of a team file."""
+    """The name of a built-in team, or the path of a team file."""
     request: dict[str, Any]
     """The keywords of a built-in team, or the inputs of a user's."""
     options: dict[str, Any]
@@ -63,27 +59,28 @@ class State(Input, Output, total=False):
 
 
 class Reply(Contract):
-    decision: Literal["approve", "reject", "redo", "edit", "answer", "refresh"]
+    verdict: Verdict | Literal["refresh"]
     text: str | dict[str, Any] = ""
     id: str | None = None
 
 
 def graph(
-    team: Team | str | PathLike[str] | None = None, **options: Unpack[Options]
+    team: Team | Location | None = None, *, checkpointer: Checkpointer = None, **options: Unpack[Options]
 ) -> CompiledStateGraph[State, None, Input, Output]:
     """A compiled graph whose input starts a run, and whose interrupts are the run's pauses.
 
     `team` and `options` hold for every run, whatever the input says. Use it as a node of a graph that has a
-    checkpointer.
+    checkpointer, or give it one.
     """
 
     async def start(state: State, config: RunnableConfig) -> State:
         with closing(Client()) as client:
             if known := state.get("resume"):
                 return {"run": client.retry(known), "resume": None, "refused": ""}
-            kind, fields = _request(team or state.get("team"), state.get("request") or {})
+            kind, fields = request_of(team or state.get("team"), state.get("request") or {})
+            settings = (state.get("options") or {}) | options
             key = f"graph:{config['configurable']['checkpoint_ns']}"  # the same when this node runs again
-            return {"run": await client.create(kind, fields, state.get("options", {}) | options, key), "refused": ""}
+            return {"run": await client.create(kind, fields, settings, key), "refused": ""}
 
     wiring = StateGraph(State, input_schema=Input, output_schema=Output)
     wiring.add_node("start", _either_way(start))
@@ -95,8 +92,8 @@ def graph(
     wiring.add_conditional_edges("work", lambda state: "ask" if state["pending"] else END, ["ask", END])
     wiring.add_edge("ask", "decide")
     wiring.add_edge("decide", "work")
-    compiled = wiring.compile(name="signoff")
-    inner: Any = supervisor.build([_request(team, {})[0]] if team else registry.TEAMS).compile(name="supervisor")
+    compiled = wiring.compile(checkpointer, name="signoff")
+    inner: Any = supervisor.build([kind_of(team)] if team else registry.TEAMS).compile(name="supervisor")
     compiled.nodes["work"].subgraphs = [inner]  # so that drawings show what `work` runs
     return compiled
 
@@ -106,7 +103,7 @@ def studio() -> CompiledStateGraph[State, None, Input, Output]:
     return graph()
 
 
-async def work(state: State) -> State:
+async def work(state: State, config: RunnableConfig) -> State:
     """Drive the run to its next pause or its end. Its events go to the `custom` stream."""
     id, write = state["run"], get_stream_writer()
 
@@ -114,7 +111,7 @@ async def work(state: State) -> State:
         for event in events:
             write({"run": id, **event.plain()})
 
-    with closing(Client()) as client:
+    with closing(Client()) as client, relay.to_host(config):
         await drive_to_pause(client, id, tell)
         run = client.get(id)
     ending: State = {"status": run.status, "gaps": run.gaps, "error": run.error}
@@ -132,35 +129,24 @@ async def decide(state: State) -> State:
     shown = [PendingView.model_validate(item) for item in state["pending"]]
     try:
         reply = _reply(state["reply"], shown)
-        if reply.decision != "refresh":
+        if reply.verdict != "refresh":
             with closing(Client()) as client:
-                await decide_shown(client, state["run"], shown, VERDICTS[reply.decision], pretty(reply.text), reply.id)
+                await decide_shown(client, state["run"], shown, reply.verdict, pretty(reply.text), reply.id)
     except BadInput as error:
         return {"reply": None, "refused": str(error)}
     return {"reply": None, "refused": ""}
 
 
 def _reply(value: Any, shown: list[PendingView]) -> Reply:
-    """A bare word is a decision, unless only questions are pending: then it is the answer."""
+    """A bare word is a verdict, unless only questions are pending: then it is the answer."""
     if isinstance(value, str):
+        word = value.strip().lower()
         asks_only = all(item.kind != "approval" for item in shown)
-        value = {"decision": "answer", "text": value} if asks_only else {"decision": value.strip().lower()}
+        value = {"verdict": "answered", "text": value} if asks_only else {"verdict": WORDS.get(word, word)}
     try:
         return Reply.model_validate(value)
     except ValidationError as error:
-        raise BadInput(f'{explain(error)} Reply "approve", or {{"decision": "redo", "text": "why"}}.') from None
-
-
-def _request(team: Team | str | PathLike[str] | None, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    built_in = [name for name in registry.TEAMS if name != "team"]
-    if not isinstance(request, dict):
-        raise BadInput('`request` must be an object, such as {"question": "...", "sources": ["a.pdf"]}.')
-    if isinstance(team, str) and team in built_in:
-        fields, options = split(request)
-        return team, fields | options  # an option is out of place here, and the team says so
-    if not team or (isinstance(team, str) and "." not in team):
-        raise BadInput(f"`team` must name a built-in team or a team file. {nearest(team, built_in)}")
-    return "team", split({"team": team, "inputs": request})[0]
+        raise BadInput(f'{explain(error)} Reply "approve", or {{"verdict": "redo", "text": "why"}}.') from None
 
 
 def _either_way(node: Callable[..., Coroutine[Any, Any, State]]) -> RunnableLambda[State, State]:

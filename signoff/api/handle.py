@@ -2,43 +2,26 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import closing
-from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Self
 
-from signoff.api import decisions
 from signoff.api.blocking import Stream, Verb, detach
-from signoff.api.client import Client, Fields
-from signoff.api.display import values as display
+from signoff.api.client import Client
+from signoff.api.display import notebook
+from signoff.api.display.progress import Progress
+from signoff.api.keywords import split
+from signoff.api.turns import decide_shown, drive_to_pause
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, SignoffError, needs_extra
 from signoff.state.runs import Event, RunStatus, Verdict
-from signoff.state.teamfile import Team
 from signoff.state.views import EffectView, PendingView, RunView, Spend, TaskView
 
 if TYPE_CHECKING:
     from pandas import DataFrame  # type: ignore[import-untyped, unused-ignore]
 
-POLL = 0.2
-
 log = logging.getLogger("signoff")
-
-
-class Options(TypedDict, total=False):
-    """What every run takes, named as the flags are."""
-
-    model: str | None
-    base_url: str | None
-    max_calls: int | None
-    max_tokens: int | None
-    max_cost: float | None
-    max_tools: int | None
-    max_tasks: int | None
-    deadline: float | None
-    concurrency: int | None
-    yes: bool
 
 
 class Run:
@@ -79,9 +62,9 @@ class Run:
         return self._view.result
 
     @property
-    def content(self) -> display.Content:
+    def content(self) -> notebook.Content:
         """The result as a person reads it: a report, a diff or JSON."""
-        return display.Content(self._view.content, self._view.format)
+        return notebook.Content(self._view.content, self._view.format)
 
     @property
     def gaps(self) -> list[str]:
@@ -107,7 +90,9 @@ class Run:
         """A research run's cells, each with its best quote. Also a debug run's suspects, or a change's parts."""
         with needs_extra("notebook"):
             from pandas import DataFrame
-        return DataFrame(display.rows(self._view))
+        if not self.result:
+            raise BadInput(f"Run {self.id} is {self.status} and has no result yet.")
+        return DataFrame(_rows(self.result))
 
     def refresh(self) -> Self:
         """Look again. Decisions then bind to what is pending now."""
@@ -115,14 +100,14 @@ class Run:
             self._view = client.get(self.id)
         return self
 
-    def plan(self) -> display.Plan:
+    def plan(self) -> notebook.Plan:
         """The tasks so far, which a notebook draws as a graph."""
-        return display.Plan(self.trace().tasks)
+        return notebook.Plan(self.trace().tasks)
 
-    def trace(self, task: str | None = None) -> display.Timeline:
+    def trace(self, task: str | None = None) -> notebook.Timeline:
         """Every attempt and event so far. For one task, also what its agent saw, and each tool call and reply."""
         with self._client() as client:
-            return display.Timeline(**dict(client.trace(self.id, task)))
+            return notebook.Timeline(**dict(client.trace(self.id, task)))
 
     def watch(self, after: int = 0) -> Stream[Event]:
         """The events past the `seq` of `after`, until the run pauses or ends, whichever process drives it."""
@@ -190,21 +175,23 @@ class Run:
         return await self._go_on(wait)
 
     async def _go_on(self, wait: bool) -> "Run":
-        with self._client() as client:
-            if not wait:
-                with client.ledger.transaction(self.id):
-                    if client.ledger.runs.get(self.id).status == "running":
-                        client.ledger.runs.signal(self.id)  # or it would read as interrupted until its driver starts
-                self.refresh()
-                detach(self._drive_unattended())
-                return self
-            try:
-                with closing(display.Progress(self.id)) as progress:
-                    await drive_to_pause(client, self.id, progress.tell)
-            except asyncio.CancelledError as stop:
-                stop.add_note(f'Stopped, and nothing is lost. To go on: signoff.get("{self.id}").resume()')
-                raise
+        if not wait:
+            return self._go_on_unattended()
+        try:
+            with self._client() as client, closing(Progress(self.id)) as progress:
+                await drive_to_pause(client, self.id, progress.tell)
+        except asyncio.CancelledError as stop:
+            stop.add_note(f'Stopped, and nothing is lost. To go on: signoff.get("{self.id}").resume()')
+            raise
         return self.refresh()
+
+    def _go_on_unattended(self) -> "Run":
+        with self._client() as client, client.ledger.transaction(self.id):
+            if client.ledger.runs.get(self.id).status == "running":
+                client.ledger.runs.signal(self.id)  # or it would read as interrupted until its driver starts
+        self.refresh()
+        detach(self._drive_unattended())
+        return self
 
     async def _drive_unattended(self) -> None:
         try:
@@ -217,10 +204,10 @@ class Run:
         return closing(Client(self._home))
 
     def __repr__(self) -> str:
-        return display.as_text(self._view)
+        return notebook.run_text(self._view)
 
     def _repr_html_(self) -> str:
-        return display.of_run(self._view)
+        return notebook.run_html(self._view)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
         if not self._view.pending:
@@ -232,61 +219,16 @@ class Run:
         return Panel(self).bundle()
 
 
-async def drive_to_pause(client: Client, run: str, tell: Callable[[list[Event]], None]) -> None:
-    """Pass on the new events at short intervals. While another driver has the run, wait; if it dies, take over."""
-
-    async def drive() -> None:
-        while not await client.drive(run):
-            pass
-
-    seen, driving = client.ledger.events.last(run), asyncio.ensure_future(drive())
-    try:
-        done = False
-        while not done:
-            done = bool((await asyncio.wait([driving], timeout=POLL))[0])
-            tell(events := client.ledger.events.since(run, seen))
-            seen = events[-1].seq if events else seen
-        driving.result()
-    finally:
-        driving.cancel()
-        await asyncio.gather(driving, return_exceptions=True)
+def _rows(result: dict[str, Any]) -> list[dict[str, Any]]:
+    """The part of a result that is a table. A result with no such part is one row."""
+    if "cells" in result:
+        return [_cell_row(cell) for cell in result["cells"]]
+    if "outputs" in result:
+        return [{"task": task, "output": output} for task, output in result["outputs"].items()]
+    return list(result.get("suspects", result.get("changes", [result])))
 
 
-async def decide_shown(
-    client: Client, run: str, shown: list[PendingView], verdict: Verdict, text: str, id: str | None
-) -> None:
-    """Settle one of the items that a person was shown, unless it has changed since."""
-    named = [item for item in shown if id in (None, item.id, item.task)]
-    fitting = [item for item in named if item.kind in decisions.settles(verdict)]
-    if len(fitting) != 1:
-        listed = "".join(f"\n  id={item.id!r} ({item.kind}): {item.summary}" for item in shown)
-        advice = "Pick one by its id" if fitting or not named else "Approve an approval, and answer any other kind"
-        raise BadInput(f"{advice}. Pending:{listed}")
-    item, now = fitting[0], client.get(run).pending
-    if now and item.id not in [other.id for other in now]:
-        raise BadInput(f"What you were shown of run {run} is no longer pending, so nothing changed. Refresh and look.")
-    await client.decide(run, verdict, text, id=item.id, digest=item.digest)
-
-
-def split(keywords: Fields) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Keywords as a request's fields and a run's options. One source or question may stand for a list of them."""
-    options = {name: value for name, value in keywords.items() if name in Options.__annotations__}
-    fields = {name: value for name, value in keywords.items() if name not in options and value is not None}
-    if "team" in fields and not isinstance(fields["team"], Team | Mapping):
-        fields["file"] = fields.pop("team")
-    fields |= {name: _listed(fields[name]) for name in ("asks", "sources") if name in fields}
-    if isinstance(fields.get("subjects"), Mapping):
-        fields["subjects"] = {name: _listed(own) for name, own in fields["subjects"].items()}
-    return _without_paths(fields), options
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | PathLike) else value
-
-
-def _without_paths(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {name: _without_paths(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_paths(item) for item in value]
-    return fspath(value) if isinstance(value, PathLike) else value
+def _cell_row(cell: dict[str, Any]) -> dict[str, Any]:
+    best = cell["evidence"][0] if cell["evidence"] else {}
+    row = {name: cell[name] for name in ("subject", "question", "status", "answer")}
+    return row | {name: best.get(name) for name in ("source", "page", "quote")}

@@ -4,18 +4,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from datetime import date
 from itertools import islice
-from os import PathLike, fspath
+from os import fspath
 from typing import Any, Unpack, get_args
 
 from signoff.api.blocking import Verb
 from signoff.api.client import Client
-from signoff.api.display import values as display
-from signoff.api.handle import Options, Run, split
+from signoff.api.display import notebook
+from signoff.api.handle import Run
+from signoff.api.keywords import Location, Options, request_of
 from signoff.state import runs as stored
 from signoff.state.errors import BadInput, nearest
 from signoff.state.teamfile import Team
-
-Location = str | PathLike[str]
 
 
 @Verb
@@ -84,21 +83,23 @@ async def change(
 async def run(
     team: Team | Location, inputs: Mapping[str, Any] | None = None, *, wait: bool = True, **options: Unpack[Options]
 ) -> Run:
-    """Run a team of your own: a `Team`, or the path of a team file."""
-    return await _start("team", **locals())
-
-
-async def _start(kind: str, wait: bool, options: Mapping[str, Any], **keywords: Any) -> Run:
+    """Run a `Team` or a team file. Given a built-in team's name, `inputs` are that team's keywords."""
+    kind, fields = request_of(team, {} if inputs is None else inputs)
     with closing(Client()) as client:
-        started = Run(client.home, client.get(await client.create(kind, split(keywords)[0], options)))
+        started = Run(client.home, client.get(await client.create(kind, fields, options)))
     return await started.resume.aio(wait=wait)
 
 
-def check(team: Team | Location, inputs: Mapping[str, Any] | None = None) -> display.Outline:
+async def _start(team: str, wait: bool, options: Options, **keywords: Any) -> Run:
+    """Takes all the arguments of a built-in team's function, which only gives them their types."""
+    return await run.aio(team, keywords, wait=wait, **options)
+
+
+def check(team: Team | Location, inputs: Mapping[str, Any] | None = None) -> notebook.Outline:
     """Validate a team and return its plan, without running it."""
     from signoff.api import teams
 
-    return display.Outline(teams.outline(teams.load(team if isinstance(team, Team) else fspath(team)), inputs))
+    return notebook.Outline(teams.outline(teams.load(team if isinstance(team, Team) else fspath(team)), inputs))
 
 
 def get(run: str = "last") -> Run:
@@ -108,11 +109,13 @@ def get(run: str = "last") -> Run:
 
 
 class Runs(list[Run]):
+    """A list that prints a line for each run, and that a notebook shows as a table."""
+
     def __repr__(self) -> str:
-        return "[" + ",\n ".join(display.as_line(run._view) for run in self) + "]"
+        return "[" + ",\n ".join(notebook.run_line(run._view) for run in self) + "]"
 
     def _repr_html_(self) -> str:
-        return display.of_runs([run._view for run in self])
+        return notebook.html("runs", [run._view for run in self])
 
 
 def runs(status: stored.RunStatus | None = None, *, limit: int | None = 50) -> Runs:

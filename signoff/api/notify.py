@@ -53,7 +53,8 @@ async def _watch(ledger: Ledger, run: str, target: str, stopped: asyncio.Future[
     told = {id for event in ledger.events.of_kind(run, "notified") for id in event.data["items"]}
     last_look = False
     while not last_look:
-        last_look = bool((await asyncio.wait([stopped], timeout=POLL))[0])
+        await asyncio.wait([stopped], timeout=POLL)
+        last_look = stopped.done()
         if new := [pause for pause in ledger.pauses.open(run) if pause.id not in told]:
             items = [pause.id for pause in new]
             error = await _send(target, _notice(ledger.runs.get(run), new), f"{run}-{items[0]}")

@@ -58,7 +58,7 @@ def test_a_timeline_has_a_bar_for_each_attempt_and_a_plan_an_edge_for_each_need(
     agents = {"a": Agent(function=lambda task: 1 / (task.attempt - 1), retries=1)}
     run = signoff.run(Team(agents=agents, tasks={"x": Step(agent="a"), "y": Step(agent="a", needs=["x"])}))
     assert run.trace()._repr_html_().count('<rect class="ran') == 4
-    assert run.plan()._repr_html_().count('<path class="need"') == 1
+    assert run.plan()._repr_html_().count('<path class="edge need"') == 1
 
 
 def test_buttons_send_back_edit_and_approve():

@@ -57,18 +57,18 @@ def test_a_pause_is_an_interrupt_and_its_reply_a_decision_in_the_ledger():
     graph = host(signoff.graph(greeter()))
     first = pause(graph.invoke({"request": {"name": "Bo"}}, THREAD))
     assert first["pending"] == signoff.get(first["run"]).to_dict()["pending"]
-    assert "warmer" in pause(reply(graph, {"decision": "redo", "text": "warmer"}))["pending"][0]["content"]
-    reply(graph, {"decision": "edit", "text": "Dear Bo"})
+    assert "warmer" in pause(reply(graph, {"verdict": "redo", "text": "warmer"}))["pending"][0]["content"]
+    reply(graph, {"verdict": "edited", "text": "Dear Bo"})
     assert not Path("out.md").exists()
     assert reply(graph, "approve")["status"] == signoff.get().status == "done"
     assert Path("out.md").read_text() == "Dear Bo\n"
 
 
-@pytest.mark.parametrize("bad", ["yes please", True, 3, {"decision": "answer"}, {"decision": "approve", "id": "x"}])
-def test_a_bad_reply_asks_again(bad):
+def test_a_bad_reply_asks_again():
     graph = host(signoff.graph(greeter()))
     graph.invoke({}, THREAD)
-    assert pause(reply(graph, bad))["refused"]
+    for bad in ("yes please", True, 3, {"verdict": "answered"}, {"verdict": "approved", "id": "x"}):
+        assert pause(reply(graph, bad))["refused"]
     assert reply(graph, "reject")["status"] == "rejected"
 
 
@@ -92,7 +92,7 @@ def test_racing_and_replayed_replies_publish_once():
         return await graph.ainvoke(Command(resume="approve"), history[0].config)
 
     with Receiver() as receiver:
-        graph = signoff.graph(greeter({"webhook": receiver.url})).copy({"checkpointer": InMemorySaver()})
+        graph = signoff.graph(greeter({"webhook": receiver.url}), checkpointer=InMemorySaver())
         assert asyncio.run(main(graph))["status"] == "done"
     assert len(receiver.received) == len(signoff.runs()) == 1
 
@@ -116,6 +116,19 @@ def test_each_input_on_a_thread_is_a_new_run_and_events_are_streamed():
     events = [event for _, event in graph.stream({}, THREAD, stream_mode="custom", subgraphs=True)]
     assert {"verified", "ended"} <= {event["kind"] for event in events}
     assert graph.invoke({"request": {"name": "Bo"}}, THREAD)["run"] != events[0]["run"]
+
+
+def test_the_supervisors_steps_stream_as_a_subgraphs_and_only_the_host_pauses():
+    graph = host(signoff.graph(greeter()))
+    parts = list(graph.stream({}, THREAD, stream_mode=["updates", "debug"], subgraphs=True))
+    paths = [([part.partition(":")[0] for part in namespace], mode, data) for namespace, mode, data in parts]
+    steps = {":".join([*path, node]) for path, mode, data in paths if mode == "updates" for node in data}
+    assert {"inner:work:supervisor", "inner:work:team:dispatch", "inner:work:propose"} <= steps
+    assert {step for step in steps if "__" in step} == {"__interrupt__", "inner:__interrupt__"}
+    assert {data["type"] for path, mode, data in paths if mode == "debug" and "work" in path} == {"task", "task_result"}
+    assert {step for step in steps if step.count(":") > 1} <= graph.get_graph(xray=True).nodes.keys() | {
+        "inner:work:team"
+    }
 
 
 def test_it_takes_up_a_run_from_elsewhere_and_text_answers_a_question():

@@ -172,6 +172,17 @@ def test_ctrl_c_stops_the_work_before_it_is_raised():
     assert f'signoff.get("{signoff.get().id}").resume()' in raised.value.__notes__[0]
 
 
+def test_a_forked_child_can_make_blocking_calls():
+    code = """
+import multiprocessing, signoff.api.blocking as blocking
+async def one(): return 1
+blocking.block(one())
+child = multiprocessing.get_context("fork").Process(target=lambda: print(blocking.block(one())), daemon=True)
+child.start(); child.join(30)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
+
+
 def test_a_program_that_ends_leaves_no_child_behind():
     Path("team.json").write_text(sleeper().model_dump_json(exclude_defaults=True))
     code = "import signoff; signoff.run('team.json', wait=False); input()"
@@ -188,6 +199,8 @@ def test_a_program_that_ends_leaves_no_child_behind():
         (lambda: signoff.run("nowhere.yaml"), "nowhere.yaml"),
         (lambda: signoff.run(greeter(), {"nam": "x"}), "name"),
         (lambda: signoff.research("Why?", sources=Path("missing.pdf")), "missing.pdf"),
+        (lambda: signoff.run("reserch"), "Did you mean 'research'"),
+        (lambda: signoff.run(greeter(), ["Bo"]), "must be an object"),
         (lambda: signoff.runs("wating"), "waiting"),
         (lambda: signoff.get("zz"), "no run"),
     ],

@@ -1,6 +1,7 @@
 """The inbox, from a real server, in a real browser."""
 
 import asyncio
+import re
 import shutil
 import socket
 import stat
@@ -57,13 +58,19 @@ def research(start, tmp_path):
     return research
 
 
-@pytest.fixture
-def page(site):
+@pytest.fixture(scope="module")
+def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
-        page, faults, requests = playwright.chromium.launch(executable_path=chromium).new_page(), [], []
         expect.set_options(timeout=60_000)
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(site, browser):
+    with browser.new_page() as page:
+        faults, requests = [], []
         page.on("pageerror", faults.append)
         page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
         page.on("request", lambda request: requests.append(request.url))
@@ -95,6 +102,10 @@ def test_a_new_run_appears_and_is_approved_by_keyboard_alone(page, research, tmp
     page.keyboard.press("2")
     expect(page.locator(".task.verified")).to_have_count(2)
     expect(page.locator("#log")).to_contain_text("verdict: approved")
+    other = research()
+    expect(page.locator("#next")).to_contain_text("Next waiting")
+    page.keyboard.press("n")
+    expect(page).to_have_url(re.compile(other))
 
 
 def test_an_edit_on_a_phone_is_reviewed_and_then_written(page, site, research, tmp_path):
@@ -155,10 +166,11 @@ def test_a_question_is_answered_while_the_graph_shows_a_sibling_at_work(page, si
 def test_a_decision_is_bound_to_its_digest(site, research, tmp_path):
     id = research()
     [item] = site.client.get(id).pending
-    for wrong in ({"digest": "0" * 64}, {"digest": ""}, {}, {"digest": item.digest, "verdict": "sure"}):
+    stale, malformed = [{"digest": "0" * 64}, {"digest": ""}], [{}, {"digest": item.digest, "verdict": "sure"}]
+    for wrong in stale + malformed:
         reply = site.request("POST", f"/runs/{id}/decide", json={"verdict": "approved", "id": item.id} | wrong)
-        assert (reply.status_code, bool(reply.json()["error"])) == (409, True)
-    assert site.request("POST", f"/runs/{id}/decide", content=b"\xff{").status_code == 409
+        assert (reply.status_code, bool(reply.json()["error"])) == (409 if wrong in stale else 400, True)
+    assert site.request("POST", f"/runs/{id}/decide", content=b"\xff{").status_code == 400
     assert site.client.get(id).pending == [item]
     assert site.request("POST", f"/runs/{id}/cancel").status_code == 200
     assert site.client.get(id).status == "cancelled"

@@ -4,7 +4,7 @@ import pytest
 
 from signoff.api.display import charts
 from signoff.serve.inbox import pages
-from signoff.state.views import AttemptView, PendingView, RunView, TaskTrace, Trace
+from signoff.state.views import AttemptView, PendingView, RunView, TaskTrace
 
 
 def review(content, format):
@@ -16,14 +16,22 @@ def review(content, format):
         run="r", team="t", title="T", revision=1, status="waiting", created=0, updated=0, error="", forked_from=None,
         pending=[item], model=None, tasks=[], budget={}, effects=[],
     )  # fmt: skip
-    return pages.review(run).partition("<textarea")[0]
+    return pages.review(run, []).partition("<textarea")[0]
 
 
-def task(id, *times, needs=(), status="verified"):
+def task(id, *times, needs=(), status="verified", parent=None):
     same = {"number": 1, "agent": "a", "worker": "w", "revision": 1, "outcome": status, "why": ""}
     history = [AttemptView(queued=times[0], started=times[0], ended=times[1], **same)] if times else []
     return TaskTrace(
-        id=id, agent="a", attempts=1, status=status, parent=None, needs=list(needs), error="", history=history, spent={}
+        id=id,
+        agent="a",
+        attempts=1,
+        status=status,
+        parent=parent,
+        needs=list(needs),
+        error="",
+        history=history,
+        spent={},
     )
 
 
@@ -57,11 +65,16 @@ def test_a_task_stands_after_its_needs_or_the_round_before_it():
 def test_the_timeline_leaves_out_a_wait_for_a_person():
     timeline = charts.timeline([task("a", 0, 1), task("b", 5000, 5003)], now=9000)
     assert timeline.seconds == 4
-    assert timeline.bars["b"][0].started == timeline.bars["a"][0].ended
+    assert timeline.bars["b"][0].started == timeline.bars["a"][0].ran
+
+
+def test_children_are_listed_under_their_parent():
+    tasks = [task("loop"), task("last"), task("round", parent="loop"), task("step", parent="round")]
+    assert [task.id for task in charts.chosen(tasks)] == ["loop", "round", "step", "last"]
 
 
 def test_a_long_plan_keeps_its_troubles():
     tasks = [*(task(f"t{n}", 0, 1) for n in range(500)), task("bad", 0, 1, status="failed")]
-    shown = charts.chosen(Trace(run="r", tasks=tasks, critical_path=["t400"], events=[]))
+    shown = charts.chosen(tasks, ["t400"])
     assert len(shown) == charts.MOST
     assert {"bad", "t400"} <= {task.id for task in shown}

@@ -6,7 +6,7 @@ from typing import Any
 
 from ipywidgets import HTML, Button, HBox, Layout, Text, Textarea, VBox  # type: ignore[import-untyped]
 
-from signoff.api.display import values as display
+from signoff.api.display.notebook import html, run_html
 from signoff.api.handle import Run
 from signoff.state.display import plain
 from signoff.state.errors import SignoffError
@@ -14,23 +14,26 @@ from signoff.state.views import PendingView
 
 
 class Panel:
-    """It decides through a handle of its own, so the notebook's handle may move on without changing a button."""
+    """Buttons decide through copies of the handle, so neither the notebook nor a double click moves them on."""
 
     def __init__(self, run: Run) -> None:
-        self.origin, self.run, self.box = run, copy(run), VBox()
+        self.origin, self.run = run, copy(run)
+        self.box, self.problem = VBox(), HTML()
         self.draw()
 
     def bundle(self) -> dict[str, Any]:
         return {kind: data for kind, data in self.box._repr_mimebundle_().items() if kind != "text/plain"}
 
-    def draw(self, problem: str = "") -> None:
-        parts = [HTML(display.of_run(self.run._view, pending=False))]
+    def draw(self) -> None:
+        parts = [HTML(run_html(self.run._view, with_pending=False))]
         for item in self.run.pending:
-            parts += [HTML(display.of_item(item)), self.approval(item) if item.kind == "approval" else self.ask(item)]
-        self.box.children = [*parts, HTML(display.of_problem(problem))] if problem else parts
+            controls = self.approval(item) if item.kind == "approval" else self.question(item)
+            parts += [HTML(html("pending", item)), controls]
+        self.box.children = [*parts, self.problem]
 
     def approval(self, item: PendingView) -> VBox:
-        run, why, edit = copy(self.run), Text(placeholder="Reason"), Button(description="Edit")
+        run = copy(self.run)
+        why, edit = Text(placeholder="Reason"), Button(description="Edit")
         buttons = [
             self.button("Approve", lambda: run.approve(item.id), "success"),
             edit,
@@ -47,7 +50,7 @@ class Panel:
         edit.on_click(open_editor)
         return controls
 
-    def ask(self, item: PendingView) -> HBox:
+    def question(self, item: PendingView) -> HBox:
         run, text = copy(self.run), Text(placeholder="Your answer")
 
         def choice(answer: str) -> Button:
@@ -58,28 +61,24 @@ class Panel:
         return _row(text, self.button("Answer", lambda: run.answer(text.value, id=item.id), "primary"))
 
     def button(self, label: str, decide: Callable[[], Run], style: str = "") -> Button:
-        def clicked(_: Button) -> None:
-            before = self.box.children
-            self.box.children = [before[0], HTML("Working…")]
-            try:
-                decide()
-            except (SignoffError, KeyboardInterrupt) as error:
-                self.show_outcome(before, str(error) or "Stopped, and nothing is lost.")
-            else:
-                self.show_outcome(before, "")
-
         button = Button(description=plain(label), button_style=style)
-        button.on_click(clicked)
+        button.on_click(lambda _: self.press(decide))
         return button
 
-    def show_outcome(self, before: tuple[Any, ...], problem: str) -> None:
-        """When a decision was refused and the run stands as it did, what the person typed is kept."""
-        shown = self.run.pending
+    def press(self, decide: Callable[[], Run]) -> None:
+        """When a decision is refused and the run stands as it did, what the person typed is kept."""
+        widgets, items, problem = self.box.children, self.run.pending, ""
+        self.box.children = [widgets[0], HTML("Working…")]
+        try:
+            decide()
+        except (SignoffError, KeyboardInterrupt) as error:
+            problem = str(error) or "Stopped, and nothing is lost."
         self.origin._view = self.run.refresh()._view
-        if problem and shown == self.run.pending:
-            self.box.children = [*before[: 1 + 2 * len(shown)], HTML(display.of_problem(problem))]
+        self.problem.value = html("problem", problem) if problem else ""
+        if problem and items == self.run.pending:
+            self.box.children = widgets
         else:
-            self.draw(problem)
+            self.draw()
 
 
 def _row(*widgets: Any) -> HBox:

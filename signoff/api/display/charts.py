@@ -1,24 +1,29 @@
 """Where the boxes of the task graph and the bars of the timeline go."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from math import inf
 from statistics import fmean
 
 from signoff.state.tasks import GAPS
-from signoff.state.views import AttemptView, TaskTrace, Trace
+from signoff.state.views import AttemptView, TaskTrace
 
 MOST = 120
-HEIGHT, GAP_X, GAP_Y = 44, 56, 8
-LETTER, LABEL = 7, 48
+HEIGHT, GAP_X, GAP_Y = 44, 44, 8
+LETTER, MARGINS, LONGEST_LABEL = 7, 44, 64
 """A box is as wide as its column's longest label: so many pixels a character, and at most so many characters."""
+WIDE = 1600
+"""Pixels. A narrower graph shrinks to fit its page, and a wider one scrolls."""
 LONGEST_PAUSE = 5
 """Seconds. A longer stretch in which nothing ran, such as a wait for a person, is cut from the timeline."""
+THINNEST_BAR = 0.6
 
 
 @dataclass(frozen=True)
 class Box:
     task: TaskTrace
+    title: str
+    subtitle: str
     x: float
     y: float
     width: float
@@ -26,22 +31,39 @@ class Box:
 
 
 @dataclass(frozen=True)
+class Edge:
+    path: str
+    is_need: bool
+    """If not, it leads from a parent or from an earlier round."""
+
+
+@dataclass(frozen=True)
 class Graph:
     boxes: list[Box]
-    edges: list[tuple[str, bool]]
-    """An SVG path, and whether it stands for a need."""
-    width: float
-    height: float
+    edges: list[Edge]
+
+    @property
+    def width(self) -> float:
+        return max((box.x + box.width for box in self.boxes), default=0)
+
+    @property
+    def height(self) -> float:
+        return max((box.y + box.height for box in self.boxes), default=0)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width > WIDE
 
 
 @dataclass(frozen=True)
 class Bar:
-    """In percent of the timeline."""
+    """Two starts and two lengths, in percent of the timeline."""
 
     attempt: AttemptView
     queued: float
+    waited: float
     started: float
-    ended: float
+    ran: float
 
 
 @dataclass(frozen=True)
@@ -50,39 +72,66 @@ class Timeline:
     seconds: float
 
 
-def chosen(trace: Trace) -> list[TaskTrace]:
-    """Of a long plan, first the tasks that are at work, in trouble or on the critical path."""
+def chosen(tasks: list[TaskTrace], critical_path: Collection[str] = ()) -> list[TaskTrace]:
+    """Each task before its children. Of a long plan, those that are at work, in trouble or on the critical path."""
     notable = ("running", "waiting", *GAPS)
-    ranked = sorted(trace.tasks, key=lambda task: (task.status not in notable, task.id not in trace.critical_path))
+    ranked = sorted(tasks, key=lambda task: (task.status not in notable, task.id not in critical_path))
     kept = {task.id for task in ranked[:MOST]}
-    return [task for task in trace.tasks if task.id in kept]
+    children = defaultdict(list)
+    for task in tasks:
+        if task.id in kept:
+            children[task.parent if task.parent in kept else None].append(task)
+
+    def family(parent: str | None) -> Iterator[TaskTrace]:
+        for child in children[parent]:
+            yield child
+            yield from family(child.id)
+
+    return list(family(None))
 
 
 def graph(tasks: list[TaskTrace]) -> Graph:
     """Left to right, each task after those that lead to it, and as near to their height as there is room."""
-    before, boxes, x = _predecessors(tasks), dict[str, Box](), 0
+    before = _predecessors(tasks)
+    boxes: dict[str, Box] = {}
+    x = 0
     for column in _columns(tasks, before):
-        longest = max(max(len(task.id), len(task.status + task.agent) + 2) for task in column)
-        width, free = 44 + LETTER * min(longest, LABEL), 0.0
+        width = MARGINS + LETTER * max(len(label) for task in column for label in _labels(task))
         wanted = {task.id: fmean([boxes[id].y for id in before[task.id] if id in boxes] or [0]) for task in column}
+        free = 0.0
         for task in sorted(column, key=lambda task: wanted[task.id]):
-            boxes[task.id] = Box(task, x, y := max(free, wanted[task.id]), width)
+            y = max(free, wanted[task.id])
+            boxes[task.id] = Box(task, *_labels(task), x, y, width)
             free = y + HEIGHT + GAP_Y
         x += width + GAP_X
-    edges = [(_curve(boxes[id], boxes[task.id]), id in task.needs) for task in tasks for id in before[task.id]]
-    return Graph(list(boxes.values()), edges, x - GAP_X, max((box.y for box in boxes.values()), default=0) + HEIGHT)
+    edges = [_edge(boxes[id], boxes[task.id]) for task in tasks for id in before[task.id]]
+    return Graph(list(boxes.values()), edges)
+
+
+def _labels(task: TaskTrace) -> tuple[str, str]:
+    def short(text: str) -> str:
+        return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
+
+    return short(task.id), short(f"{task.status.replace('_', ' ')} · {task.agent}")
 
 
 def _predecessors(tasks: list[TaskTrace]) -> dict[str, list[str]]:
     """A task's needs. Failing those, the sibling that ended the round before it, or else its parent."""
-    ids, before, rounds = {task.id for task in tasks}, {}, dict[str | None, str | None]()
+    drawn, before = {task.id for task in tasks}, {}
+    last_round: dict[str | None, str | None] = {}  # by parent; a task that has not begun is in the latest round
     for index, task in enumerate(tasks):
         if task.history and not task.needs:
-            ends = {t.id: t.history[0].ended or inf for t in tasks[:index] if t.parent == task.parent and t.history}
-            earlier = [id for id, ended in ends.items() if ended <= task.history[0].queued]
-            rounds[task.parent] = max(earlier, key=ends.__getitem__, default=None)
-        before[task.id] = [id for id in task.needs or [rounds.get(task.parent) or task.parent or ""] if id in ids]
+            siblings = [other for other in tasks[:index] if other.parent == task.parent]
+            last_round[task.parent] = _last_to_end(siblings, task.history[0].queued)
+        leading = task.needs or [last_round.get(task.parent) or task.parent or ""]
+        before[task.id] = [id for id in leading if id in drawn]
     return before
+
+
+def _last_to_end(tasks: list[TaskTrace], moment: float) -> str | None:
+    ends = [(task.history[0].ended, task.id) for task in tasks if task.history]
+    earlier = [(ended, id) for ended, id in ends if ended and ended <= moment]
+    return max(earlier)[1] if earlier else None
 
 
 def _columns(tasks: list[TaskTrace], before: dict[str, list[str]]) -> list[list[TaskTrace]]:
@@ -100,29 +149,35 @@ def _columns(tasks: list[TaskTrace], before: dict[str, list[str]]) -> list[list[
     return [columns[number] for number in sorted(columns)]
 
 
-def _curve(source: Box, target: Box) -> str:
-    x, y, end = source.x + source.width, source.y + HEIGHT / 2, target.y + HEIGHT / 2
-    return f"M{x:g} {y:g}H{target.x - GAP_X:g}c{GAP_X / 2:g} 0 {GAP_X / 2:g} {end - y:g} {GAP_X:g} {end - y:g}"
+def _edge(source: Box, target: Box) -> Edge:
+    """A need is a curve. Other edges have corners, so that those of a wide fan share one trunk."""
+    start = f"M{source.x + source.width:g} {source.y + HEIGHT / 2:g}H{target.x - GAP_X:g}"
+    half, drop = GAP_X / 2, target.y - source.y
+    if source.task.id in target.task.needs:
+        return Edge(f"{start}c{half:g} 0 {half:g} {drop:g} {GAP_X:g} {drop:g}", is_need=True)
+    return Edge(f"{start}h{half:g}v{drop:g}h{half:g}", is_need=False)
 
 
 def timeline(tasks: list[TaskTrace], now: float) -> Timeline:
     """An attempt that has not ended reaches to `now`."""
-    attempts = sorted(((a, task) for task in tasks for a in task.history), key=lambda pair: pair[0].queued)
-    origin = busy_until = attempts[0][0].queued if attempts else 0
+    attempts = [(task.id, attempt) for task in tasks for attempt in task.history]
+    attempts.sort(key=lambda pair: pair[1].queued)
+    origin = busy_until = attempts[0][1].queued if attempts else 0
     spans = []
-    for attempt, task in attempts:
+    for id, attempt in attempts:
         if (idle := attempt.queued - busy_until) > LONGEST_PAUSE:
             origin += idle
         ended = attempt.ended or max(now, attempt.started)
         busy_until = max(busy_until, ended)
-        spans.append((task.id, attempt, [moment - origin for moment in (attempt.queued, attempt.started, ended)]))
-    seconds, bars = busy_until - origin, defaultdict(list)
-    for id, attempt, moments in spans:
-        bars[id].append(Bar(attempt, *(round(99 * moment / (seconds or 1), 2) for moment in moments)))
+        spans.append((id, attempt, attempt.queued - origin, ended - attempt.started))
+    seconds = busy_until - origin
+
+    def percent(length: float) -> float:
+        return round((100 - THINNEST_BAR) * max(length, 0) / (seconds or 1), 2)
+
+    bars = defaultdict(list)
+    for id, attempt, queued, ran in spans:
+        waited = attempt.started - attempt.queued
+        shape = percent(queued), percent(waited), percent(queued + waited), max(percent(ran), THINNEST_BAR)
+        bars[id].append(Bar(attempt, *shape))
     return Timeline(bars, seconds)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

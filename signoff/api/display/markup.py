@@ -4,12 +4,13 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from signoff.api.display import charts
+from signoff.state.contract import pretty
 from signoff.state.display import plain
 
 RICH_LIMIT = 500_000
@@ -21,17 +22,23 @@ _WORD = re.compile(r"[^\W_]+")
 _LIST_NUMBER = re.compile(r"^[ >]*\d+[.)] ", re.MULTILINE)
 
 
+@cache
 def templates(package: str) -> Environment:
-    """Every value is escaped and has its control characters shown, unless it is `Markup`."""
+    """The package's templates, and those here.
+
+    Every value is escaped and has its control characters shown, unless it is `Markup`.
+    """
     environment = Environment(
-        loader=PackageLoader(package),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("signoff.api.display")]),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=lambda value: value if isinstance(value, Markup) else plain(value),
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(content=_content, age=_age, amount=_amount, duration=charts.duration)
+    environment.filters.update(
+        content=_content, age=_age, amount=_amount, duration=_duration, pretty=pretty, words=_words
+    )
     return environment
 
 
@@ -61,6 +68,16 @@ def _diff_lines(text: str) -> Iterator[tuple[str, str]]:
             yield "file" if line.startswith("diff ") else "header", line
 
 
+def _words(status: str) -> str:
+    return status.replace("_", " ")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
 def _age(moment: float) -> str:
     seconds = time.time() - moment
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
@@ -72,4 +89,4 @@ def _age(moment: float) -> str:
 def _amount(value: float, resource: str) -> str:
     if resource == "cost":
         return f"${value:,.4f}" if 0 < value < 1 else f"${value:,.2f}"
-    return charts.duration(value) if resource == "seconds" else f"{value:,.0f}"
+    return _duration(value) if resource == "seconds" else f"{value:,.0f}"

@@ -1,8 +1,8 @@
 """The inbox's routes."""
 
+import mimetypes
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 from starlette.applications import Starlette
@@ -17,6 +17,10 @@ from signoff.serve.inbox import pages
 from signoff.state.contract import Contract, digest
 from signoff.state.errors import BadInput, SignoffError, explain
 from signoff.state.runs import Verdict
+
+# Windows takes these from its registry, which may call a script plain text. A browser would then refuse to run it.
+mimetypes.add_type("text/javascript", ".js")
+mimetypes.add_type("text/css", ".css")
 
 
 class Decision(Contract):
@@ -52,17 +56,17 @@ class Inbox:
         return pages.listing(live, self.client.ledger.pauses.kinds())
 
     def review(self, run: str) -> str:
-        return pages.review(self.background.get(run))
+        return pages.review(self.background.get(run), self.client.ledger.pauses.kinds())
 
     def work(self, run: str) -> str:
         view = self.background.get(run)
-        return pages.work(view, self.client.trace(view.run))
+        return pages.work(view, self.client.ledger.pauses.kinds(), self.client.trace(view.run))
 
     async def decide(self, request: Request) -> Response:
         try:
             decision = Decision.model_validate_json(await request.body())
         except ValidationError as error:
-            raise BadInput(explain(error)) from None
+            return JSONResponse({"error": explain(error)}, 400)
         run = self.client.ledger.runs.find(request.path_params["run"])
         if decision.verdict == "edited":
             await run_in_threadpool(load_team, run.kind)
@@ -83,7 +87,7 @@ def _page(draw: Callable[..., str]) -> Callable[[Request], Response]:
 
     def endpoint(request: Request) -> Response:
         body = draw(**request.path_params).encode()
-        headers: dict[str, Any] = {"ETag": f'"{digest(body)[:32]}"'}
+        headers = {"ETag": f'"{digest(body)[:32]}"'}
         if request.headers.get("if-none-match") == headers["ETag"]:
             return Response(status_code=304, headers=headers)
         return HTMLResponse(body, headers=headers)

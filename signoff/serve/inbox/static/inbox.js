@@ -1,6 +1,7 @@
 // Keeps the page current, sends decisions, and handles the keys. The server draws everything.
 
 const POLL_MS = 1500;
+const DECIDING_KEYS = ["a", "e", "r"];
 const $ = (selector, root = document) => root.querySelector(selector);
 const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
 const visible = (element) => element.getClientRects().length > 0;
@@ -8,14 +9,14 @@ const items = (root) => $$(".item", root).map((item) => item.dataset.id);
 
 const drawn = new Map($$("[data-live]").map((region) => [region.id, region.outerHTML]));
 let etag = "";
-let turn = 0;
+let latest = 0; // a reply that a later request has overtaken is dropped
 
 async function refresh() {
-  const mine = ++turn;
+  const mine = ++latest;
   try {
     const reply = await fetch(location.pathname, { headers: { "If-None-Match": etag } });
     const html = await reply.text();
-    if (mine !== turn) return;
+    if (mine !== latest) return;
     if (reply.status === 401) location.reload();
     $("#offline").hidden = true;
     if (reply.status !== 200) return;
@@ -49,7 +50,7 @@ function replace(old, fresh) {
   const { scrollLeft = 0, scrollTop = 0 } = $(".canvas", old) ?? {};
   old.replaceWith(fresh);
   $(".canvas", fresh)?.scrollTo(scrollLeft, scrollTop);
-  if ($("#changed") && fresh.id === "review") $("#changed").hidden = true;
+  if (fresh.id === "review") $("#changed").hidden = true;
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   filter();
   $$("details[open]", fresh).forEach(centreQuotes);
@@ -96,23 +97,35 @@ function step(by) {
 
 function whileTyping(event) {
   const form = event.target.closest(".item");
-  if (event.key === "Escape") form ? show(form, "read") : event.target.blur();
-  if (event.key === "Enter" && !form) step(1), event.preventDefault();
-  if (event.key === "Enter" && form && (event.ctrlKey || event.metaKey)) $$("button[name]", form).find(visible).click();
+  if (event.isComposing) return; // Enter and Escape then belong to the input method
+  if (event.key === "Escape") {
+    if (form) show(form, "read");
+    else event.target.blur();
+  } else if (event.key === "Enter" && !form) {
+    event.preventDefault();
+    step(1);
+  } else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    $$("button[name]", form).find(visible).click();
+  }
 }
 
 document.addEventListener("keydown", (event) => {
   if (event.target.matches("textarea, input")) return whileTyping(event);
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "j" || event.key === "k") return step(event.key === "j" ? 1 : -1);
-  const has = (root) => $$("[data-key]", root).find((target) => target.dataset.key === event.key && visible(target));
-  const target = has(event.target.closest(".item") ?? document) ?? (/[aer]/.test(event.key) ? null : has(document));
+  // A key that decides stays within the item that has the focus.
+  const scope = (DECIDING_KEYS.includes(event.key) && event.target.closest(".item")) || document;
+  const target = $$("[data-key]", scope).find((control) => control.dataset.key === event.key && visible(control));
   if (!target) return;
   event.preventDefault();
   // A key never decides by itself: it goes to the button, and Enter presses that.
-  target.matches("[name], input") ? target.focus() : target.click();
+  if (target.matches("[name], input")) target.focus();
+  else target.click();
 });
-document.addEventListener("submit", (event) => (event.preventDefault(), send(event.target, event.submitter)));
+document.addEventListener("submit", (event) => {
+  event.preventDefault();
+  send(event.target, event.submitter);
+});
 document.addEventListener("click", ({ target }) => target.dataset.show && show(target.form, target.dataset.show));
 document.addEventListener("toggle", ({ target }) => centreQuotes(target), true);
 document.addEventListener("input", filter);

@@ -1,0 +1,48 @@
+"""A program's turn at a run: drive it to its next pause, and decide on what was shown there."""
+
+import asyncio
+from collections.abc import Callable
+
+from signoff.api import decisions
+from signoff.api.client import Client
+from signoff.state.errors import BadInput
+from signoff.state.runs import Event, Verdict
+from signoff.state.views import PendingView
+
+POLL = 0.2
+
+
+async def drive_to_pause(client: Client, run: str, tell: Callable[[list[Event]], None]) -> None:
+    """Pass on the new events at short intervals. While another driver has the run, wait; if it dies, take over."""
+
+    async def drive() -> None:
+        while not await client.drive(run):
+            await asyncio.sleep(POLL)
+
+    seen, driving = client.ledger.events.last(run), asyncio.ensure_future(drive())
+    try:
+        while not driving.done():
+            await asyncio.wait([driving], timeout=POLL)
+            events = client.ledger.events.since(run, seen)
+            tell(events)
+            seen = events[-1].seq if events else seen
+        driving.result()
+    finally:
+        driving.cancel()
+        await asyncio.gather(driving, return_exceptions=True)
+
+
+async def decide_shown(
+    client: Client, run: str, shown: list[PendingView], verdict: Verdict, text: str, id: str | None
+) -> None:
+    """Settle one of the items that a person was shown, unless it has changed since."""
+    named = [item for item in shown if id in (None, item.id, item.task)]
+    fitting = [item for item in named if item.kind in decisions.settles(verdict)]
+    if len(fitting) != 1:
+        listed = "".join(f"\n  id={item.id!r} ({item.kind}): {item.summary}" for item in shown)
+        advice = "Pick one by its id" if fitting or not named else "Approve an approval, and answer any other kind"
+        raise BadInput(f"{advice}. Pending:{listed}")
+    item, now = fitting[0], client.get(run).pending
+    if now and item.id not in [other.id for other in now]:
+        raise BadInput(f"What you were shown of run {run} is no longer pending, so nothing changed. Refresh and look.")
+    await client.decide(run, verdict, text, id=item.id, digest=item.digest)
