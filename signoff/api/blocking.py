@@ -106,8 +106,10 @@ def detach(work: Coroutine[Any, Any, T]) -> tuple[Future[T], Callable[[], object
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
-    # On Windows, a Jupyter kernel makes the selector loop the default, and that one cannot start a process.
-    loop = asyncio.ProactorEventLoop() if sys.platform == "win32" else asyncio.new_event_loop()
+    if sys.platform == "win32":  # a Jupyter kernel makes the selector loop the default, which cannot start a process
+        loop = asyncio.ProactorEventLoop()
+    else:
+        loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name=THREAD, daemon=True).start()
     atexit.register(_interrupt_all, loop)
     return loop
