@@ -24,8 +24,8 @@ from signoff.tools.faults.experiments import experiment
 from signoff.tools.faults.ranking import FITTED, gather, rank
 from signoff.tools.faults.source import Sources
 from signoff.tools.faults.spectra import read_spectra, trace
+from signoff.tools.testing.failures import group
 from signoff.tools.testing.run import Suite, run_tests
-from signoff.tools.testing.triage import group
 
 
 async def investigate(fault):

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from signoff.state.contract import Contract
 
+Verdict = Literal["confirmed", "ruled out", "open"]
+
 
 class Place(Contract):
     file: str
@@ -35,6 +37,11 @@ class Triage(Contract):
     """Tests that fail in the whole run and pass alone."""
     run: str | None = None
     """An artifact: the first run of the test command."""
+
+    @property
+    def steady(self) -> bool:
+        """Whether a run of the tests can tell if a change helps."""
+        return self.verdict in ("program", "hangs")
 
     @property
     def faults(self) -> list[Failure]:
@@ -78,7 +85,7 @@ class Tried(Contract):
 
     hypothesis: Hypothesis
     place: Place
-    verdict: Literal["confirmed", "ruled out", "open"]
+    verdict: Verdict
     result: str
 
     def __str__(self) -> str:

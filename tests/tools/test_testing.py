@@ -16,10 +16,11 @@ from signoff.tools.faults.ranking import contenders, rank
 from signoff.tools.faults.signals import from_spectra
 from signoff.tools.faults.source import Sources
 from signoff.tools.faults.spectra import read_spectra, trace
+from signoff.tools.testing.failures import environment, group
 from signoff.tools.testing.guard import lost, weakened
 from signoff.tools.testing.outcomes import Outcome, SuiteRun, from_output
 from signoff.tools.testing.run import Suite, run_tests
-from signoff.tools.testing.triage import environment, group, triage
+from signoff.tools.testing.triage import triage
 from tests.support.repos import git, make_repo, write
 
 PYTHON = shlex.quote(sys.executable)

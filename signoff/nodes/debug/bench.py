@@ -1,26 +1,37 @@
 """What every member of the team works with: the request, the scratch copy, and what is known so far."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from signoff.agents.context import RunAccess
-from signoff.agents.workshop import Workshop
+from signoff.agents.workshop import Workshop, private_environment
 from signoff.nodes.debug.request import Request
 from signoff.state.debug import Findings, Patch, Suspect, Triage, Tried
 from signoff.state.tasks import TaskRecord
+from signoff.tools import git
 from signoff.tools.faults.ranking import rank
 from signoff.tools.faults.source import Sources
 from signoff.tools.git import Scratch
 from signoff.tools.testing.outcomes import SuiteRun
+from signoff.tools.testing.run import Suite
 
 SCRATCH = "scratch"
 SPECIALISTS = ("tracebacks", "coverage", "history", "search", "cases", "experiments")
 SUSPECTS = 10
 REFUSED = "Refused. "
 """Starts the error of a task that judged a patch, as against one that broke down."""
-PASSES = "The test command passed"
+
+
+async def snapshot(repo: Path, folder: Path) -> tuple[str, str]:
+    """HEAD, and a commit with the uncommitted work. The same files give the same commit, so that work is reused."""
+    scratch = await Scratch.create(repo, folder)
+    head, base = await git.resolve(repo), await scratch.base(repo, uncommitted=True)
+    ref = f"refs/snapshots/{head}-{await scratch.tree(base)}"
+    with suppress(git.GitError):  # it exists
+        await scratch.git("update-ref", ref, base, "")
+    return head, (await scratch.git("rev-parse", ref)).decode().strip()
 
 
 class Bench:
@@ -122,11 +133,24 @@ class Bench:
         return next((id for id in passed if not (self.setback(id) or "").startswith(REFUSED)), None)
 
     async def diff(self, author: str) -> str:
-        if not self.verified(author):
-            return ""
-        return (await self.scratch.diff(self.base, Patch.model_validate(self.output(author)).commit)).decode(
-            errors="replace"
-        )
+        """What an author proposed. Empty if nothing."""
+        return await self.changes(Patch.model_validate(self.output(author))) if self.verified(author) else ""
+
+    async def changes(self, patch: Patch, *, binary: bool = True) -> str:
+        return (await self.scratch.diff(self.base, patch.commit, binary=binary)).decode(errors="replace")
+
+    async def run_failing(self, commit: str) -> SuiteRun:
+        """Only the failing tests, if the runner can select them and they fail without the others."""
+        only = [] if self.triage.order_dependent else self.triage.failing
+        return await self.shop.run_tests(commit, only=only, thorough=True)
+
+    @asynccontextmanager
+    async def suite(self, label: str) -> AsyncIterator[Suite]:
+        """The tests, ready to be probed in a copy that is thrown away afterwards."""
+        assert self.request.test
+        async with self.scratch.worktree(self.base, label) as copy:
+            with private_environment(copy) as env:
+                yield Suite(self.request.test, copy.path, self.repo, self.request.folder, env)
 
     @asynccontextmanager
     async def sources(self, label: str) -> AsyncIterator[Sources]:

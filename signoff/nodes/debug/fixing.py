@@ -1,11 +1,13 @@
 """A patch is proposed by one, tested by the runtime, and reviewed by another."""
 
+import os
 from contextlib import suppress
+from pathlib import Path
 
 from signoff.agents.coder import write_code
 from signoff.agents.job import Job
 from signoff.nodes.debug.bench import REFUSED, Bench
-from signoff.nodes.debug.report import briefing
+from signoff.nodes.debug.diagnosis import briefing
 from signoff.state.coding import Assignment, Coder, Review
 from signoff.state.debug import Checked, Patch
 from signoff.state.errors import BadInput
@@ -68,10 +70,10 @@ async def verify(bench: Bench, commit: str) -> Checked:
     if not bench.first_run:
         return Checked(tested=False, results=["Not tested: there is no test command."])
     results = []
-    only = bench.triage.failing if bench.first_run.pytest and not bench.triage.order_dependent else []
-    original = await _without_tests(bench, commit, files)
-    if only or original != commit:
-        run = await bench.shop.run_tests(original, only=only, thorough=True)
+    selectable = bench.first_run.pytest and not bench.triage.order_dependent
+    original = await _with_the_old_tests(bench, commit, files)
+    if selectable or original != commit:
+        run = await bench.run_failing(original)
         _require(bench, run, "The failing tests still fail")
         results.append(f"The failing tests: {run.summary()}")
     run = await bench.shop.run_tests(commit, thorough=bool(_excused(bench)))
@@ -85,15 +87,17 @@ async def _guard(bench: Bench, commit: str, files: list[str]) -> None:
     if not files:
         raise Refused("The patch changes nothing.")
     texts = {file: (await _text(bench, bench.base, file), await _text(bench, commit, file)) for file in files}
-    words = parse(bench.request.test) if bench.request.test else []
-    named = {part.removeprefix(f"{bench.repo}/").removeprefix("./") for word in words for part in word.split()}
     reasons = guard.weakened(texts, frozen=True)
     if not (bench.first_run and bench.first_run.pytest):  # there, a named file may be a module with doctests
-        reasons += [
-            f"{file} is part of the test command" for file in files if file in named and not guard.is_test(file)
-        ]
+        scripts = [file for file in files if not guard.is_test(file) and _in_the_command(bench, file)]
+        reasons += [f"{file} is part of the test command" for file in scripts]
     if reasons:
         raise Refused(f"It weakens the tests: {'; '.join(reasons[:10])}.")
+
+
+def _in_the_command(bench: Bench, file: str) -> bool:
+    words = " ".join(parse(bench.request.test)).split() if bench.request.test else []  # also inside sh -c '...'
+    return any(Path(os.path.normpath(bench.repo / bench.request.folder / word)) == bench.repo / file for word in words)
 
 
 async def _text(bench: Bench, commit: str, file: str) -> str | None:
@@ -102,15 +106,11 @@ async def _text(bench: Bench, commit: str, file: str) -> str | None:
     return None
 
 
-async def _without_tests(bench: Bench, commit: str, files: list[str]) -> str:
+async def _with_the_old_tests(bench: Bench, commit: str, files: list[str]) -> str:
     """The patch with the tests as they were, so that nothing that it adds to them can be what makes them pass."""
-    code = [file for file in files if not guard.is_test(file)]
-    if code == files:
+    if not (tests := [file for file in files if guard.is_test(file)]):
         return commit
-    patch = (
-        await bench.scratch.git("diff-tree", "-r", "-p", "--binary", bench.base, commit, "--", *code) if code else b""
-    )
-    return await bench.scratch.commit(await bench.scratch.apply(patch, bench.base), bench.base, "Without its tests")
+    return await bench.scratch.commit(await history.graft(bench.scratch, tests, bench.base, commit), commit, "Tests")
 
 
 def _excused(bench: Bench) -> set[str]:
@@ -130,7 +130,7 @@ async def review(job: Job, bench: Bench) -> Review:
     patch = Patch.model_validate(job.needs[job.task.needs[0]])
     checked = Checked.model_validate(job.needs[job.task.needs[1]])
     brief = [f"# The goal\n{GOAL}", briefing(bench), f"# The author's report\n{patch.summary}", *checked.results]
-    diff = (await bench.scratch.diff(bench.base, patch.commit, binary=False)).decode(errors="replace")
+    diff = await bench.changes(patch, binary=False)
     verdict = await read(job, bench.scratch, patch.commit, "\n\n".join(brief), {"fix": diff})
     if verdict.objections:
         raise Refused("The reviewer objects: " + " ".join(each.problem for each in verdict.objections))

@@ -1,27 +1,49 @@
-"""Where the team's cases are kept, and what it adds to them."""
+"""Past cases: recalling those like this failure, and adding this one."""
 
 import platform
 import re
 from pathlib import Path
 from typing import Any
 
+from signoff.agents.job import Job
 from signoff.nodes.debug.bench import Bench
-from signoff.nodes.debug.report import fenced
-from signoff.state.debug import Place
+from signoff.nodes.debug.diagnosis import fenced
+from signoff.nodes.scene import Scene
+from signoff.state.debug import Findings, Place
+from signoff.state.errors import BadInput
+from signoff.tools import process
 from signoff.tools.cases.case import Case
 from signoff.tools.cases.citations import cite
 from signoff.tools.cases.store import CaseStore
 from signoff.tools.faults.source import Sources
 
 
-def case_store(bench: Bench) -> CaseStore:
+async def recall(job: Job, bench: Bench) -> Findings:
+    store = _store(bench)
+    if not store.folder.is_dir():
+        return Findings()
+    failures = (" ".join([each.error[:300], *each.tests[:2]]) for each in bench.triage.failures[:3])
+    hits = await process.in_thread(store.search, "\n".join([bench.request.symptom, *failures]), 3, bench.repo)
+    return Findings(similar_cases=[hit.summary() for hit in hits], notes=store.problems[:5])
+
+
+def remember(scene: Scene) -> None:
+    """Once the run has ended with a result that stands, keep it as a case. Saving it again changes nothing."""
+    run = scene.ledger.runs.get(scene.run.id)
+    if run.status in ("done", "partial") and (delivered := scene.ledger.runs.delivery(run)):
+        try:
+            _save(Bench(Scene(scene.context, run)), delivered.result)
+        except (BadInput, OSError) as error:
+            scene.note(f"The case was not saved. {error}")
+
+
+def _store(bench: Bench) -> CaseStore:
     home = bench.access.context.home
     return CaseStore(Path(bench.request.cases or home / "cases"), home / "cache")
 
 
-def remember(bench: Bench, result: dict[str, Any]) -> None:
-    """Keep a finished run as a case. Saving it again changes nothing."""
-    store, triage, first = case_store(bench), bench.triage, bench.suspects[:1]
+def _save(bench: Bench, result: dict[str, Any]) -> None:
+    store, triage, first = _store(bench), bench.triage, bench.suspects[:1]
     unapproved_write = not result["patch"] and store.folder.resolve().is_relative_to(bench.repo)
     if unapproved_write or not (first or result["root_cause"] or result["patch"]):
         return

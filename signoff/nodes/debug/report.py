@@ -1,95 +1,143 @@
-"""The diagnosis in words: for the model or tool that works on it, and for the person who decides."""
+"""What the team hands back: the result, the page that the person reads, and the branch."""
 
 import re
 from collections.abc import Iterator
 
-from signoff.nodes.debug.bench import Bench
-from signoff.state.debug import Failure, Triage
-from signoff.tools.secrets import redact
-
-VERDICTS = {
-    "program": "The failure is steady",
-    "environment": "The environment is broken, not the program",
-    "flaky": "The failure is flaky: the same code also passes",
-    "hangs": "The test command did not end in time",
-    "unreproduced": "The failure was not reproduced",
-}
-
-ALIKE = 0.4
-"""The score below which a past case is too loose a match to spend a person's attention on."""
+from signoff.nodes import publishing
+from signoff.nodes.debug import fixing
+from signoff.nodes.debug.bench import REFUSED, SCRATCH, Bench
+from signoff.nodes.debug.diagnosis import diagnosis, fenced, literal, markdown, some
+from signoff.nodes.scene import Scene
+from signoff.state.coding import Review
+from signoff.state.debug import Checked, Patch
+from signoff.state.errors import BadInput
+from signoff.state.runs import Delivery
+from signoff.state.tasks import GAPS
+from signoff.tools import git
 
 
-def verdict(triage: Triage) -> str:
-    return f"{VERDICTS[triage.verdict]}. {triage.summary[:1].upper()}{triage.summary[1:]}."
-
-
-def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
-    ended = text if text.endswith("\n") else f"{text}\n"
-    return f"{fence}{language}\n{ended}{fence}"
-
-
-def literal(text: str, most: int = 400) -> str:
-    """One line of Markdown that shows the text as it is. Code spans stay."""
-    parts = re.split(r"((?<!`)`[^`]+`(?!`))", " ".join(text.split())[:most])
-    return "".join(
-        p if n % 2 else re.sub(r"[\\`*<\[&]|(?<![^\W_])_|_(?![^\W_])|^#", r"\\\g<0>", p) for n, p in enumerate(parts)
+async def compose(scene: Scene, by_a_person: tuple[Patch, Checked] | None = None) -> Delivery:
+    bench = Bench(scene)
+    patch, checked = by_a_person or _accepted(bench)
+    diff = await bench.changes(patch) if patch else None
+    culprit = bench.findings.culprit
+    cause, confidence = _cause(bench, culprit and await bench.title(culprit))
+    refused = [
+        {"diff": await bench.diff(author), "reason": bench.setback(author) or ""}
+        for author in bench.authors
+        if author != bench.accepted
+    ]
+    result = {
+        "mode": _mode(bench),
+        "triage": bench.triage.model_dump(mode="json", exclude={"run"}),
+        "suspects": [suspect.plain() for suspect in bench.suspects],
+        "root_cause": cause,
+        "confidence": confidence,
+        "ruled_out": bench.ruled_out,
+        "similar_cases": bench.findings.similar_cases,
+        "culprit": culprit if bench.committed(culprit) else None,
+        "patch": diff,
+        "summary": patch and patch.summary,
+        "tested": bool(checked and checked.tested),
+        "refused": refused,
+    }
+    sections = diagnosis(bench) | {
+        "Root cause": literal(cause or "", 1000),
+        "Patches that did not get through": "\n".join(f"- {literal(each['reason'], 200)}" for each in refused),
+        "Fix": _fix(bench, patch, checked, diff or "", reviewed=not by_a_person) if patch and checked else "",
+    }
+    revision = f"-{scene.run.revision}" if scene.run.revision > 1 else ""
+    branch = bench.request.branch or f"signoff/fix-{scene.run.id}{revision}"
+    return Delivery(
+        result=result,
+        content="\n\n".join([markdown(sections), *map(literal, bench.findings.notes), _footer(bench)]),
+        notes=await _notes(bench) if patch else [],
+        gaps=list(_gaps(bench, checked)),
+        actions=[publishing.branch(scene, bench.repo, branch, patch.commit, SCRATCH, base=bench.head)] if patch else [],
+        authors=[bench.accepted] if bench.accepted else [],
     )
 
 
-def briefing(bench: Bench) -> str:
-    """All that is known, with the failures in full."""
-    details = [fenced(each.detail[-3000:]) for each in bench.triage.faults[:3] if each.detail]
-    tried = [f"- {each.verdict}: {each}\n{fenced(each.hypothesis.new)}" for each in bench.findings.tried]
-    sections = {"Output": "\n".join(details), "Hypotheses tried, with the code that each put in": "\n".join(tried)}
-    return redact(markdown(diagnosis(bench, in_full=True) | sections))
+async def edited(scene: Scene, text: str) -> Delivery:
+    """The person's own version of the diff, in the page or alone, is tested as any other patch is."""
+    bench = Bench(scene)
+    blocks = re.findall(r"(?ms)^(`{3,})diff\r?\n(.*?)^\1\r?$", text)
+    diff = blocks[-1][1] if blocks else text
+    try:
+        tree = await bench.scratch.apply(diff.encode(), bench.base, "--recount")
+    except git.GitError as error:
+        raise BadInput(f"The edited diff does not apply, so nothing changed: {error}") from None
+    commit = await bench.scratch.commit(tree, bench.base, f"Fix {bench.subject}")
+    return await compose(
+        scene, (Patch(commit=commit, summary="Edited by a person."), await fixing.verify(bench, commit))
+    )
 
 
-def markdown(sections: dict[str, str]) -> str:
-    return "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items() if text)
+def _accepted(bench: Bench) -> tuple[Patch | None, Checked | None]:
+    if not (author := bench.accepted):
+        return None, None
+    return Patch.model_validate(bench.output(author)), Checked.model_validate(bench.output(f"test[{author}]"))
 
 
-def diagnosis(bench: Bench, *, in_full: bool = False) -> dict[str, str]:
-    return {
-        "Symptom": literal(bench.request.symptom, 4000),
-        "Triage": "\n".join(_triage(bench)),
-        "Suspects": "\n".join(_suspects(bench)),
-        "Ruled out": "\n".join(f"- {literal(each)}" for each in bench.ruled_out),
-        "Past cases, as hypotheses": "\n".join(_cases(bench, in_full)),
-    }
+def _cause(bench: Bench, culprit: str | None) -> tuple[str | None, float]:
+    """Only what a check has shown is called the cause. Confidence is otherwise that in the first suspect."""
+    share = bench.suspects[0].share if bench.suspects else 0
+    if bench.triage.verdict == "environment":
+        reasons = dict.fromkeys(each.environment for each in bench.triage.failures if each.environment)
+        return f"The environment: {'; '.join(reasons)}.", 0.8
+    if bench.confirmed:
+        return bench.confirmed.hypothesis.claim, 0.9
+    if culprit:
+        return f"The tests fail since {culprit}.", 0.9
+    return None, min(share, 0.9 if bench.findings.spectra else 0.5)
 
 
-def _triage(bench: Bench) -> Iterator[str]:
-    triage = bench.triage
-    yield f"{verdict(triage)}\n"
-    yield from map(_failure, triage.failures[:8])
-    if len(triage.failures) > 8:
-        yield f"- And {len(triage.failures) - 8} more groups."
-    for label, tests in (("Flaky", triage.flaky), ("Failing only after other tests", triage.order_dependent)):
-        if tests:
-            yield f"- {label}: {literal(', '.join(tests))}"
+def _mode(bench: Bench) -> str:
+    return "worker" if bench.request.worker else "model" if bench.access.run.options.model else "keyless"
 
 
-def _failure(failure: Failure) -> str:
-    error = literal(failure.error.partition("\n")[0], 200)
-    more = f" and {len(failure.tests) - 1} more" if failure.tests[1:] else ""
-    where = f"{literal(failure.tests[0])}{more}: " if failure.tests else f"{failure.count} × " * (failure.count > 1)
-    return f"- {where}{error}" + (f" (**environment**: {literal(failure.environment)})" if failure.environment else "")
+def _footer(bench: Bench) -> str:
+    if model := bench.access.run.options.model:
+        return f"Made with the model {literal(model)}."
+    if bench.request.worker:
+        return "Diagnosed without a model. Patches came from your --worker, and no reviewer read them."
+    bisect = "; for a bisect and a revert, --good" if bench.request.test and not bench.request.good else ""
+    return f"Made without a model. For a patch, add --model or --worker{bisect}."
 
 
-def _suspects(bench: Bench) -> Iterator[str]:
-    for number, suspect in enumerate(bench.suspects[:5], 1):
-        place = f"{literal(suspect.file)}:{suspect.line}"
-        yield f"{number}. **{literal(suspect.function)}** at {place} ({suspect.share:.0%})"
-        yield from (f"   - {literal(line)}" for line in suspect.evidence[: 6 if number <= 3 else 1])
+def _fix(bench: Bench, patch: Patch, checked: Checked, diff: str, *, reviewed: bool) -> str:
+    lines = [f"- {line}" for line in checked.results]
+    if reviewed and bench.verified(task := f"review[{bench.accepted}]"):
+        summary = Review.model_validate(bench.output(task)).summary
+        lines.append(f"- The reviewer has no objection. {literal(summary, 1000)}")
+    return "\n\n".join(filter(None, [literal(patch.summary, 2000), "\n".join(lines), fenced(diff, "diff")]))
 
 
-def _cases(bench: Bench, in_full: bool) -> Iterator[str]:
-    for case in (case for case in bench.findings.similar_cases if in_full or case["score"] >= ALIKE):
-        marks = ["verified" if case["verified"] else "not verified", *(f"stale: {each}" for each in case["changes"])]
-        yield f"- {literal(case['title'])} ({literal(', '.join([case['id'], *marks]))})"
-        words = re.sub(r"(?ms)^(`{3,}).*?^\1", "", case["fix"]).strip()
-        parts = {"Cause": case["root_cause"], "Fix": words, "Ruled out": " ".join(case["ruled_out"])}
-        yield from (f"  - {label}: {literal(text)}" for label, text in parts.items() if text)
-        if in_full and words != case["fix"].strip():
-            yield fenced(case["fix"][:3000])
+async def _notes(bench: Bench) -> list[str]:
+    head = bench.head
+    notes = [await git.moved(bench.repo, head)]
+    if files := await bench.scratch.changed(head, bench.base):
+        notes.append(f"Below the fix, the branch has a commit with your uncommitted work: {some(files, 8)}.")
+    return list(filter(None, notes))
+
+
+def _gaps(bench: Bench, checked: Checked | None) -> Iterator[str]:
+    for record in bench.tasks.values():
+        if record.status in GAPS and record.status != "skipped" and not record.error.startswith(REFUSED):
+            yield f"{record.id} did not finish. {record.error}"
+    verdict = bench.triage.verdict
+    if checked and not checked.tested:
+        yield f"The patch has not passed a test command. {checked.results[-1]}"
+    elif checked and verdict == "unreproduced":
+        yield "No test failed before the patch, so passing them does not show that it mends the failure."
+    elif not checked and any(author != "revert" for author in bench.authors):
+        yield "No patch got through. The diagnosis stands alone."
+    if verdict == "environment":
+        yield "The program was not examined. Mend the environment, and run this again."
+    elif verdict == "flaky":
+        yield "No patch was tried, because a flaky test cannot show that one works. Make it fail steadily first."
+    elif verdict == "hangs" and not checked:
+        yield f"The test command was stopped after {bench.request.timeout:g} s. If it needs longer, raise --timeout."
+    elif not bench.suspects and not checked:
+        more = "a commit that passed with --good" if bench.request.test else "a failing test with --test"
+        yield f"No evidence points into the repository. Pass {more}, or a stack trace with --log."

@@ -23,5 +23,7 @@ class Request(TeamRequest):
     timeout: Annotated[PositiveFloat, Flag("SECONDS", "For one run of the tests.")] = 300
     no_experiments: Annotated[bool, Flag("", "Never run mutated code.")] = False
 
+    folder: str = ""
+    """Where the test command starts, from the root. This and what follows are pinned when the request is resolved."""
     traces: list[Failure] = []
     """Those of the log and the symptom, so that a run never reads its log twice."""

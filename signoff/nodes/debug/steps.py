@@ -5,10 +5,10 @@ from typing import Any, NotRequired
 from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
-from signoff.nodes.debug.bench import PASSES, REFUSED, SPECIALISTS, Bench
-from signoff.nodes.debug.delivery import compose
-from signoff.nodes.debug.report import VERDICTS, fenced
-from signoff.nodes.debug.report import verdict as in_words
+from signoff.nodes.debug.bench import REFUSED, SPECIALISTS, Bench
+from signoff.nodes.debug.diagnosis import VERDICTS, fenced, in_words
+from signoff.nodes.debug.report import compose
+from signoff.nodes.debug.triage import PASSES
 from signoff.nodes.scene import Scene
 from signoff.state.errors import NothingToDo, SignoffError
 from signoff.state.graph import Handoff, RunState
@@ -36,7 +36,7 @@ async def assign(state: DebugState, runtime: Runtime[Context]) -> None:
     if verdict == "program" and bench.first_run and bench.first_run.pytest:
         names += ["coverage"] if request.no_experiments else ["coverage", "experiments"]
     # Those that run tests take turns: two runs of one suite may share a port or a database.
-    after = {"history": ["coverage"] * bool(request.good), "experiments": ["coverage", "tracebacks", "history"]}
+    after = {"history": ["coverage"] if request.good else [], "experiments": ["coverage", "tracebacks", "history"]}
     inputs = {"history": {"good": request.good}, "cases": {"folder": request.cases}}
     scene.plan(
         [
@@ -95,10 +95,7 @@ async def propose_fix(state: DebugState, runtime: Runtime[Context]) -> dict[str,
     """One round: a patch, its tests, and with a model its review."""
     scene, number = Scene.of(state, runtime), state.get("round", 0) + 1
     bench, author, model = Bench(scene), f"fix#{number}", scene.run.options.model
-    feedback = [
-        f"{bench.setback(earlier)}\n" + (fenced(diff[:6000], "diff") if (diff := await bench.diff(earlier)) else "")
-        for earlier in (f"fix#{n}" for n in range(1, number))
-    ]
+    feedback = [await _feedback(bench, f"fix#{n}") for n in range(1, number)]
     feedback += [f"A person sent an earlier patch back: {p.text}" for p in scene.sent_back if _about(p, number)]
     inputs = {"round": number, "feedback": feedback, "worker": bench.request.worker, "model": model}
     needs = _evidence(bench, state.get("investigation", 0))
@@ -106,6 +103,11 @@ async def propose_fix(state: DebugState, runtime: Runtime[Context]) -> dict[str,
     review = Task(id=f"review[{author}]", agent="reviewer", needs=[author, f"test[{author}]"], inputs={"model": model})
     scene.plan([*tasks, review] if model else tasks)
     return {"round": number}
+
+
+async def _feedback(bench: Bench, author: str) -> str:
+    setback, diff = bench.setback(author) or "", await bench.diff(author)
+    return f"{setback}\n{fenced(diff[:6000], 'diff')}" if diff else setback
 
 
 def _about(pause: Pause, number: int) -> bool:

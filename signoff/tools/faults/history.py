@@ -1,5 +1,6 @@
 """What the history says: the functions that changed lately, and the commit that broke the tests."""
 
+import os
 import re
 from collections.abc import Awaitable, Callable
 
@@ -68,6 +69,18 @@ async def bisect(scratch: Scratch, good: str, bad: str, judge: Judge) -> list[st
             goods.append(commit)
         else:
             bad = commit
+
+
+async def graft(scratch: Scratch, files: list[str], source: str, onto: str) -> str:
+    """The tree of `onto`, with these files as they are in `source`. One that `source` lacks is removed."""
+    listing = await scratch.git("ls-tree", "-r", "-z", source)
+    rows = {os.fsdecode(row.partition(b"\t")[2]): row for row in listing.split(b"\0")}
+    absent = f"0 {'0' * len(source)}\t".encode()
+    entries = b"".join(rows.get(file, absent + os.fsencode(file)) + b"\0" for file in files)
+    with scratch.index() as index:
+        await scratch.git("read-tree", onto, index=index)
+        await scratch.git("update-index", "-z", "--index-info", stdin=entries, index=index)
+        return (await scratch.git("write-tree", index=index)).decode().strip()
 
 
 async def revert(scratch: Scratch, commit: str, base: str) -> str | None:

@@ -56,7 +56,8 @@ async def trace(suite: Suite, plain: SuiteRun, failing: Sequence[str], *, reorde
         "reorder": reorder,
         "seconds": seconds,
     }
-    return (await probe(suite, PROBES / "signoff_spectra.py", options, seconds + plain.seconds + 4))[1]
+    _, events = await probe(suite, PROBES / "signoff_spectra.py", options, seconds + plain.seconds + 4)
+    return [event | {"detail": ""} for event in events if event["event"] != "exception"]  # those may hold secrets
 
 
 def spread(tests: Sequence[str], count: int) -> list[str]:

@@ -1,34 +1,15 @@
-"""Is the failure steady, how many causes does it have, and is the program or the machine to blame?"""
+"""Is the failure steady, flaky, order-dependent, or the machine's?"""
 
-import re
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from functools import cache, partial
-from pathlib import PurePosixPath
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
-from signoff.state.debug import Failure, Place, Triage
-from signoff.tools import stacktraces
-from signoff.tools.secrets import redact
-from signoff.tools.testing.guard import is_test
-from signoff.tools.testing.outcomes import Outcome, SuiteRun
+from signoff.state.debug import Triage
+from signoff.tools.testing.failures import group
+from signoff.tools.testing.outcomes import SuiteRun
 
 Rerun = Callable[[Sequence[str]], Awaitable[SuiteRun]]
 """Runs the tests with these ids, or all of them."""
 
-GROUP_LIMIT = 20
 MOST_RERUNS = 5
-_MISSING = re.compile(r"No module named '?([\w.]+)|Cannot find (?:module|package) '([^'./][^']*)'")
-_COMPLAINT = re.compile(r"(?i)error: .{4}|\bexpected\b|\bwant\b|\bpanic")
-_MACHINE = {
-    "a program is not installed": r"(?m): (?:command )?not found$|is not recognized as an internal or external",
-    "a service cannot be reached": r"Connection refused|ECONNREFUSED|Name or service not known|ENOTFOUND"
-    r"|failure in name resolution|Network is unreachable|UnknownHostException",
-    "the machine ran out of disk or of file handles": r"No space left on device|Too many open files|ENOSPC",
-    "a port is taken": r"Address already in use|EADDRINUSE",
-    "a shared library is missing": r"cannot open shared object file|DLL load failed",
-    "the command's arguments do not fit the repository's root, where it starts": r"ERROR: not found: "
-    r"|ERROR: file or directory not found|(?m:^(?:=+ )?\d+ deselected in )|NO TESTS RAN"
-    r"|error: unrecognized arguments|no tests ran in|Missing script: |No rule to make target|can't open file '",
-}
 
 
 async def triage(first: SuiteRun, rerun: Rerun, files: Collection[str]) -> Triage:
@@ -46,7 +27,8 @@ async def triage(first: SuiteRun, rerun: Rerun, files: Collection[str]) -> Triag
         whole = await rerun([])
         ordered = [name for name in ordered if not _passed(name, whole)]
     flaky = [name for name in unsteady if name not in ordered]
-    if (flaky == names) if names else any(run.passed for run in runs):
+    nothing_steady = flaky == names if names else any(run.passed for run in runs)
+    if nothing_steady:
         return Triage(verdict="flaky", summary=first.summary(), failures=failures, flaky=flaky)
     failures = group(first, [outcome for outcome in first.failures if outcome.id not in flaky], files)
     return Triage(verdict="program", summary=first.summary(), failures=failures, flaky=flaky, order_dependent=ordered)
@@ -55,90 +37,11 @@ async def triage(first: SuiteRun, rerun: Rerun, files: Collection[str]) -> Triag
 async def _reruns(first: SuiteRun, rerun: Rerun, names: Sequence[str]) -> list[SuiteRun]:
     """Two, and more while they are cheap."""
     runs: list[SuiteRun] = []
-    while len(runs) < 2 or (len(runs) < MOST_RERUNS and sum(run.seconds for run in runs) < max(1.5, first.seconds / 2)):
+    cheap = max(1.5, first.seconds / 2)
+    while len(runs) < 2 or (len(runs) < MOST_RERUNS and sum(run.seconds for run in runs) < cheap):
         runs.append(await rerun(names))
     return runs
 
 
 def _passed(name: str, run: SuiteRun) -> bool:
     return run.passed or (name in run.outcomes and run.outcomes[name].status == "passed")
-
-
-def group(run: SuiteRun, failed: Iterable[Outcome], files: Collection[str]) -> list[Failure]:
-    """Failures by cause: the same error from the same line. The largest group comes first."""
-    groups: dict[object, Failure] = {}
-    whole = cache(partial(_whole, run, files))
-    for outcome in failed:
-        if outcome.message or outcome.error or (run.pytest and outcome.detail):
-            failure = _failure(outcome, files)
-        else:
-            failure = _printed(outcome.detail, files) if outcome.detail.strip() else whole()
-        cause = failure.environment or (outcome.error, *map(str, failure.frames[-1:]))
-        groups.setdefault(cause, failure).tests.append(outcome.id)
-    for failure in groups.values():
-        failure.count = len(failure.tests)
-    return sorted(groups.values(), key=lambda each: -each.count) or [whole()]
-
-
-def _failure(outcome: Outcome, files: Collection[str]) -> Failure:
-    error = redact(": ".join(filter(None, [outcome.error, outcome.message])))
-    frames = [Place(**frame.model_dump()) for frame in outcome.frames] or _frames(outcome.detail, files)
-    own = outcome.error == "AssertionError" and all(is_test(frame.file) for frame in frames)
-    blame = None if own else environment(error or outcome.detail, files)
-    if variable := re.search(r"environ\[.*KeyError: '(\w+)'", outcome.detail + error, re.DOTALL):
-        blame = f"the variable {variable[1]} is not set" if variable[1].isupper() else blame
-    return Failure(error=error or "failed", frames=frames, detail=redact(outcome.detail), environment=blame)
-
-
-def _whole(run: SuiteRun, files: Collection[str]) -> Failure:
-    """What the output says, for a runner that gives no reasons test by test."""
-    if not run.output.strip():
-        return Failure(error="The command printed nothing.")
-    failure = _printed(run.output, files)
-    if not any(outcome.status == "passed" for outcome in run.outcomes.values()):  # a passing test may log anything
-        failure.environment = environment(failure.detail, files)
-    return failure
-
-
-def _printed(text: str, files: Collection[str]) -> Failure:
-    """A failure that is known only from what the runner printed."""
-    detail = redact(text.rstrip()[-4000:])
-    traces = from_traces(stacktraces.parse(text), files)
-    lines = [line.strip()[:300] for line in detail.splitlines() if line.strip()]
-    error = traces[0].error if traces else next(filter(_COMPLAINT.search, lines), lines[-1])
-    error = re.sub(r"""^error: (['"])(.*)\1$""", r"\2", error)  # as TAP quotes it
-    return Failure(error=error, frames=_frames(text, files), detail=detail, environment=environment(error, files))
-
-
-def _frames(text: str, files: Collection[str]) -> list[Place]:
-    """Those of the first trace or, with none, the first `file:line` places that are printed."""
-    if traces := from_traces(stacktraces.parse(text), files):
-        return traces[0].frames
-    printed = list(dict.fromkeys(re.findall(r"(?<![\w./-])([\w./-]+\.[a-z]{1,4}):(\d{1,7})", text)))[:50]
-    located = ((stacktraces.locate(stacktraces.Frame(name, int(n), ""), files), int(n)) for name, n in printed)
-    return [Place(file=file, line=line, function="") for file, line in located if file][:5][::-1]
-
-
-def from_traces(traces: Sequence[stacktraces.Trace], files: Collection[str]) -> list[Failure]:
-    """The traces of a log as failures, those that reach the repository first."""
-    failures = []
-    for trace in traces:
-        frames = [frame for part in (trace, *trace.causes) for frame in reversed(part.frames)]
-        places = [
-            Place(file=file, line=frame.line or 1, function=frame.function)
-            for frame in frames
-            if (file := stacktraces.locate(frame, files))
-        ]
-        error = ": ".join(filter(None, [trace.root.error, trace.root.message])) or "a stack trace"
-        blame = environment(error, files)
-        failures.append(Failure(error=error, count=trace.count, frames=places, detail=trace.text, environment=blame))
-    return sorted(failures, key=lambda each: not each.frames)[:GROUP_LIMIT]
-
-
-def environment(text: str, files: Collection[str]) -> str | None:
-    """What the text says is wrong with the machine, if anything."""
-    if missing := _MISSING.search(text):
-        name = missing[1] or missing[2]
-        own = {PurePosixPath(part).stem for file in files for part in file.split("/")}
-        return None if "." in name and name.partition(".")[0] in own else f"the module '{name}' is not installed"
-    return next((reason for reason, pattern in _MACHINE.items() if re.search(pattern, text)), None)

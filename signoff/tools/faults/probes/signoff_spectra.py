@@ -152,14 +152,16 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: Any) -> Any:
-        self.watch = Watch(self.project, item in self.failing, None if self.awaited else self.reached)
+        hurrying = bool(self.awaited) and item not in self.failing and clock() > self.deadline - OPTIONS["seconds"] / 2
+        within = set() if hurrying else None if self.awaited else self.reached
+        self.watch = Watch(self.project, item in self.failing, within)
         if OPTIONS["reorder"]:
             self.project.clear_caches()
         yield
         if item in self.failing:
             self.awaited.discard(item)
             self.report_failing(name_of(item), self.watch)
-        else:
+        elif not hurrying:
             self.unreported.append((name_of(item), self.watch))
         overdue = clock() > self.deadline and self.numbers
         while self.unreported and (overdue or not self.awaited):

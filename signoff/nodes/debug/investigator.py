@@ -4,12 +4,13 @@ import re
 
 from signoff.agents.job import Job
 from signoff.nodes.debug.bench import Bench
-from signoff.nodes.debug.report import briefing
-from signoff.state.debug import Clue, Findings, Hypotheses, Hypothesis, Tried
+from signoff.nodes.debug.diagnosis import briefing
+from signoff.state.debug import Clue, Findings, Hypotheses, Hypothesis, Tried, Verdict
 from signoff.state.errors import BadInput, SignoffError
 from signoff.tools.faults.source import Sources
 from signoff.tools.secrets import redact
 from signoff.tools.testing.guard import is_test
+from signoff.tools.testing.outcomes import SuiteRun
 from signoff.tools.workspace import Workspace
 
 INSTRUCTIONS = """\
@@ -72,25 +73,27 @@ async def _edited(bench: Bench, hypothesis: Hypothesis) -> tuple[str, str]:
 async def _experiment(bench: Bench, hypothesis: Hypothesis, sources: Sources) -> Tried:
     commit, file = await _edited(bench, hypothesis)
     before_it = "\n".join(sources.lines(file)).partition(hypothesis.old.strip())[0]
-    about = {"hypothesis": hypothesis, "place": sources.place(file, before_it.count("\n") + 1)}
-    if bench.triage.verdict not in ("program", "hangs") or not bench.first_run:
-        return Tried.model_validate(about | {"verdict": "open", "result": "no failing test could check it"})
-    failing = bench.triage.failing
-    run = await bench.shop.run_tests(commit, only=[] if bench.triage.order_dependent else failing, thorough=True)
-    then, now = (
-        {name: (each.status, each.error, _gist(each.message)) for name, each in r.outcomes.items() if name in failing}
-        for r in (bench.first_run, run)
-    )
+    place = sources.place(file, before_it.count("\n") + 1)
+    if not (bench.triage.steady and bench.first_run):
+        return Tried(hypothesis=hypothesis, place=place, verdict="open", result="no failing test could check it")
+    run = await bench.run_failing(commit)
+    then, now = _endings(bench.first_run, bench.triage.failing), _endings(run, bench.triage.failing)
     statuses = {status for status, _, _ in now.values()}
+    verdict: Verdict
     if statuses == {"passed"} or (not now and run.passed):
         verdict, result = "confirmed", "with its edit the failing tests pass"
     elif now == then:
         verdict, result = "ruled out", "with its edit the tests fail as before"
     else:
         verdict, result = "open", f"with its edit the tests fail in another way: {run.summary()}"
-    return Tried.model_validate(about | {"verdict": verdict, "result": result})
+    return Tried(hypothesis=hypothesis, place=place, verdict=verdict, result=result)
+
+
+def _endings(run: SuiteRun, tests: list[str]) -> dict[str, tuple[str, str, str]]:
+    outcomes = (run.outcomes[name] for name in tests if name in run.outcomes)
+    return {each.id: (each.status, each.error, _gist(each.message)) for each in outcomes}
 
 
 def _gist(message: str) -> str:
     """Without the addresses and temporary paths that differ from run to run."""
-    return re.sub(r"0x[0-9a-f]+|\S*/worktrees/\S*", "", redact(message))
+    return re.sub(r"0x[0-9a-f]+|\S*[/\\](worktrees|signoff-\w+)\S*", "", redact(message))

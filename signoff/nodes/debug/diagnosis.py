@@ -1,0 +1,106 @@
+"""The diagnosis in words: for the model or tool that works on it, and for the person who decides."""
+
+import re
+from collections.abc import Iterator
+
+from signoff.nodes.debug.bench import Bench
+from signoff.state.debug import Failure, Triage
+from signoff.tools.secrets import redact
+
+VERDICTS = {
+    "program": "The failure is steady",
+    "environment": "The environment is broken, not the program",
+    "flaky": "The failure is flaky: the same code also passes",
+    "hangs": "The test command did not end in time",
+    "unreproduced": "The failure was not reproduced",
+}
+
+ALIKE = 0.4
+"""The score below which a past case is too loose a match to spend a person's attention on."""
+
+_MARKUP = re.compile(
+    r"(?P<span>(?<!`)`[^`]+`(?!`))"
+    r"|[\\`*<\[&]|^#"
+    r"|(?<![^\W_])_|_(?![^\W_])"  # an underscore inside a word is plain text
+)
+
+
+def in_words(triage: Triage) -> str:
+    return f"{VERDICTS[triage.verdict]}. {triage.summary[:1].upper()}{triage.summary[1:]}."
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    ended = text if text.endswith("\n") else f"{text}\n"
+    return f"{fence}{language}\n{ended}{fence}"
+
+
+def literal(text: str, most: int = 400) -> str:
+    """One line of Markdown that shows the text as it is. Code spans stay."""
+    line = " ".join(text.split())[:most]
+    return _MARKUP.sub(lambda match: match["span"] or f"\\{match[0]}", line)
+
+
+def some(names: list[str], most: int) -> str:
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+
+
+def briefing(bench: Bench) -> str:
+    """All that is known, with the failures in full."""
+    details = [fenced(each.detail[-3000:]) for each in bench.triage.faults[:3] if each.detail]
+    tried = [f"- {each.verdict}: {each}\n{fenced(each.hypothesis.new)}" for each in bench.findings.tried]
+    sections = {"Output": "\n".join(details), "Hypotheses tried, with the code that each put in": "\n".join(tried)}
+    return redact(markdown(diagnosis(bench, in_full=True) | sections))
+
+
+def markdown(sections: dict[str, str]) -> str:
+    return "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items() if text)
+
+
+def diagnosis(bench: Bench, *, in_full: bool = False) -> dict[str, str]:
+    return {
+        "Symptom": literal(bench.request.symptom, 4000),
+        "Triage": "\n".join(_triage(bench)),
+        "Suspects": "\n".join(_suspects(bench)),
+        "Ruled out": "\n".join(f"- {literal(each)}" for each in bench.ruled_out),
+        "Past cases, as hypotheses": "\n".join(_cases(bench, in_full)),
+    }
+
+
+def _triage(bench: Bench) -> Iterator[str]:
+    triage = bench.triage
+    yield f"{in_words(triage)}\n"
+    yield from map(_failure, triage.failures[:8])
+    if len(triage.failures) > 8:
+        yield f"- And {len(triage.failures) - 8} more groups."
+    for label, tests in (("Flaky", triage.flaky), ("Failing only after other tests", triage.order_dependent)):
+        if tests:
+            yield f"- {label}: {literal(some(tests, 5))}"
+
+
+def _failure(failure: Failure) -> str:
+    error = literal(failure.error.partition("\n")[0], 200)
+    if failure.environment:
+        error += f" (**environment**: {literal(failure.environment)})"
+    if failure.tests:
+        return f"- {literal(some(failure.tests, 1))}: {error}"
+    return f"- {failure.count} × {error}" if failure.count > 1 else f"- {error}"
+
+
+def _suspects(bench: Bench) -> Iterator[str]:
+    for number, suspect in enumerate(bench.suspects[:5], 1):
+        place = f"{literal(suspect.file)}:{suspect.line}"
+        yield f"{number}. **{literal(suspect.function)}** at {place} ({suspect.share:.0%})"
+        yield from (f"   - {literal(line)}" for line in suspect.evidence[: 6 if number <= 3 else 1])
+
+
+def _cases(bench: Bench, in_full: bool) -> Iterator[str]:
+    for case in (case for case in bench.findings.similar_cases if in_full or case["score"] >= ALIKE):
+        marks = ["verified" if case["verified"] else "not verified", *(f"stale: {each}" for each in case["changes"])]
+        yield f"- {literal(case['title'])} ({literal(', '.join([case['id'], *marks]))})"
+        words = re.sub(r"(?ms)^(`{3,}).*?^\1", "", case["fix"]).strip()
+        parts = {"Cause": case["root_cause"], "Fix": words, "Ruled out": " ".join(case["ruled_out"])}
+        yield from (f"  - {label}: {literal(text)}" for label, text in parts.items() if text)
+        if in_full and words != case["fix"].strip():
+            yield fenced(case["fix"][:3000])

@@ -1,0 +1,80 @@
+"""Refusing a bad request before a run exists, and pinning a good one to absolute paths and commits."""
+
+import os
+import shlex
+from pathlib import Path
+
+from signoff.agents.coder import find_command
+from signoff.nodes.debug.request import Request
+from signoff.state.debug import Failure
+from signoff.state.errors import BadInput
+from signoff.tools import git, process, stacktraces
+from signoff.tools.cases.store import CaseStore
+from signoff.tools.git.command import fields
+from signoff.tools.git.command import git as run_git
+from signoff.tools.secrets import redact
+from signoff.tools.testing.failures import from_traces
+from signoff.tools.testing.run import check_command, parse
+
+SYMPTOM_LIMIT = 20_000
+
+
+async def resolve(request: Request) -> Request:
+    if not (request.test or request.log or request.symptom.strip()):
+        raise BadInput('There is nothing to debug. Pass --test "CMD" that fails, --log FILE, or a symptom.')
+    here = Path(request.repo).expanduser().resolve()
+    repo = await git.toplevel(here)
+    await git.resolve(repo)  # refuses a repository with no commit
+    request = request.model_copy(update={"repo": str(repo), "log": _pin(request.log), "cases": _pin(request.cases)})
+    if request.test is not None:
+        if repo in here.parents:
+            request.folder = await _start(request.test, repo, here)
+        check_command(request.test, repo, request.folder)
+    if request.branch:
+        await git.check_branch(repo, request.branch)
+    if request.cases:
+        CaseStore(Path(request.cases))  # refuses what cannot be a folder of cases
+    if request.good:
+        request.good = await _good(request, request.good)
+    if request.worker:
+        request.worker = shlex.join(find_command(request.worker, repo, Path.cwd()))
+    request.traces = await _traces(request)
+    request.symptom = redact(request.symptom.strip()[:SYMPTOM_LIMIT])
+    return request
+
+
+def _pin(path: str | None) -> str | None:
+    return str(Path(path).expanduser().absolute()) if path else None
+
+
+async def _start(test: str, repo: Path, here: Path) -> str:
+    """A command that was given in a subfolder starts there, as in a shell, unless its paths fit only the root."""
+    paths = [word.partition("::")[0] for word in parse(test) if "/" in word or "." in word]
+    fit_root, fit_here = (sum(os.path.exists(folder / path) for path in paths) for folder in (repo, here))  # noqa: PTH110
+    in_the_copy = await run_git(here, "ls-files", "--cached", "--others", "--exclude-standard")
+    return here.relative_to(repo).as_posix() if in_the_copy and fit_here >= fit_root else ""
+
+
+async def _good(request: Request, revision: str) -> str:
+    if not request.test:
+        raise BadInput("A bisect needs a command that tells good from bad. Pass --test with --good.")
+    commit = await git.resolve(Path(request.repo), revision)
+    try:
+        await run_git(Path(request.repo), "merge-base", "--is-ancestor", commit, "HEAD")
+    except git.GitError:
+        raise BadInput(f"'{revision}' is not an ancestor of HEAD. Pass --good a commit from `git log`.") from None
+    return commit
+
+
+async def _traces(request: Request) -> list[Failure]:
+    traces = stacktraces.parse(request.symptom)
+    if request.log:
+        logged = await process.in_thread(stacktraces.read_log, Path(request.log))
+        if not (logged or request.test or request.symptom.strip()):
+            raise BadInput(
+                f"{request.log} holds no Python, Java, Node or Go stack trace. "
+                "Pass a log that does, a failing command with --test, or describe the symptom."
+            )
+        traces += logged
+    listing = await run_git(Path(request.repo), "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return from_traces(traces, fields(listing))
