@@ -59,10 +59,8 @@ async def _good(request: Request, revision: str) -> str:
     if not request.test:
         raise BadInput("A bisect needs a command that tells good from bad. Pass --test with --good.")
     commit = await git.resolve(Path(request.repo), revision)
-    try:
-        await run_git(Path(request.repo), "merge-base", "--is-ancestor", commit, "HEAD")
-    except git.GitError:
-        raise BadInput(f"'{revision}' is not an ancestor of HEAD. Pass --good a commit from `git log`.") from None
+    if not await git.is_ancestor(Path(request.repo), commit, "HEAD"):
+        raise BadInput(f"'{revision}' is not an ancestor of HEAD. Pass --good a commit from `git log`.")
     return commit
 
 

@@ -1,6 +1,5 @@
 """What the history says: the functions that changed lately, and the commit that broke the tests."""
 
-import os
 import re
 from collections.abc import Awaitable, Callable
 
@@ -72,24 +71,18 @@ async def bisect(scratch: Scratch, good: str, bad: str, judge: Judge) -> list[st
 
 
 async def graft(scratch: Scratch, files: list[str], source: str, onto: str) -> str:
-    """The tree of `onto`, with these files as they are in `source`. One that `source` lacks is removed."""
-    listing = await scratch.git("ls-tree", "-r", "-z", source)
-    rows = {os.fsdecode(row.partition(b"\t")[2]): row for row in listing.split(b"\0")}
-    absent = f"0 {'0' * len(source)}\t".encode()
-    entries = b"".join(rows.get(file, absent + os.fsencode(file)) + b"\0" for file in files)
-    with scratch.index() as index:
-        await scratch.git("read-tree", onto, index=index)
-        await scratch.git("update-index", "-z", "--index-info", stdin=entries, index=index)
-        return (await scratch.git("write-tree", index=index)).decode().strip()
+    """The tree of `onto`, with these files as they are in `source`."""
+    return await scratch.apply(await _patch(scratch, onto, source, files), onto)
 
 
 async def revert(scratch: Scratch, commit: str, base: str) -> str | None:
     """The tree of `base` without what the commit did outside the tests. None if later work is in the way."""
     files = [file for file in await scratch.changed(f"{commit}^", commit) if not is_test(file)]
-    if not files:
-        return None
-    patch = await scratch.git("diff-tree", "-r", "-p", "--binary", commit, f"{commit}^", "--", *files)
     try:
-        return await scratch.apply(patch, base)
+        return await scratch.apply(await _patch(scratch, commit, f"{commit}^", files), base) if files else None
     except GitError:
         return None
+
+
+async def _patch(scratch: Scratch, old: str, new: str, files: list[str]) -> bytes:
+    return await scratch.git("diff-tree", "-r", "-p", "--binary", old, new, "--", *files) if files else b""
