@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from signoff.nodes.team import loading
+from signoff.nodes.team.inputs import values
 from signoff.state.errors import BadInput
 from signoff.state.teamfile import Step, Team
 from signoff.tools import templates
@@ -26,7 +27,7 @@ def json_schema() -> dict[str, Any]:
 
 def outline(team: Team, inputs: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
     """The plan as nested rows, in an order that it could run in. With inputs, goals are filled in where they can be."""
-    return _rows(team, team.tasks, {} if inputs is None else {"inputs": loading.values(team, dict(inputs))})
+    return _rows(team, team.tasks, {} if inputs is None else {"inputs": values(team, dict(inputs))})
 
 
 def warnings(team: Team) -> Iterator[str]:

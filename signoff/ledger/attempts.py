@@ -89,6 +89,18 @@ class Attempts(Part):
         )
         return [row["fence"] for row in rows]
 
+    def spans_below(self, lease: Lease, group: str) -> list[tuple[float, float]]:
+        """The start and end of each attempt within the group's current one, in order. The lease's own ends now."""
+        rows = self.db.all(
+            "SELECT started, ended FROM attempts WHERE run = ? AND substr(task, 1, ?) = ? "
+            "AND (outcome NOT IN ('running', 'lost', 'interrupted') OR (task = ? AND fence = ?)) "
+            "AND started >= (SELECT min(started) FROM attempts WHERE run = ? AND task = ? AND number = ?) "
+            "ORDER BY started",
+            *(lease.run, len(group) + 1, f"{group}/", lease.task, lease.fence),
+            *(lease.run, group, self.ledger.tasks.get(lease.run, group).attempts),
+        )
+        return [(row["started"], row["ended"] or time.time()) for row in rows]
+
     def end(self, run: str, task: str, outcome: str, why: str) -> None:
         where = {"run": run, "task": task, "outcome": "running"}
         self.db.update("attempts", where, outcome=outcome, why=why, ended=time.time())

@@ -8,17 +8,28 @@ import inspect
 import re
 import secrets
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 from signoff.state.contract import digest
+
+M = TypeVar("M", bound=BaseModel)
 
 _objects: dict[str, Any] = {}
 _TOKEN = re.compile(r"~[0-9a-f]{16}\b")
 
 
-def refer(value: Any, place: str) -> Any:
+def refer_fields(spec: M, place: str, *fields: str) -> M:
+    """A copy in which these fields hold references."""
+    return spec.model_copy(update={field: _refer(getattr(spec, field), f"{place}/{field}") for field in fields})
+
+
+def _refer(value: Any, place: str) -> Any:
     if value is None or isinstance(value, str):
         return value
+    if isinstance(value, list):
+        return [_refer(item, f"{place}/{index}") for index, item in enumerate(value)]
     version = ""
     with suppress(OSError, TypeError):
         version = digest(inspect.getsource(value))[:8]
@@ -45,7 +56,9 @@ def _place(reference: str) -> str:
 
 
 def _import_path(value: Any) -> str:
+    """Where another process can import the object from, or nothing."""
     module, name = inspect.getmodule(value), getattr(value, "__name__", "")
     if not module or module.__name__ == "__main__" or getattr(module, name, None) is not value:
         return ""
-    return f"{module.__name__ if module.__package__ else getattr(module, '__file__', module.__name__)}:{name}"
+    source = module.__name__ if module.__package__ else getattr(module, "__file__", module.__name__)
+    return f"{source}:{name}"

@@ -1,45 +1,74 @@
 """What makes a plan unfit to run."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
+from typing import NamedTuple
 
 from signoff.state.errors import nearest
 from signoff.state.globs import overlap
 from signoff.state.tasks import Task
 
 
+class Fault(NamedTuple):
+    task: str
+    message: str
+
+
 def faults(tasks: Sequence[Task], known: Collection[str] = (), agents: Collection[str] | None = None) -> list[str]:
     """A sentence for each fault, fit to send back to the model that made the plan. `known` tasks may be needed."""
-    found = list(_bad_names(tasks, known, agents))
+    return [fault.message for fault in find_faults(tasks, known, agents)]
+
+
+def find_faults(
+    tasks: Sequence[Task], known: Collection[str] = (), agents: Collection[str] | None = None
+) -> Iterator[Fault]:
+    yield from _bad_names(tasks, known, agents)
+    needs_of = {task.id: task.needs for task in tasks}
     try:
-        order = list(TopologicalSorter({task.id: task.needs for task in tasks}).static_order())
-    except CycleError as cycle:
-        return [*found, f"These tasks need each other in a cycle: {' -> '.join(cycle.args[1])}. Remove one need."]
-    return found or list(_clashes(tasks, order))
+        order = list(TopologicalSorter(needs_of).static_order())
+    except CycleError as error:
+        cycle = error.args[1]
+        yield Fault(cycle[0], f"These tasks need each other in a cycle: {' -> '.join(cycle)}. Remove one need.")
+    else:
+        yield from _clashes([task for task in tasks if task.writes], needs_of, order)
 
 
-def _bad_names(tasks: Sequence[Task], known: Collection[str], agents: Collection[str] | None) -> Iterator[str]:
+def ancestors(id: str, needs_of: Callable[[str], Sequence[str]]) -> list[str]:
+    """The tasks that must end before this one starts, the earliest first."""
+    graph: dict[str, Sequence[str]] = {}
+    waiting = [id]
+    while waiting:
+        if (task := waiting.pop()) not in graph:
+            graph[task] = needs_of(task)
+            waiting += graph[task]
+    return [task for task in TopologicalSorter(graph).static_order() if task != id]
+
+
+def _bad_names(tasks: Sequence[Task], known: Collection[str], agents: Collection[str] | None) -> Iterator[Fault]:
     ids = Counter(task.id for task in tasks)
-    yield from (f"Two tasks have the id '{id}'. Rename one." for id, count in ids.items() if count > 1)
+    for id, count in ids.items():
+        if count > 1:
+            yield Fault(id, f"Two tasks have the id '{id}'. Rename one.")
     for task in tasks:
         for need in task.needs:
             if need not in ids and need not in known:
-                yield f"Task '{task.id}' needs '{need}', which is not a task. {nearest(need, [*ids, *known])}"
+                hint = nearest(need, [*ids, *known])
+                yield Fault(task.id, f"Task '{task.id}' needs '{need}', which is not a task. {hint}")
         if agents is not None and task.agent not in agents:
-            yield f"Task '{task.id}' names '{task.agent}', which is not an agent. {nearest(task.agent, agents)}"
+            hint = nearest(task.agent, agents)
+            yield Fault(task.id, f"Task '{task.id}' names '{task.agent}', which is not an agent. {hint}")
 
 
-def _clashes(tasks: Sequence[Task], order: Sequence[str]) -> Iterator[str]:
-    writers = [task for task in tasks if task.writes]
+def _clashes(writers: Sequence[Task], needs_of: Mapping[str, Sequence[str]], order: Sequence[str]) -> Iterator[Fault]:
     if len(writers) < 2:
         return
-    needs = {task.id: task.needs for task in tasks}
     before: dict[str, set[str]] = {}
     for id in order:
-        before[id] = set(needs.get(id, ())).union(*(before[need] for need in needs.get(id, ())))
+        needs = needs_of.get(id, ())
+        before[id] = set(needs).union(*(before[need] for need in needs))
     for a, b in combinations(writers, 2):
         ordered = a.id in before[b.id] or b.id in before[a.id]
         if not ordered and any(overlap(x, y) for x in a.writes for y in b.writes):
-            yield f"Tasks '{a.id}' and '{b.id}' may write the same files at once. Make one need the other."
+            yield Fault(a.id, f"Tasks '{a.id}' and '{b.id}' may write the same files at once. Make one need the other.")

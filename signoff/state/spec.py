@@ -1,5 +1,6 @@
 """The base of what users write by hand, whose errors say where they are and what was meant."""
 
+import os
 import re
 import shlex
 from typing import Annotated, Any
@@ -12,15 +13,26 @@ from signoff.state.errors import nearest
 from signoff.state.live import is_live
 
 Place = tuple[str | int, ...]
-_TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
-_ELSEWHERE = {
+"""The keys that lead to a value in a file."""
+
+MAX_COMMAND = 100_000
+_TEMPLATE = re.compile(r"\{\{.{0,1000}?\}\}|\{%.{0,1000}?%\}", re.DOTALL)
+_SYNONYMS = {
     "needs": ("depends_on", "after", "requires", "dependencies"),
     "instructions": ("prompt", "system_prompt"),
     "goal": ("prompt", "description"),
     "when": ("if", "condition", "routes"),
     "tasks": ("steps", "jobs", "workflow", "parallel"),
-    "command": ("cmd", "run", "script"),
+    "command": ("cmd", "run", "script", "args"),
     "choices": ("options", "enum"),
+    "concurrency": ("max_concurrent",),
+    "on_failure": ("failure_mode",),
+    "for_each": ("source", "matrix"),
+    "check": ("validator",),
+    "max": ("max_iterations",),
+    "cost": ("budget_usd",),
+    "deadline": ("timeout", "timeout_seconds"),
+    "mcpServers": ("mcp_servers",),
 }
 """What other tools call a key."""
 
@@ -36,55 +48,108 @@ class Spec(Contract):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            for key in (key for key in data if key not in cls.model_fields):
-                meant = next((name for name in cls.model_fields if key in _ELSEWHERE.get(name, ())), key)
-                raise fault(f"Unknown key '{key}'. {nearest(meant, cls.model_fields)}", key)
-            return {key: value for key, value in data.items() if value is not None}
-        if not isinstance(data, cls):
+        """A key may be in any letter case, and one with no value is as good as absent."""
+        if isinstance(data, cls):
+            return data
+        if not isinstance(data, dict):
             raise fault(f"This must be a mapping, with keys such as {', '.join(list(cls.model_fields)[:3])}.")
-        return data
+        fields = {}
+        for key, value in data.items():
+            if (name := cls._field_for(str(key))) in fields:
+                raise fault(f"The key '{name}' appears twice. Remove one.", key)
+            fields[name] = value
+        return {name: value for name, value in fields.items() if value is not None}
 
-    def one_of(self, *names: str) -> str:
-        given = [name for name in names if getattr(self, name) not in (None, [], {})]
+    @classmethod
+    def _field_for(cls, key: str) -> str:
+        names = cls.model_fields
+        if key in names:
+            return key
+        for name in names:
+            if name.lower() == key.lower():
+                return name
+        meant = next((name for name in names if key in _SYNONYMS.get(name, ())), None)
+        hint = f"Did you mean '{meant}'?" if meant else nearest(key, names)
+        raise fault(f"Unknown key '{key}'. {hint}", key)
+
+    def has(self, key: str) -> bool:
+        """Whether the key holds anything but its default."""
+        return bool(getattr(self, key) != type(self).model_fields[key].default)
+
+    def one_of(self, *keys: str) -> str:
+        """The one of these keys that is given."""
+        given = [key for key in keys if getattr(self, key) is not None]
         if len(given) != 1:
             found = f", not {' and '.join(given)}" if given else ""
-            raise fault(f"Give exactly one of {', '.join(names)}{found}.", *given[1:2])
+            raise fault(f"Give exactly one of {', '.join(keys)}{found}.", *given[1:2])
         return given[0]
 
+    def only_if(self, fits: object, owner: str, *keys: str) -> None:
+        """Refuse keys that would do nothing here."""
+        for key in keys:
+            if not fits and self.has(key):
+                raise fault(f"Only {owner} can have `{key}`.", key)
 
-def _words(command: Any) -> Any:
-    """A string is split before its templates are filled, so a value stays one argument whatever it holds."""
+
+def _words(command: Any) -> list[str]:
+    if isinstance(command, str) and command.strip():
+        return _split(command)
     if isinstance(command, list | tuple) and command and not any(isinstance(word, dict | list) for word in command):
-        return [str(word) for word in command]
-    if not isinstance(command, str) or not command.strip():
-        raise fault("A command is a string, or a list of words. In a list, put quotes around a word with {{ }}.")
-    templates = iter(_TEMPLATE.findall(command))
+        return ["null" if word is None else str(word) for word in command]
+    raise fault("A command is a string, or a list of words. In a list, put quotes around a word with {{ }}.")
+
+
+def _split(command: str) -> list[str]:
+    """A string is split before its templates are filled, so a value stays one argument whatever it holds."""
+    if len(command) > MAX_COMMAND or "\0" in command:
+        raise fault(f"The limit of a command is {MAX_COMMAND:,} characters, none of them NUL. Put it in a script.")
+    lexer = shlex.shlex(_TEMPLATE.sub("\0", command), posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if os.name == "nt":
+        lexer.escape = ""  # a backslash is part of a path
     try:
-        words = shlex.split(_TEMPLATE.sub("\0", command))
+        words = list(lexer)
     except ValueError as error:
         raise fault(f"Cannot split this command: {error}. Check its quotes, or write it as a list.") from None
+    templates = iter(_TEMPLATE.findall(command))
     return [re.sub("\0", lambda _: next(templates), word) for word in words]
 
 
-def _schema(value: Any) -> Any:
+def _command_or_function(check: Any) -> Any:
+    return check if callable(check) or is_live(check) else _words(check)
+
+
+def _json_schema(value: Any) -> Any:
     if isinstance(value, type) and issubclass(value, BaseModel):
         return value.model_json_schema()
     has_fields = isinstance(value, dict) and value.keys() & {"properties", "required"}
     return {"type": "object"} | value if has_fields else value  # with no type, any text would fit
 
 
-_ONE_OR_MANY = WithJsonSchema({"type": ["string", "array"], "items": {"type": ["string", "number", "boolean"]}})
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
 
-Command = Annotated[list[str], BeforeValidator(_words), _ONE_OR_MANY]
-Check = Annotated[Any, BeforeValidator(lambda v: v if callable(v) or is_live(v) else _words(v)), _ONE_OR_MANY]
+
+def switch(model: type[Spec]) -> BeforeValidator:
+    """Lets `true` stand for the model with every default."""
+
+    def expand(value: Any) -> Any:
+        if isinstance(value, bool):
+            return {} if value else None
+        return value
+
+    return BeforeValidator(expand, json_schema_input_type=model | bool | None)
+
+
+_WORDS = WithJsonSchema({"type": ["string", "array"], "items": {"type": ["string", "number", "boolean"]}})
+
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+OneOrMany = BeforeValidator(_listed, json_schema_input_type=str | list[str])
+Command = Annotated[list[str], BeforeValidator(_words), _WORDS]
+Check = Annotated[Any, BeforeValidator(_command_or_function), _WORDS]
 """A command, or in Python a function."""
-Names = Annotated[
-    list[str],
-    BeforeValidator(lambda v: [v] if isinstance(v, str | int) else v),
-    AfterValidator(lambda names: list(dict.fromkeys(names))),
-    _ONE_OR_MANY,
-]
-Schema = Annotated[dict[str, Any], BeforeValidator(_schema)]
+Names = Annotated[list[str], OneOrMany, AfterValidator(lambda names: list(dict.fromkeys(names))), _WORDS]
+Schema = Annotated[dict[str, Any], BeforeValidator(_json_schema)]
+"""A JSON Schema, or in Python a pydantic class."""
 Reference = Annotated[Any, WithJsonSchema({"type": "string"})]
 """In a file, `path.py:name` or `module:name`. In Python, the object itself."""

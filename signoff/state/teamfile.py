@@ -1,7 +1,7 @@
 """A team, as a user defines it in a file or in Python. The docstrings of fields become the JSON Schema's help."""
 
-import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,14 +15,14 @@ from pydantic import (
 )
 
 from signoff.state import live
-from signoff.state.errors import nearest
 from signoff.state.mcp import McpServers
-from signoff.state.spec import Check, Command, Names, Place, Reference, Schema, Spec, fault
+from signoff.state.spec import AnyCase, Check, Command, Names, OneOrMany, Place, Reference, Schema, Spec, fault, switch
 from signoff.state.tasks import Limits
 
 AGENT_KINDS = ("command", "instructions", "function", "graph", "team", "a2a")
-NAME = re.compile(r"[^\s/#\[\]>]+(?: [^\s/#\[\]>]+)*")
-"""The signs that are left out build the ids of instances: `review#2`, `read[acme]`, `group/task`."""
+MODEL_KEYS = ("model", "tools", "mcp", "skills", "subagents", "max_steps")
+STEP_KINDS = ("agent", "capability", "ask", "tasks", "vote", "value")
+TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
 class Budget(Spec, Limits):
@@ -35,26 +35,37 @@ class RunLimits(Budget):
     deadline: PositiveFloat | None = None
     """Seconds, not counting waits for a person."""
     concurrency: PositiveInt | None = None
+    """How many tasks run at once."""
 
 
 class Input(Spec):
-    type: Literal["string", "number", "integer", "boolean", "array", "object"] | None = None
-    """Default: the type of `default`, or else string."""
+    """What a run is given, as with --input NAME=VALUE."""
+
+    type: Annotated[Literal["string", "number", "integer", "boolean", "array", "object"] | None, AnyCase] = None
+    """Default: the type of `default` or of the `choices`, or else string."""
     description: str = ""
     default: Any = None
     required: bool | None = None
     """Default: true when there is no `default`."""
     choices: list[Any] = []
 
+    @property
+    def kind(self) -> str:
+        example = self.choices[0] if self.default is None and self.choices else self.default
+        return self.type or TYPES.get(type(example), "string")
+
+    @property
+    def is_required(self) -> bool:
+        return self.default is None if self.required is None else self.required
+
+
+def _input_or_default(value: Any) -> Any:
+    return value if isinstance(value, dict | Input) else {"default": value}
+
 
 Declared = Annotated[
-    Input,
-    BeforeValidator(
-        lambda value: value if isinstance(value, dict | Input) else {"default": value},
-        json_schema_input_type=Input | str | float | bool | list[Any] | None,
-    ),
+    Input, BeforeValidator(_input_or_default, json_schema_input_type=Input | str | float | bool | list[Any] | None)
 ]
-"""An input, or only its default."""
 
 
 class ToolSpec(Spec):
@@ -73,11 +84,15 @@ class ToolSpec(Spec):
     permission: str | None = None
     """Default: `write` for an effect, or else `read`."""
     concurrency: PositiveInt | None = None
+    """How many calls may run at once."""
     timeout: PositiveFloat = 120
+    """For a command: seconds per call."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         self.one_of("function", "command")
+        self.only_if(self.command, "a tool with a `command`", "parameters", "timeout")
+        self.only_if(self.effect, "a tool with `effect: true`", "idempotent")
         return self
 
 
@@ -98,7 +113,7 @@ class Agent(Spec):
     """The URL of a remote A2A agent, or of its card."""
     token_env: str | None = None
     """For `a2a`: the environment variable that holds its bearer token."""
-    skill: str | None = None
+    a2a_skill: str | None = None
     """For `a2a`: which of its skills to ask for."""
     description: str = ""
     capabilities: Names = []
@@ -106,7 +121,8 @@ class Agent(Spec):
     """What is not its job. Planners are told, and so is the agent."""
     model: Reference = None
     """PROVIDER:NAME. Default: the run's model."""
-    tools: list[Reference] = []
+    tools: Annotated[list[Reference], OneOrMany] = []
+    """Built-in tools, those under the team's `tools`, or functions as `path.py:name`."""
     mcp: Names = []
     """The MCP servers whose tools it may use, or single tools as `server/tool`."""
     skills: Names = []
@@ -120,6 +136,7 @@ class Agent(Spec):
     memory: bool = False
     """It sees the run's workspace, the verified facts and its private notes."""
     env: dict[str, str] = {}
+    """For a command: variables to add to its environment."""
     limits: Budget = Budget()
     """For each of its tasks."""
     timeout: PositiveFloat | None = None
@@ -137,27 +154,25 @@ class Agent(Spec):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        for name in ("token_env", "skill"):
-            if getattr(self, name) and not self.a2a:
-                raise fault(f"Only a remote agent, which has `a2a`, can have `{name}`.", name)
-        if self.team and self.timeout:
-            raise fault("A team has no `timeout`. Give one to its agents, or the run a `deadline`.", "timeout")
-        if self.env and not self.command:
-            raise fault("Only an agent with a `command` can have `env`.", "env")
-        if self.kind != "instructions":
-            for name in ("model", "tools", "mcp", "skills", "subagents"):
-                if getattr(self, name):
-                    raise fault(f"Only a model agent, which has `instructions`, can have `{name}`.", name)
+        is_model = self.kind == "instructions"
+        self.only_if(is_model, "a model agent, which has `instructions`,", *MODEL_KEYS)
+        self.only_if(self.a2a, "a remote agent, which has `a2a`,", "token_env", "a2a_skill")
+        self.only_if(self.command, "an agent with a `command`", "env")
+        self.only_if(not self.team, "the agents within a team, not the team,", "handoffs", "memory", "concurrency")
         return self
 
 
 class Repeat(Spec):
+    """A loop."""
+
     max: Annotated[int, Field(ge=1, le=100)]
     until: str | None = None
     """An expression over this round's `output`."""
 
 
 class Planning(Spec):
+    """Bounds on the plan that an agent proposes."""
+
     max_tasks: Annotated[int, Field(ge=1, le=200)] = 12
     rounds: Annotated[int, Field(ge=1, le=10)] = 2
     """How many plans it may make, when tasks of the last one failed."""
@@ -166,6 +181,8 @@ class Planning(Spec):
 
 
 class Vote(Spec):
+    """How outputs are tallied."""
+
     field: str | None = None
     """The field of each output that holds the choice. Default: the whole output."""
     weights: dict[str, NonNegativeFloat] = {}
@@ -182,7 +199,7 @@ class Step(Spec):
     """A question for a person. The answer is the output."""
     tasks: "dict[str, Step] | None" = None
     """A group. Its output holds each task's."""
-    vote: Vote | None = None
+    vote: Annotated[Vote | None, switch(Vote)] = None
     """Tally the outputs of its needs. Evidence outranks votes."""
     value: Any = None
     """The output itself, from templates."""
@@ -201,20 +218,20 @@ class Step(Spec):
     """An expression that names an instance of `for_each`."""
     repeat: Repeat | None = None
     """A loop. Each round gets `round`, and the `previous` output."""
-    plan: Planning | None = None
+    plan: Annotated[Planning | None, switch(Planning)] = None
     """The agent proposes tasks for other agents, and merges their results."""
-    on_failure: Literal["continue", "all_or_nothing", "fail_fast"] | None = None
+    on_failure: Annotated[Literal["continue", "all_or_nothing", "fail_fast"] | None, AnyCase] = None
     """Default: `continue` for `for_each`, `all_or_nothing` for a group."""
     concurrency: PositiveInt | None = None
     """How many of its children run at once."""
-    context: Literal["needs", "all", "last", "none"] = "needs"
+    context: Annotated[Literal["needs", "all", "last", "none"], AnyCase] = "needs"
     """Whose outputs the agent sees: its needs, all that came before it, its last need, or none."""
     tolerant: bool = False
     """It runs even when a need failed."""
     output: Schema | None = None
     """A JSON Schema that the output must fit."""
     evidence: bool = False
-    """A model must back its output with quotes, which the runtime checks."""
+    """A model is asked to back its output with quotes, which the runtime checks."""
     check: Check = None
     """A command that reads the result on stdin. Exit 0 verifies it. In Python, a function that returns a complaint."""
     approve: bool = False
@@ -226,36 +243,14 @@ class Step(Spec):
     final: bool = False
     """It may spend the tenth of the budget that is then kept from the others."""
     limits: Budget | None = None
+    """In place of its agent's, as are `timeout` and `retries`."""
     timeout: PositiveFloat | None = None
+    """Seconds per attempt. For a group or an inner team, seconds in which any of its tasks is at work."""
     retries: NonNegativeInt | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _switches(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return data | {
-            name: {} if data[name] else None for name in ("plan", "vote") if isinstance(data.get(name), bool)
-        }
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if self.value not in ([], {}):
-            self.one_of("agent", "capability", "ask", "tasks", "vote", "value")
-        if self.plan and not self.agent:
-            raise fault("`plan` needs an `agent` to make the plan.", "plan")
-        if self.vote and not self.needs:
-            raise fault("`vote` tallies the outputs of its `needs`. Name them.", "vote")
-        worker = self.agent or self.capability
-        for key, fits, owner in (
-            ("key", self.for_each is not None, "`for_each`"),
-            ("choices", self.ask, "`ask`"),
-            ("timeout", worker, "an `agent` or a `capability`"),
-            ("inputs", not self.tasks, "no `tasks` of its own"),
-            ("reads", not self.tasks, "no `tasks` of its own"),
-        ):
-            if getattr(self, key) and not fits:
-                raise fault(f"Only a task with {owner} can have `{key}`.", key)
+        self.one_of(*STEP_KINDS)
         return self
 
 
@@ -273,6 +268,7 @@ class Publish(Spec):
     def _has_target(self) -> Self:
         if not (self.file or self.webhook):
             raise fault("Give a `file` or a `webhook` to publish to.")
+        self.only_if(self.webhook, "a `webhook`", "idempotent")
         return self
 
 
@@ -292,60 +288,62 @@ class Team(Spec):
     max_depth: Annotated[int, Field(ge=1, le=8)] = 3
     """How far subagents may call subagents."""
     max_handoffs: Annotated[int, Field(ge=1, le=50)] = 4
+    """How often one task may be handed on."""
     folder: str | None = None
     """Where commands run and paths start. Default: the team file's folder."""
 
+    def path(self, name: str = "") -> Path:
+        """A path that the team names, or its folder."""
+        return Path(self.folder or "") / Path(name).expanduser()
+
     def able(self, step: Step) -> list[str]:
         """The agents that may take the step."""
-        return [step.agent] if step.agent else [n for n, a in self.agents.items() if step.capability in a.capabilities]
+        if step.agent:
+            return [step.agent]
+        return [name for name, agent in self.agents.items() if step.capability in agent.capabilities]
+
+    def inner(self, step: Step) -> "Team | None":
+        """The team that does the step, once this one is loaded."""
+        teams = (self.agents[name].team for name in self.able(step))
+        return next((team for team in teams if isinstance(team, Team)), None)
 
     def steps(self) -> Iterator[tuple[Place, Step]]:
-        groups: list[tuple[Place, dict[str, Step]]] = [((), self.tasks)]
-        for place, group in groups:
-            for name, step in group.items():
-                yield (*place, "tasks", name), step
-                groups += [((*place, "tasks", name), step.tasks)] if step.tasks else []
+        """Every step, with its place in the file. Those of groups are included, and those of inner teams are not."""
+        return _walk(self.tasks, ())
 
-    @model_validator(mode="after")
-    def _names_resolve(self) -> Self:
-        named: list[tuple[Place, str]] = []
-        for name, agent in self.agents.items():
-            named += [
-                (("agents", name, key), other) for key in ("subagents", "handoffs") for other in getattr(agent, key)
-            ]
-        capabilities = {capability for agent in self.agents.values() for capability in agent.capabilities}
-        has_cards = any(agent.a2a for agent in self.agents.values())  # which are read later
-        for place, step in self.steps():
-            if not NAME.fullmatch(str(place[-1])):
-                raise fault("A task's name cannot hold any of / # [ ] >. Rename it.", *place)
-            if step.capability and step.capability not in capabilities and not has_cards:
-                message = f"No agent has the capability '{step.capability}'. {nearest(step.capability, capabilities)}"
-                raise fault(message, *place, "capability")
-            named += [((*place, "agent"), step.agent)] if step.agent else []
-            named += [((*place, "plan", "agents"), other) for other in step.plan.agents] if step.plan else []
-        for place, name in named:
-            if name not in self.agents:
-                raise fault(f"There is no agent '{name}'. {nearest(name, self.agents)}", *place)
-        return self
+    def teams(self) -> Iterator["Team"]:
+        """This team, and every team within it."""
+        yield self
+        for agent in self.agents.values():
+            if isinstance(agent.team, Team):
+                yield from agent.team.teams()
 
     @model_validator(mode="after")
     def _refer_to_objects(self) -> Self:
-        def referred(spec: Any, place: str, *names: str) -> Any:
-            return spec.model_copy(update={n: live.refer(getattr(spec, n), f"{self.name}/{place}/{n}") for n in names})
-
-        def checks(group: dict[str, Step], place: str) -> None:
-            for name, step in group.items():
-                if callable(step.check):
-                    group[name] = step = referred(step, f"{place}/{name}", "check")
-                if step.tasks:
-                    group[name] = step = step.model_copy(update={"tasks": dict(step.tasks)})
-                    checks(step.tasks or {}, f"{place}/{name}")
-
-        self.tools = {name: referred(tool, f"tools/{name}", "function") for name, tool in self.tools.items()}
-        for name, agent in self.agents.items():
-            self.agents[name] = referred(agent, name, "function", "graph", "model")
-            self.agents[name].tools = [
-                live.refer(t, f"{self.name}/{name}/tools/{n}") for n, t in enumerate(agent.tools)
-            ]
-        checks(self.tasks, "tasks")
+        """A run stores its team as JSON, so each Python object gives way to a reference."""
+        self.tools = {
+            name: live.refer_fields(tool, f"{self.name}/tools/{name}", "function") for name, tool in self.tools.items()
+        }
+        self.agents = {
+            name: live.refer_fields(agent, f"{self.name}/{name}", "function", "graph", "model", "tools")
+            for name, agent in self.agents.items()
+        }
+        self.tasks = _refer_to_checks(self.tasks, f"{self.name}/tasks")
         return self
+
+
+def _walk(steps: dict[str, Step], above: Place) -> Iterator[tuple[Place, Step]]:
+    for name, step in steps.items():
+        place = (*above, "tasks", name)
+        yield place, step
+        yield from _walk(step.tasks or {}, place)
+
+
+def _refer_to_checks(steps: dict[str, Step], place: str) -> dict[str, Step]:
+    referring = dict(steps)
+    for name, step in steps.items():
+        if step.tasks:
+            referring[name] = step.model_copy(update={"tasks": _refer_to_checks(step.tasks, f"{place}/{name}")})
+        if callable(step.check):
+            referring[name] = live.refer_fields(referring[name], f"{place}/{name}", "check")
+    return referring

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
@@ -95,13 +95,17 @@ def text(source: str, variables: Variables) -> str:
     return str(_run(source, variables, False)) if is_template(source) else source
 
 
+def texts(sources: Iterable[str], variables: Variables) -> list[str]:
+    return [text(source, variables) for source in sources]
+
+
 def evaluate(expression: str, variables: Variables) -> Any:
     """The value of an expression, with or without braces around it."""
     return _run(_bare(expression), variables, True)
 
 
-def holds(condition: str, variables: Variables) -> bool:
-    value = evaluate(condition, variables)
+def holds(condition: str | bool, variables: Variables) -> bool:
+    value = evaluate(condition, variables) if isinstance(condition, str) else condition
     return value.strip().lower() not in NO if isinstance(value, str) else bool(value)
 
 
@@ -137,6 +141,10 @@ def references(value: Any, *, expression: bool = False) -> Iterator[tuple[str, s
             field = node.attr if isinstance(node, nodes.Getattr) else getattr(node.arg, "value", None)
             if isinstance(node.node, nodes.Name) and node.node.name in names and field and id(node) not in methods:
                 yield node.node.name, str(field)
+
+
+def fields_read(variable: str, value: Any, *, expression: bool = False) -> list[str]:
+    return [field for name, field in references(value, expression=expression) if name == variable and field]
 
 
 def _bare(expression: str) -> str:

@@ -175,7 +175,7 @@ def test_a_bad_member_is_refused_before_the_run(painter):
             ({"a2a": f"http://127.0.0.1:{silent.getsockname()[1]}"}, "Cannot reach"),
             ({"a2a": f"{painter.url}/elsewhere"}, "404"),
             ({"a2a": "painter"}, "a2a"),
-            ({"skill": "pain"}, "Did you mean 'paint'"),
+            ({"a2a_skill": "pain"}, "Did you mean 'paint'"),
             ({"token_env": "PAINTER_TOKEN"}, "Set PAINTER_TOKEN"),
         ]:
             with pytest.raises(BadInput, match=complaint):
@@ -190,7 +190,7 @@ def test_another_signoff_is_a_member_and_its_token_is_never_stored(painter, tmp_
     monkeypatch.setenv("SIGNOFF_A2A_TOKEN", "a-token-for-this-test")
     monkeypatch.setenv("SIGNOFF_HOME", str(far / "home"))
     with Server("--team", team) as server:
-        run = painter.run("north", {"a2a": server.url, "token_env": "SIGNOFF_A2A_TOKEN", "skill": "crew"})
+        run = painter.run("north", {"a2a": server.url, "token_env": "SIGNOFF_A2A_TOKEN", "a2a_skill": "crew"})
         run = painter.answer(painter.answer(run, "teal"), "approve")
         assert "--allow approve" in run.pending[0].notes[1]
         asyncio.run((theirs := Client()).decide("last", "approved"))

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from signoff.api.evals import control, solo
 from signoff.nodes.team import loading
+from signoff.nodes.team.inputs import values
 from signoff.state import live
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, explain, nearest
@@ -61,7 +62,7 @@ class Design:
         for name, case in self.suite.cases.items():
             with self._at("cases", name, "inputs"):
                 for side in self.sides.values():
-                    loading.values(side.team, case.inputs)
+                    values(side.team, case.inputs)
 
     @property
     def limits(self) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from signoff.ledger.database import StorageError
 from signoff.ledger.home import home
 from signoff.ledger.sqlite import SQLite
 from signoff.ledger.store import Ledger
-from signoff.nodes.team import loading
+from signoff.nodes.team.resolve import check_models, check_servers
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput
 from signoff.state.evals import Trial
@@ -58,8 +58,8 @@ async def evaluate(
     flags |= {name: value for name, value in options.items() if value is not None}
     settings = options_from(Options(), flags)
     for side in design.sides.values():
-        loading.check_models(side.team, settings)
-        loading.check_servers(side.team, settings)
+        check_models(side.team, settings)
+        check_servers(side.team, settings)
     remote = experiment.connect() if langsmith else None
     slots = design.slots(repeats or design.suite.repeats, seed)
     folder = home() / "evals" / digest(str(source if isinstance(source, Path) else design.team.name))[:12]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from signoff.ledger.store import Ledger
-from signoff.nodes.team.scope import RUNTIME
+from signoff.nodes.team.tasks import RUNTIME
 from signoff.state.contract import digest
 from signoff.state.runs import Event
 from signoff.state.tasks import Evidence, Report, TaskRecord

@@ -1,19 +1,47 @@
 """What stands between a worker's "completed" and the runtime's `verified`."""
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from signoff.agents import python
+from signoff.agents.assignment import json_in
 from signoff.agents.job import Job
 from signoff.nodes.team.orchestrate import refuse_plan
 from signoff.nodes.team.scope import Site
 from signoff.state.contract import pretty
-from signoff.state.errors import BadInput
+from signoff.state.errors import BadInput, nearest
+from signoff.state.graph import Handoff
 from signoff.state.tasks import Evidence, Report
 from signoff.tools import process, schemas, templates
 from signoff.tools.text import decode, read_bytes
 
 MAX_SOURCE = 50_000_000
+DOCUMENTS = (".pdf", ".docx", ".xlsx")
+
+
+def with_typed_output(site: Site, report: Report) -> Report:
+    """Where the task's schema takes no such text, what a command printed or a person typed is read as JSON."""
+    schema = site.step.output
+    if schema and isinstance(report.output, str) and schemas.complaint(schema, report.output):
+        with suppress(ValueError):
+            report.output = json_in(report.output)
+    return report
+
+
+async def complaint(job: Job, site: Site, report: Report) -> str | None:
+    if report.handoff:
+        return _of_handoff(job, site, report.handoff)
+    return await of_content(job, site, report) or await _of_own_check(job, site, report)
+
+
+def _of_handoff(job: Job, site: Site, handoff: Handoff) -> str | None:
+    allowed = site.agent(job.task.agent).handoffs
+    if handoff.to not in allowed:
+        return f"{job.task.agent} may not hand off to '{handoff.to}'. {nearest(handoff.to, allowed)}"
+    job.log("handoff", **handoff.plain() | {"sender": job.task.agent, "remaining": job.remaining()})
+    return None
 
 
 async def of_content(job: Job, site: Site, report: Report) -> str | None:
@@ -24,56 +52,65 @@ async def of_content(job: Job, site: Site, report: Report) -> str | None:
         return None
     if site.step.output is not None and (misfit := schemas.complaint(site.step.output, report.output)):
         return f"The output does not fit its schema: {misfit}."
-    if site.task.config.get("proposes") and (complaint := refuse_plan(job, site, report.output)):
-        return complaint
-    for evidence in (item for claim in report.claims for item in claim.evidence):
-        if complaint := await _refuse_quote(job, site.folder, evidence):
-            return complaint
+    if site.task.config.get("proposes") and (fault := refuse_plan(job, site, report.output)):
+        return fault
+    for claim in report.claims:
+        for evidence in claim.evidence:
+            if fault := await _of_quote(job, site.folder, evidence):
+                return fault
     return None
 
 
-async def by_the_team(job: Job, site: Site, report: Report) -> str | None:
-    """The step's own `check`."""
-    if isinstance(site.step.check, str):
-        verdict = await python.call(python.load(site.step.check, site.folder), report.output)
-        return (
-            verdict or None if isinstance(verdict, str) else "Its check returned False." if verdict is False else None
-        )
-    if not site.step.check:
+async def _of_own_check(job: Job, site: Site, report: Report) -> str | None:
+    check = site.step.check
+    if check is None:
         return None
-    command = job.task.config.get("check") or [templates.text(w, site.variables(job.needs)) for w in site.step.check]
+    if isinstance(check, str):
+        verdict = await python.call(python.load(check, site.folder), report.output)
+        if verdict is False:
+            return "Its check returned False."
+        return verdict if isinstance(verdict, str) and verdict else None
+    command = job.task.config.get("check") or templates.texts(check, site.variables(job.needs))
     result = report.plain() | {"task_id": job.task.id, "inputs": job.task.inputs, "needs": job.needs}
     done = await process.run(command, cwd=site.folder, stdin=json.dumps(result).encode())
     job.log("tool", name="check", command=command, exit=done.code, reply=done.tail())
     return None if done.code == 0 else f"Its check exited with {done.code}. {done.tail(1000)}".strip()
 
 
-async def _refuse_quote(job: Job, folder: Path, evidence: Evidence) -> str | None:
-    if evidence.source in job.needs:
-        text = "\n".join([pretty(job.needs[evidence.source]), *_strings(job.needs[evidence.source])])
-    elif not (path := (folder / evidence.source).resolve()).is_relative_to(folder) or not path.is_file():
-        return f"'{evidence.source}' is neither a file in the team's folder nor a result that this task was given."
-    else:
-        try:
-            text = await process.in_thread(_text_of, path)
-        except BadInput as error:
-            return str(error)
+async def _of_quote(job: Job, folder: Path, evidence: Evidence) -> str | None:
+    """Spaces and line breaks may differ."""
+    try:
+        text = await _source_text(job, folder, evidence.source)
+    except BadInput as error:
+        return str(error)
     quote = "".join(evidence.quote.split())
-    return (
-        None if quote and quote in "".join(text.split()) else f"'{evidence.quote[:200]}' is not in {evidence.source}."
-    )
+    if quote and quote in "".join(text.split()):
+        return None
+    return f"'{evidence.quote[:200]}' is not in {evidence.source}."
 
 
-def _strings(value: object) -> list[str]:
-    if isinstance(value, dict | list):
-        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _strings(item)]
-    return [value] if isinstance(value, str) else []
+async def _source_text(job: Job, folder: Path, source: str) -> str:
+    if source in job.needs:
+        return "\n".join([pretty(job.needs[source]), *_strings(job.needs[source])])
+    path = (folder / source).resolve()
+    if not (path.is_relative_to(folder) and path.is_file()):
+        raise BadInput(f"'{source}' is neither a file in the team's folder nor a result that this task was given.")
+    return await process.in_thread(_file_text, path)
 
 
-def _text_of(path: Path) -> str:
-    from signoff.tools.documents.parse import parse
+def _strings(value: object) -> Iterator[str]:
+    """The texts in a JSON value, with nothing escaped."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
 
+
+def _file_text(path: Path) -> str:
     data = read_bytes(path, MAX_SOURCE)
-    if path.suffix.lower() in (".pdf", ".docx", ".xlsx"):
-        return "\n".join(page.text for page in parse(data, path.name).pages)
-    return decode(data, path)
+    if path.suffix.lower() not in DOCUMENTS:
+        return decode(data, path)
+    from signoff.tools.documents.parse import parse  # slow to import
+
+    return "\n".join(page.text for page in parse(data, path.name).pages)

@@ -4,61 +4,75 @@ from collections import Counter
 from typing import Any
 
 from signoff.agents.job import Job
-from signoff.nodes.team import loading
-from signoff.nodes.team.scope import Scope, Site, task_of, tasks_of, writes_of
+from signoff.nodes.team import inputs
+from signoff.nodes.team.prepare import PASSED_ON, writes_of
+from signoff.nodes.team.scope import Scope, Site
+from signoff.nodes.team.tasks import task_of, tasks_of
 from signoff.state.contract import pretty
-from signoff.state.errors import BadInput, nearest
+from signoff.state.errors import BadInput
 from signoff.state.tasks import GAPS, Report, TaskRecord
-from signoff.state.teamfile import Step, Team
+from signoff.state.teamfile import Step
 from signoff.tools import templates
 
 MAX_ITEMS = 20_000
-SPENT = {"needs": [], "when": True, "limits": None, "tolerant": False}
-"""What a step's own task has used, and so its instances do not inherit."""
+MAX_LABEL = 60
 
 
 def inner_scope(job: Job, site: Site, **changes: Any) -> Scope:
-    inherited = {"needs": job.needs, "variables": site.own, "feedback": [*site.scope.feedback, *job.feedback]}
+    feedback = [*site.scope.feedback, *job.feedback]
+    inherited = {"needs": job.needs, "variables": site.loop_variables, "feedback": feedback}
     return site.scope.model_copy(update=inherited | changes)
 
 
-def as_prepared(job: Job) -> dict[str, Any]:
-    """The fields of a step that its own task has filled in and had approved."""
-    return {"approve": False, "goal": job.task.goal, "criteria": job.task.criteria, "inputs": job.task.inputs}
+def inner_step(step: Step, **changes: Any) -> Step:
+    """The step without the keys that its own task has acted on."""
+    return step.model_copy(update={"needs": [], "when": True, "limits": None, "tolerant": False} | changes)
+
+
+def filled_step(job: Job, site: Site) -> Step:
+    """The same, with what its own task has filled in and had approved."""
+    return inner_step(site.step, approve=False, goal=job.task.goal, criteria=job.task.criteria, inputs=job.task.inputs)
 
 
 async def for_each(job: Job, site: Site) -> Report:
     step, variables = site.step, site.variables(job.needs)
-    items = _items(step, variables)
-    sources = [
-        field for name, field in templates.references(step.for_each, expression=True) if name == "needs" and field
-    ]
+    sources = templates.fields_read("needs", step.for_each, expression=True)
     scope = inner_scope(job, site, hidden=[*site.scope.hidden, *sources])
-    body = step.model_copy(update=SPENT | {"for_each": None, "key": None, "on_failure": None, "concurrency": None})
-    stored, seen, tasks = job.put(scope), Counter[str](), []
-    for index, item in enumerate(items):
-        own = {"item": item, "index": index}
-        key = _label(templates.evaluate(step.key, variables | own) if step.key else item) or str(index)
-        seen[key] += 1
-        id = f"{job.task.id}[{key}#{seen[key]}]" if seen[key] > 1 else f"{job.task.id}[{key}]"
-        tasks.append(task_of(site.team, scope, id, body, [], scope=stored, variables=own))
-        if step.concurrency != 1 and not tasks[-1].control:  # so that a clash is found before any of them starts
-            tasks[-1].writes = writes_of(step, variables | own)
+    stored = job.put(scope)
+    body = inner_step(step, for_each=None, key=None, on_failure=None, concurrency=None)
+    tasks = []
+    for label, own in instances(step, variables).items():
+        task = task_of(site.team, scope, job.task.id, f"[{label}]", body, {"scope": stored, "variables": own})
+        if step.concurrency != 1 and not task.control:  # so that a clash is found before any of them starts
+            task.writes = writes_of(step, variables | own)
+        tasks.append(task)
     records = job.delegate(tasks)
     outputs = [job.output(record) for record in records if record.status == "verified"]
     return _gathered(records, outputs, step.on_failure or "continue")
 
 
+def instances(step: Step, variables: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The `item` and `index` of each instance of a for-each, by the label in its id."""
+    found, seen = {}, Counter[str]()
+    for index, item in enumerate(_items(step, variables)):
+        own = {"item": item, "index": index}
+        label = _label(templates.evaluate(step.key, variables | own) if step.key else item) or str(index)
+        seen[label] += 1
+        found[label if seen[label] == 1 else f"{label}#{seen[label]}"] = own
+    return found
+
+
 def _label(key: Any) -> str:
     """What names an instance, if the key is short and plain. `/` and `#` build other ids."""
-    fits = isinstance(key, str | int) and len(str(key)) <= 60 and str(key).isprintable()
+    fits = isinstance(key, str | int) and len(str(key)) <= MAX_LABEL and str(key).isprintable()
     return str(key).replace("/", "_").replace("#", "_") if fits else ""
 
 
 def _items(step: Step, variables: dict[str, Any]) -> list[Any]:
     source = step.for_each
-    items = templates.evaluate(source, variables) if isinstance(source, str) else templates.fill(source, variables)
-    if isinstance(items := templates.structured(items), str):
+    found = templates.evaluate(source, variables) if isinstance(source, str) else templates.fill(source, variables)
+    items = templates.structured(found)
+    if isinstance(items, str):
         items = [line for line in items.splitlines() if line.strip()]
     if not isinstance(items, list):
         raise BadInput(f"`for_each` needs a list, and `{source}` is {pretty(items)[:100]}.")
@@ -70,10 +84,11 @@ def _items(step: Step, variables: dict[str, Any]) -> list[Any]:
 async def repeat(job: Job, site: Site) -> Report:
     assert site.step.repeat
     most, until = site.step.repeat.max, site.step.repeat.until
-    body, previous = site.step.model_copy(update=SPENT | {"repeat": None}), None
+    body = inner_step(site.step, repeat=None)
+    previous, stopped = None, f"its {most} rounds were used"
     for round in range(1, most + 1):
         own = {"round": round, "previous": previous}
-        scope = inner_scope(job, site, variables=site.own | own)
+        scope = inner_scope(job, site, variables=site.loop_variables | own)
         [record] = job.delegate(tasks_of(job, {f"#{round}": body}, scope, job.task.id))
         if record.status != "verified":
             why = f"Round {round} ended as {record.status}: {record.error}"
@@ -82,48 +97,53 @@ async def repeat(job: Job, site: Site) -> Report:
         if until and templates.holds(until, site.variables(job.needs) | own | {"output": output}):
             return Report(output=output)
         if round > 1 and output == previous:
+            stopped = "a round changed nothing"
             break
         previous = output
     if until:
-        why = "a round changed nothing" if round < most else f"its {most} rounds were used"
-        return Report(status="partial", output=previous, error=f"The loop stopped before `{until}` held: {why}.")
+        return Report(status="partial", output=previous, error=f"The loop stopped before `{until}` held: {stopped}.")
     return Report(output=previous)
 
 
 async def group(job: Job, site: Site) -> Report:
-    return _run_group(job, site, site.step.tasks or {}, inner_scope(job, site))
+    assert site.step.tasks
+    return _run_group(job, site, site.step.tasks, inner_scope(job, site), site.step.timeout)
 
 
 async def inner_team(job: Job, site: Site) -> Report:
-    name = site.team.able(site.step)[0]
-    team = site.team.agents[name].team
-    assert isinstance(team, Team)
-    offered = job.needs | {"goal": job.task.goal or None} | job.task.inputs
-    given = {key: value for key, value in offered.items() if key in team.inputs and value is not None}
-    given |= {key: value for key, value in job.task.inputs.items() if key not in loading.INSTANCE}
-    inputs = loading.values(team, given)
-    scope = inner_scope(job, site, path=[*site.scope.path, name], inputs=inputs, needs={}, variables={}, hidden=[])
-    return _run_group(job, site, team.tasks, scope)
+    [name], team = site.team.able(site.step), site.team.inner(site.step)
+    assert team
+    offered = job.needs | {"goal": job.task.goal or None} | site.loop_variables
+    given = {key: value for key, value in offered.items() if key in team.inputs}
+    own = inputs.accepted(team).keys() - (set(PASSED_ON) - team.inputs.keys())
+    given |= {key: value for key, value in job.task.inputs.items() if key in own}
+    values = inputs.values(team, {key: value for key, value in given.items() if value is not None})
+    scope = inner_scope(job, site, path=[*site.scope.path, name], inputs=values, needs={}, variables={}, hidden=[])
+    timeout = site.step.timeout or site.team.agents[name].timeout or team.limits.deadline
+    return _run_group(job, site, team.tasks, scope, timeout)
 
 
-def _run_group(job: Job, site: Site, steps: dict[str, Step], scope: Scope) -> Report:
+def _run_group(job: Job, site: Site, steps: dict[str, Step], scope: Scope, timeout: float | None) -> Report:
+    if timeout:
+        scope.timeouts = scope.timeouts | {job.task.id: timeout}
     records = job.delegate(tasks_of(job, steps, scope, f"{job.task.id}/"))
     outputs = {name: job.output(r) for name, r in zip(steps, records, strict=True) if r.status == "verified"}
     return _gathered(records, outputs, site.step.on_failure or "all_or_nothing")
 
 
 def _gathered(records: list[TaskRecord], outputs: Any, on_failure: str) -> Report:
-    failed = sorted((record for record in records if record.status in GAPS), key=lambda r: r.status != "failed")
-    if not failed or (outputs and on_failure == "continue"):
+    gaps = [record for record in records if record.status in GAPS]
+    if not gaps or (outputs and on_failure == "continue"):
         return Report(output=outputs)
-    why = f"{len(failed)} of its {len(records)} tasks did not succeed. '{failed[0].id}': {failed[0].error}"
+    cause = next((record for record in gaps if record.status == "failed"), gaps[0])
+    why = f"{len(gaps)} of its {len(records)} tasks did not succeed. '{cause.id}': {cause.error}"
     return Report(status="failed", output=outputs, error=why, cause="permanent")
 
 
 async def relay(job: Job, site: Site) -> Report:
     """Follow the task from agent to agent, until one finishes it."""
-    step = site.step.model_copy(update=SPENT | as_prepared(job))
-    scope, made = inner_scope(job, site), []
+    step, scope = filled_step(job, site), inner_scope(job, site)
+    made = []
     for turn in range(1, site.team.max_handoffs + 2):
         [record] = job.delegate(tasks_of(job, {f"#{turn}": step}, scope, job.task.id, literal=True, relayed=True))
         report = job.report(record)
@@ -133,18 +153,7 @@ async def relay(job: Job, site: Site) -> Report:
         if gist in made:
             return Report.failure(f"It went back to {handoff.to} with nothing new established or ruled out.")
         made.append(gist)
-        handoff = handoff.model_copy(update={"sender": record.agent, "remaining": {}})
-        inputs = job.task.inputs | {
-            "handoff": handoff.model_dump(exclude={"remaining"}) | {"first_goal": job.task.goal}
-        }
-        step = step.model_copy(update={"agent": handoff.to, "capability": None, "goal": handoff.goal, "inputs": inputs})
+        payload = handoff.model_dump(exclude={"remaining"}) | {"sender": record.agent, "first_goal": job.task.goal}
+        changes = {"agent": handoff.to, "capability": None, "goal": handoff.goal}
+        step = step.model_copy(update=changes | {"inputs": job.task.inputs | {"handoff": payload}})
     return Report.failure(f"It was handed on more than {site.team.max_handoffs} times, which is `max_handoffs`.")
-
-
-def refuse_handoff(job: Job, site: Site, report: Report) -> str | None:
-    assert report.handoff
-    allowed = site.agent(job.task.agent).handoffs
-    if report.handoff.to not in allowed:
-        return f"{job.task.agent} may not hand off to '{report.handoff.to}'. {nearest(report.handoff.to, allowed)}"
-    job.log("handoff", **report.handoff.plain() | {"sender": job.task.agent, "remaining": job.remaining()})
-    return None

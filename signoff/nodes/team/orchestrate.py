@@ -4,18 +4,21 @@ When tasks fail, it goes down the ladder: plan again around what is done, let th
 deliver what there is with its gaps named.
 """
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import Field, ValidationError
 
 from signoff.agents.job import Job
-from signoff.nodes.team.flow import SPENT, as_prepared, inner_scope
-from signoff.nodes.team.scope import Site, tasks_of
+from signoff.nodes.team.flow import filled_step, inner_scope
+from signoff.nodes.team.scope import Site
+from signoff.nodes.team.tasks import tasks_of
+from signoff.nodes.team.validation import TASK_NAME
 from signoff.state import plans
 from signoff.state.contract import Contract
 from signoff.state.errors import OverBudget, explain
 from signoff.state.tasks import Report, Task, TaskRecord
-from signoff.state.teamfile import NAME, Step
+from signoff.state.teamfile import Planning, Step
 
 PLAN = """\
 Plan how to reach this goal with the agents in `agents`:
@@ -44,61 +47,81 @@ class Proposal(Contract):
 
 async def orchestrate(job: Job, site: Site) -> Report:
     assert site.step.plan
-    planning, goal = site.step.plan, job.task.goal
-    registry = await _registry(site)
-    done: dict[str, Any] = {}
-    failed: dict[str, str] = {}
+    lead = _Lead(job, site, site.step.plan)
+    for round in range(1, site.step.plan.rounds + 1):
+        if not lead.try_a_plan(round):
+            break
+    return lead.conclude()
 
-    def lead(name: str, goal: str, inputs: dict[str, Any], **changes: Any) -> TaskRecord:
-        fields = SPENT | as_prepared(job) | {"plan": None, "goal": goal, "inputs": job.task.inputs | inputs} | changes
-        scope = inner_scope(job, site, needs=job.needs | done)
-        tasks = tasks_of(job, {name: site.step.model_copy(update=fields)}, scope, f"{job.task.id}/", literal=True)
-        tasks[0].config["proposes"] = planning.max_tasks if name.startswith("plan#") else None
-        return job.delegate(tasks)[0]
 
-    for round in range(1, planning.rounds + 1):
-        ask = PLAN.format(goal=goal, most=planning.max_tasks) + (REPLAN if failed else "")
-        known = {"agents": registry} | ({"done": list(done), "failed": failed} if failed else {})
-        plain = {"output": Proposal.model_json_schema(), "check": None, "evidence": False, "criteria": ""}
-        planned = lead(f"plan#{round}", ask, known, **plain)
+@dataclass
+class _Lead:
+    job: Job
+    site: Site
+    planning: Planning
+    done: dict[str, Any] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    """Why each task of the last plan did not succeed."""
+
+    def try_a_plan(self, round: int) -> bool:
+        """Whether another plan is needed, and worth making."""
+        planned = self._propose(round)
         if planned.status != "verified":
-            failed = failed or {"plan": planned.error}
-            break
-        proposal = Proposal.model_validate(job.output(planned))
+            self.failed = self.failed or {"plan": planned.error}
+            return False
+        proposal = Proposal.model_validate(self.job.output(planned))
         steps = {task.id: Step(**task.model_dump(exclude={"id"})) for task in proposal.tasks}
-        prefix = f"{job.task.id}/" if round == 1 else f"{job.task.id}/{round}/"
+        if not steps:
+            return False
         try:
-            records = job.delegate(
-                tasks_of(job, steps, inner_scope(job, site, needs=job.needs | done), prefix, literal=True)
-            )
+            records = self._delegate(steps, "" if round == 1 else f"{round}/")
         except OverBudget as error:
-            failed = failed or {"plan": str(error)}
-            break
-        gained = {name: job.output(r) for name, r in zip(steps, records, strict=True) if r.status == "verified"}
-        done |= gained
-        failed = (
-            {name: r.error for name, r in zip(steps, records, strict=True) if r.status != "verified"}
-            if steps
-            else failed
+            self.failed = self.failed or {"plan": str(error)}
+            return False
+        gained = {name: self.job.output(record) for name, record in records.items() if record.status == "verified"}
+        self.done |= gained
+        self.failed = {name: record.error for name, record in records.items() if name not in gained}
+        return bool(self.failed) and (round == 1 or bool(gained))
+
+    def conclude(self) -> Report:
+        goal = self.job.task.goal
+        if self.failed:
+            name, step = "alone", self._own_step(ALONE.format(goal=goal), {"failed": self.failed}, final=True)
+        else:
+            name, step = "merge", self._own_step(MERGE.format(goal=goal) if self.done else goal, {}, final=True)
+        last = self._delegate({name: step})[name]
+        if last.status == "verified":
+            doubts = [f"{id}: {why}" for id, why in self.failed.items()]
+            return Report(output=self.job.output(last), uncertainties=doubts)
+        why = f"Not done: {', '.join([*self.failed, last.id])}. {last.error}"
+        return Report(status="partial", output=self.done, error=why) if self.done else Report.failure(why, "permanent")
+
+    def _propose(self, round: int) -> TaskRecord:
+        goal = PLAN.format(goal=self.job.task.goal, most=self.planning.max_tasks)
+        inputs: dict[str, Any] = {"agents": self._registry()}
+        if self.failed:
+            goal += REPLAN
+            inputs |= {"done": list(self.done), "failed": self.failed}
+        step = self._own_step(
+            goal, inputs, output=Proposal.model_json_schema(), check=None, evidence=False, criteria=""
         )
-        if not failed or (round > 1 and not gained):
-            break
+        name = f"plan#{round}"
+        return self._delegate({name: step}, proposes=self.planning.max_tasks, relayed=True)[name]
 
-    if failed:
-        last = lead("alone", ALONE.format(goal=goal), {"failed": failed}, final=True)
-    else:
-        last = lead("merge", MERGE.format(goal=goal) if done else goal, {}, final=True)
-    if last.status == "verified":
-        return Report(output=job.output(last), uncertainties=[f"{id}: {why}" for id, why in failed.items()])
-    why = f"Not done: {', '.join([*failed, last.id])}. {last.error}"
-    return Report(status="partial", output=done, error=why) if done else Report.failure(why, "permanent")
+    def _registry(self) -> dict[str, dict[str, Any]]:
+        agents = self.site.team.agents
+        names = self.planning.agents or [name for name in agents if name != self.site.step.agent]
+        fields = {"description", "capabilities", "not_for"}
+        return {name: agents[name].model_dump(include=fields, exclude_defaults=True) for name in names}
 
+    def _own_step(self, goal: str, inputs: dict[str, Any], **changes: Any) -> Step:
+        changes |= {"plan": None, "goal": goal, "inputs": self.job.task.inputs | inputs}
+        return filled_step(self.job, self.site).model_copy(update=changes)
 
-async def _registry(site: Site) -> dict[str, dict[str, Any]]:
-    assert site.step.plan
-    names = site.step.plan.agents or [name for name in site.team.agents if name != site.step.agent]
-    fields = {"description", "capabilities", "not_for"}
-    return {name: site.team.agents[name].model_dump(include=fields, exclude_defaults=True) for name in names}
+    def _delegate(self, steps: dict[str, Step], prefix: str = "", **config: Any) -> dict[str, TaskRecord]:
+        scope = inner_scope(self.job, self.site, needs=self.job.needs | self.done)
+        tasks = tasks_of(self.job, steps, scope, f"{self.job.task.id}/{prefix}", literal=True, **config)
+        return dict(zip(steps, self.job.delegate(tasks), strict=True))
 
 
 def refuse_plan(job: Job, site: Site, output: Any) -> str | None:
@@ -111,7 +134,7 @@ def refuse_plan(job: Job, site: Site, output: Any) -> str | None:
     found += [
         f"'{task.id}' cannot be an id. Use another short, plain name."
         for task in proposed
-        if not NAME.fullmatch(task.id) or task.id in ("merge", "alone") or task.id.isdigit()
+        if not TASK_NAME.fullmatch(task.id) or task.id in ("merge", "alone") or task.id.isdigit()
     ]
     if len(proposed) > most:
         found.append(f"The plan has {len(proposed)} tasks, and the limit is {most}. Join some.")

@@ -21,14 +21,8 @@ _TEXTS = {"type": "array", "items": {"type": "string"}}
 
 
 async def think(job: Job, site: Site, agent: Agent, instructions: str, assignment: Assignment) -> Report:
-    wrapped = site.step.evidence or bool(agent.handoffs)
-    told = [
-        instructions,
-        agent.not_for and f"Not your job: {agent.not_for}",
-        site.step.evidence and EVIDENCE,
-        agent.handoffs
-        and "\n".join([HANDOFF, *(f"- {n}: {toolkit.profile(site.team.agents[n])}" for n in agent.handoffs)]),
-    ]
+    handoffs = [] if site.task.config.get("proposes") else agent.handoffs  # a plan is not handed on
+    wrapped = site.step.evidence or bool(handoffs)
 
     def report(answer: Any) -> Report:
         return report_of({"status": "completed"} | (answer if wrapped else {"output": answer}))
@@ -40,12 +34,12 @@ async def think(job: Job, site: Site, agent: Agent, instructions: str, assignmen
         answer = await converse(
             job,
             name="agent",
-            instructions="\n\n".join(part for part in told if isinstance(part, str) and part),
+            instructions=_system_prompt(site, agent, instructions, handoffs),
             prompt=assignment.prompt(),
             tools=toolkit.tools_for(job, site, agent),
             mcp=agent.mcp,
             servers=site.team.mcpServers,
-            answer=_envelope(site, agent) if wrapped else site.step.output,
+            answer=_envelope(site, handoffs) if wrapped else site.step.output,
             check=check,
             model=python.load(agent.model, site.folder) if live.is_live(agent.model) else agent.model,
             max_steps=agent.max_steps,
@@ -55,11 +49,24 @@ async def think(job: Job, site: Site, agent: Agent, instructions: str, assignmen
     return report(answer)
 
 
+def _system_prompt(site: Site, agent: Agent, instructions: str, handoffs: list[str]) -> str:
+    parts = [instructions]
+    if agent.not_for:
+        parts.append(f"Not your job: {agent.not_for}")
+    if site.step.evidence:
+        parts.append(EVIDENCE)
+    if handoffs:
+        choices = [f"- {name}: {toolkit.profile(site.team.agents[name])}" for name in handoffs]
+        parts.append("\n".join([HANDOFF, *choices]))
+    return "\n\n".join(parts).strip()
+
+
 def _object(required: list[str], **properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def _envelope(site: Site, agent: Agent) -> dict[str, Any]:
+def _envelope(site: Site, handoffs: list[str]) -> dict[str, Any]:
+    """The schema of a report, around that of the output."""
     output = dict(site.step.output or {"type": "string"})
     definitions = {"$defs": output.pop("$defs")} if "$defs" in output else {}
     fields: dict[str, Any] = {"output": output, "assumptions": _TEXTS, "uncertainties": _TEXTS}
@@ -70,9 +77,9 @@ def _envelope(site: Site, agent: Agent) -> dict[str, Any]:
             "type": "array",
             "items": _object(["text", "evidence"], text={"type": "string"}, evidence=evidence),
         }
-    if agent.handoffs:
+    if handoffs:
         goal = {"type": "string", "description": "What is left to do. The receiver does not see this conversation."}
         fields["handoff"] = _object(
-            ["to", "goal"], to={"enum": agent.handoffs}, goal=goal, established=_TEXTS, ruled_out=_TEXTS
+            ["to", "goal"], to={"enum": handoffs}, goal=goal, established=_TEXTS, ruled_out=_TEXTS
         )
-    return _object([] if agent.handoffs else ["output"], **fields) | definitions
+    return _object([] if handoffs else ["output"], **fields) | definitions

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,8 @@ from signoff.agents import python
 from signoff.agents.job import Job
 from signoff.agents.skills import find_skills, skill_tool
 from signoff.agents.toolbox import Tool, tool
-from signoff.nodes.team.scope import Site, tasks_of
-from signoff.state import live
+from signoff.nodes.team.scope import Site
+from signoff.nodes.team.tasks import tasks_of
 from signoff.state.contract import digest, pretty
 from signoff.state.errors import BadInput, NotSent, SignoffError, nearest
 from signoff.state.tasks import Write
@@ -21,34 +20,33 @@ from signoff.tools.workspace import Workspace
 
 READING = ("list_files", "read_file", "search")
 WRITING = ("write_file", "edit_file")
-OF_THE_RUN = ("ask_person",)
+BUILT_IN = (*READING, *WRITING, "fetch_url", "ask_person")
 
 
 def declared(team: Team, agent: Agent, writable: list[str]) -> list[Tool]:
     """The tools that need no run, so that `check` can try them."""
-    folder = Path(team.folder or "")
-    workspace = Workspace(folder, writable=writable)
-    built_in: dict[str, Callable[[], Tool]] = {
-        **{name: lambda name=name: tool(getattr(workspace, name)) for name in READING},
-        **{name: lambda name=name: tool(getattr(workspace, name), effect=True) for name in WRITING},
-        "fetch_url": lambda: tool(fetch_url, permission="web"),
-    }
-    tools = []
-    for name in agent.tools:
-        if name in team.tools:
-            tools.append(_from_spec(name, team.tools[name], folder))
-        elif name in built_in:
-            tools.append(built_in[name]())
-        elif live.is_live(name) or ":" in name:
-            tools.append(tool(python.load(name, folder)))
-        elif name.partition("/")[0] in team.mcpServers:
-            raise BadInput(f"'{name}' comes from an MCP server. List it under the agent's `mcp`.")
-        elif name not in OF_THE_RUN:
-            raise BadInput(f"There is no tool '{name}'. {nearest(name, [*team.tools, *built_in, *OF_THE_RUN])}")
+    workspace = Workspace(team.path(), writable=writable)
+    tools = [_named(name, team, workspace) for name in agent.tools if name != "ask_person"]
     for each in tools:
         if agent.permissions is not None and each.permission not in agent.permissions:
             raise BadInput(f"The tool '{each.name}' needs '{each.permission}'. Add that to the agent's `permissions`.")
-    return tools + ([skill_tool(find_skills(folder / path for path in agent.skills))] if agent.skills else [])
+    if agent.skills:
+        tools.append(skill_tool(find_skills(map(team.path, agent.skills))))
+    return tools
+
+
+def _named(name: str, team: Team, workspace: Workspace) -> Tool:
+    if name in team.tools:
+        return _from_spec(name, team.tools[name], team.path())
+    if name in READING or name in WRITING:
+        return tool(getattr(workspace, name), effect=name in WRITING)
+    if name == "fetch_url":
+        return tool(fetch_url, permission="web")
+    if ":" in name:
+        return tool(python.load(name, team.path()))
+    if name.partition("/")[0] in team.mcpServers:
+        raise BadInput(f"'{name}' comes from an MCP server. List it under the agent's `mcp`.")
+    raise BadInput(f"There is no tool '{name}'. {nearest(name, [*team.tools, *BUILT_IN])}")
 
 
 def tools_for(job: Job, site: Site, agent: Agent) -> list[Tool]:
@@ -104,7 +102,7 @@ def _from_spec(name: str, spec: ToolSpec, folder: Path) -> Tool:
     async def run(arguments: dict[str, Any], key: str) -> str:
         arguments = {name: each["default"] for name, each in spec.parameters.items() if "default" in each} | arguments
         try:
-            words = [templates.text(word, {"args": arguments}) for word in spec.command or ()]
+            words = templates.texts(spec.command or [], {"args": arguments})
             stdin, env = json.dumps(arguments).encode(), {"SIGNOFF_IDEMPOTENCY_KEY": key}
             done = await process.run(words, cwd=folder, stdin=stdin, env=env, timeout=spec.timeout)
         except BadInput as error:

@@ -1,46 +1,71 @@
 """Tallying outputs. A choice with checked evidence beats any number of votes without, and dissent is kept."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from signoff.agents.job import Job
 from signoff.nodes.team.scope import Site
-from signoff.state.contract import pretty
+from signoff.state.errors import BadInput
 from signoff.state.tasks import Report, TaskRecord
 from signoff.tools import templates
 
+Ballot = dict[str, Any]
 
-def tally(job: Job, site: Site) -> Report:
+
+async def tally(job: Job, site: Site) -> Report:
     assert site.step.vote
-    field, weights = site.step.vote.field, site.step.vote.weights
-    sides: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    sides: dict[str, list[Ballot]] = defaultdict(list)
     for need in job.task.needs:
+        group = need[: need.rfind("/") + 1]
         for record in _voters(job, job.ledger.tasks.get(job.run.id, need)):
-            report = job.report(record)
-            output = templates.structured(report.output)
-            if field and not (isinstance(output, dict) and field in output):
-                return Report.failure(f"The output of '{record.id}' has no field '{field}' to vote with.", "permanent")
-            choice = output[field] if field else output
-            evidence = [item.plain() for claim in report.claims for item in claim.evidence]
-            weight = _weight(weights, record.id[need.rfind("/") + 1 :])
-            ballot = {"task": record.id, "choice": choice, "weight": weight, "evidence": evidence}
-            sides[pretty(choice).strip().casefold()].append(ballot)
+            weight = _weight(site.step.vote.weights, record.id.removeprefix(group))
+            ballot = _ballot(record.id, job.report(record), site.step.vote.field, weight)
+            sides[_gist(ballot["choice"])].append(ballot)
     if not sides:
-        return Report.failure("No task that it needs gave a vote.", "permanent")
-    first, *others = sorted(sides.values(), key=_strength, reverse=True)
-    (backed, votes), (rival_backed, rival_votes) = _strength(first), _strength(others[0] if others else [])
-    tied = (backed, votes) == (rival_backed, rival_votes)
-    return Report(
-        output={
-            "winner": None if tied else first[0]["choice"],
-            "decided_by": "tie" if tied else "evidence" if backed and not rival_backed else "votes",
-            "contested": rival_backed,
-            "support": [] if tied else first,
-            "dissent": [ballot for side in ([first, *others] if tied else others) for ballot in side],
-        }
-    )
+        raise BadInput("No task that it needs gave a vote.")
+    return Report(output=_verdict(list(sides.values())))
+
+
+def _ballot(task: str, report: Report, field: str | None, weight: float) -> Ballot:
+    choice = templates.structured(report.output)
+    if field:
+        if not (isinstance(choice, dict) and field in choice):
+            raise BadInput(f"The output of '{task}' has no field '{field}' to vote with.")
+        choice = choice[field]
+    evidence = [item.plain() for claim in report.claims for item in claim.evidence]
+    return {"task": task, "choice": choice, "weight": weight, "evidence": evidence}
+
+
+def _gist(choice: Any) -> str:
+    """Choices are the same whatever their letter case, or the order of their fields."""
+    text = choice if isinstance(choice, str) else json.dumps(choice, sort_keys=True, ensure_ascii=False)
+    return text.strip().casefold()
+
+
+def _verdict(sides: list[list[Ballot]]) -> dict[str, Any]:
+    first, *others = sorted(sides, key=_strength, reverse=True)
+    ours, theirs = _strength(first), _strength(others[0] if others else [])
+    dissent = [ballot for side in others for ballot in side]
+    if ours == theirs:
+        winner, decided_by, support, dissent = None, "tie", [], first + dissent
+    else:
+        winner, support = first[0]["choice"], first
+        decided_by = "evidence" if ours.backed and not theirs.backed else "votes"
+    contested = theirs.backed
+    return {"winner": winner, "decided_by": decided_by, "contested": contested, "support": support, "dissent": dissent}
+
+
+class _Strength(NamedTuple):
+    backed: bool
+    votes: float
+
+
+def _strength(side: list[Ballot]) -> _Strength:
+    votes = round(sum(ballot["weight"] for ballot in side), 9)  # so that 0.1 + 0.2 ties with 0.3
+    return _Strength(any(ballot["evidence"] for ballot in side), votes)
 
 
 def _weight(weights: dict[str, float], id: str) -> float:
@@ -50,10 +75,6 @@ def _weight(weights: dict[str, float], id: str) -> float:
             if name in weights:
                 return weights[name]
     return 1
-
-
-def _strength(side: list[dict[str, Any]]) -> tuple[bool, float]:
-    return any(ballot["evidence"] for ballot in side), sum(ballot["weight"] for ballot in side)
 
 
 def _voters(job: Job, record: TaskRecord) -> Iterator[TaskRecord]:

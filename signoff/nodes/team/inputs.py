@@ -1,0 +1,65 @@
+"""A team's inputs: which it takes, and their values in their types."""
+
+import json
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from signoff.state.errors import BadInput, nearest
+from signoff.state.teamfile import Input, Team
+from signoff.tools import schemas
+
+BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def accepted(team: Team) -> dict[str, Input]:
+    """The inputs that a run may be given. One that the team does not declare replaces the tasks' inputs of its name."""
+    of_tasks = {name: value for _, step in team.steps() for name, value in step.inputs.items()}
+    return {name: Input(default=value) for name, value in of_tasks.items()} | team.inputs
+
+
+def values(team: Team, given: dict[str, Any]) -> dict[str, Any]:
+    """The inputs in their types, with defaults."""
+    check_names(team, given, "Add --input {name}=VALUE.")
+    known = accepted(team)
+    return defaults(team) | {name: _typed(name, known[name], value) for name, value in given.items()}
+
+
+def defaults(team: Team) -> dict[str, Any]:
+    return {name: default_of(name, declared) for name, declared in team.inputs.items()}
+
+
+def default_of(name: str, declared: Input) -> Any:
+    return None if declared.default is None else _typed(name, declared, declared.default)
+
+
+def check_names(team: Team, given: Collection[str], way_out: str) -> None:
+    """Refuse an unknown input, and the lack of a required one. `way_out` may hold its {name}."""
+    known = accepted(team)
+    for name in given:
+        if name not in known:
+            raise BadInput(f"Team '{team.name}' has no input '{name}'. {nearest(name, known)}")
+    for name, declared in team.inputs.items():
+        if declared.is_required and name not in given:
+            hint = f"{way_out.format(name=name)} {declared.description}".strip()
+            raise BadInput(f"Team '{team.name}' needs the input '{name}'. {hint}")
+
+
+def _typed(name: str, declared: Input, value: Any) -> Any:
+    if isinstance(value, str):
+        value = _parsed(value, declared.kind)
+    schema = {"type": declared.kind} | ({"enum": declared.choices} if declared.choices else {})
+    if complaint := schemas.complaint(schema, value):
+        examples = {"array": ' Write it as JSON, as in ["a", "b"].', "object": ' Write it as JSON, as in {"a": 1}.'}
+        raise BadInput(f"The input '{name}' does not fit: {complaint}.{examples.get(declared.kind, '')}")
+    return value
+
+
+def _parsed(text: str, kind: str) -> Any:
+    """The text itself, where it is no value of that kind."""
+    if kind == "boolean":
+        return BOOLEANS.get(text.lower(), text)
+    if kind != "string":
+        with suppress(ValueError, RecursionError):
+            return json.loads(text, parse_constant=str)  # NaN is no JSON
+    return text

@@ -1,0 +1,115 @@
+"""A team's outputs and gaps, and what is to be published."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from signoff.nodes import publishing
+from signoff.nodes.scene import Scene
+from signoff.nodes.team.request import Request
+from signoff.nodes.team.scope import team_at
+from signoff.state.contract import pretty
+from signoff.state.errors import BadInput
+from signoff.state.runs import Delivery, Format
+from signoff.state.tasks import GAPS, TaskRecord
+from signoff.state.teamfile import Publish, Team
+from signoff.tools import publish, templates
+
+
+def build(scene: Scene) -> Delivery:
+    team, records = team_at(scene, []), scene.tasks()
+    outputs = {id: scene.output(record) for id, record in records.items() if record.status == "verified"}
+    named = {name: outputs[name] for name in team.tasks if name in outputs}
+    last = _last(team, named)
+    text = _only_text(last)
+    quoted = templates.fields_read("needs", team.publish and team.publish.content)
+    delivery = Delivery(
+        result={"outputs": outputs},
+        content=pretty(last) if text is None else text,
+        format="json" if text is None else "markdown",
+        gaps=[f"{r.id} ({r.status}): {r.error}" for r in records.values() if _is_gap(r, records)],
+        authors=authors(scene, [name for name in named if name in quoted] or last),
+    )
+    if team.publish and named:
+        try:
+            return _offer(scene, team.publish, delivery, named)
+        except BadInput as error:
+            delivery.gaps.append(f"Nothing was published. {error}")
+    return delivery
+
+
+def _last(team: Team, outputs: dict[str, Any]) -> dict[str, Any]:
+    """The outputs that no other one was made from."""
+    used = {need for name in outputs for need in team.tasks[name].needs}
+    return {name: output for name, output in outputs.items() if name not in used}
+
+
+def _only_text(outputs: dict[str, Any]) -> str | None:
+    match list(outputs.values()):
+        case [str() as text]:
+            return text
+    return None
+
+
+def _is_gap(record: TaskRecord, records: dict[str, TaskRecord]) -> bool:
+    """A failure is no gap when its orchestrator made up for it by planning again."""
+    if record.status not in GAPS:
+        return False
+    parent = records.get(record.parent or "")
+    if not parent or parent.status != "verified":
+        return True
+    step = parent.task.config["step"]
+    orchestrates = "plan" in step and "for_each" not in step
+    return not orchestrates or f"{parent.id}/alone" in records
+
+
+def authors(scene: Scene, ids: Iterable[str]) -> list[str]:
+    """The tasks that did this work. A vote or a value only passes on that of others."""
+    found, queue = [], list(ids)
+    for id in queue:
+        task = scene.ledger.tasks.get(scene.run.id, id).task
+        if task.needs and task.config["step"].keys() & {"vote", "value"}:
+            queue += [need for need in task.needs if need not in queue]
+        else:
+            found.append(id)
+    return found
+
+
+def _offer(scene: Scene, spec: Publish, delivery: Delivery, outputs: dict[str, Any]) -> Delivery:
+    variables = {"inputs": scene.request(Request).values, "needs": outputs}
+    file, url = templates.texts([spec.file or "", spec.webhook or ""], variables)
+    file = file and str(publish.check_file(team_at(scene, []).path(file)))
+    url = url and publish.check_url(url)
+    if spec.content:
+        content = templates.text(spec.content, variables)
+    elif delivery.format == "json" or url or file.lower().endswith(".json"):
+        content = pretty(delivery.result)
+    else:
+        content = delivery.content
+    return _with_content(scene, delivery, content, file, url)
+
+
+def edit(scene: Scene, delivery: Delivery, content: str) -> Delivery:
+    targets = {action.kind: action.target for action in delivery.actions}
+    edited = _with_content(scene, delivery, content, targets.get("file"), targets.get("webhook"))
+    if delivery.format == "json" and edited.format != "json" and content.lstrip().startswith("{"):
+        raise BadInput("The edit is not valid JSON. Check its quotes, commas and brackets. Nothing changed.")
+    return edited
+
+
+def _with_content(scene: Scene, delivery: Delivery, content: str, file: str | None, url: str | None) -> Delivery:
+    """What is shown is exactly what is written or sent."""
+    spec, data = team_at(scene, []).publish, templates.structured(content)
+    actions = []
+    if file:
+        lines = content.removesuffix("\n") + "\n"
+        actions.append(publishing.file(scene, file, lines.encode(errors="replace")))
+    if url and spec:
+        body = data if isinstance(data, dict) else {"content": content}
+        actions.append(publishing.webhook(scene, url, body, spec.idempotent))
+    return delivery.model_copy(update={"content": content, "format": _format(data, file), "actions": actions})
+
+
+def _format(data: Any, file: str | None) -> Format:
+    if isinstance(data, dict):
+        return "json"
+    return "markdown" if not file or file.lower().endswith((".md", ".markdown")) else "text"
