@@ -7,9 +7,11 @@ import os
 import sys
 from collections.abc import Iterable
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from signoff.graphs import registry
 from signoff.state.errors import BadInput, SignoffError
@@ -31,8 +33,27 @@ PANELS = {
 COMMANDS = {name: (module, panel) for panel, entries in PANELS.items() for name, module in entries.items()}
 
 
+class _PlainSwitches:
+    """Typer's help writes `--json <bool>`, though a switch takes no value."""
+
+    def get_params(self, ctx: Any) -> Any:
+        params = super().get_params(ctx)  # type: ignore[misc]
+        for switch in (param for param in params if getattr(param, "is_flag", False)):
+            switch.metavar = ""
+        return params
+
+
+class _Command(_PlainSwitches, TyperCommand):
+    pass
+
+
+class _Group(_PlainSwitches, TyperGroup):
+    pass
+
+
 def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
+        cls=_Group,
         help="Agents do the work, evidence decides, you sign off. Try: signoff demo",
         pretty_exceptions_enable=False,
         add_completion=False,
@@ -43,10 +64,12 @@ def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
         module, panel = COMMANDS[name]
         command = _load(name, module)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=panel)
+            for inner in command.registered_commands:
+                inner.cls = _Command
+            app.add_typer(command, name=name, cls=_Group, rich_help_panel=panel)
         else:
             passes_on = dict.fromkeys(["allow_extra_args", "ignore_unknown_options"], name in ("revise", "fork"))
-            app.command(name, rich_help_panel=panel, context_settings=passes_on)(command)
+            app.command(name, cls=_Command, rich_help_panel=panel, context_settings=passes_on)(command)
     return app
 
 
@@ -81,6 +104,8 @@ def _arguments(given: list[str]) -> list[str]:
 def main() -> None:
     gc.set_threshold(50_000)  # most of a short command is imports, whose objects are no garbage, now or at exit
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows, or an old locale, lacks most characters
+        sys.stdout.reconfigure(errors="replace")
     if os.environ.get("SIGNOFF_DEBUG"):
         logging.basicConfig()
         logging.getLogger("signoff").setLevel(logging.DEBUG)

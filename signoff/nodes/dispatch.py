@@ -4,6 +4,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 from signoff.agents.context import Context
+from signoff.ledger.views import pending_view
 from signoff.nodes.scene import Scene
 from signoff.nodes.scheduler import Scheduler
 from signoff.state.graph import RunState
@@ -22,6 +23,6 @@ async def has_work(state: RunState, runtime: Runtime[Context]) -> bool:
 async def wait(state: RunState, runtime: Runtime[Context]) -> None:
     """Pause until someone has decided something. Decisions are read from the ledger, never from the resume value."""
     scene = Scene.of(state, runtime)
-    pending = scene.ledger.views.summary(scene.run).pending
+    pending = scene.ledger.pauses.open(scene.run.id)
     if pending and scene.run.signals == state.get("signals"):
-        interrupt({"run": scene.run.id, "pending": [item.plain() for item in pending]})
+        interrupt({"run": scene.run.id, "pending": [pending_view(pause).plain() for pause in pending]})
