@@ -8,11 +8,13 @@ from typing import Any
 from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger
 from signoff.state.errors import Denied, Fenced, NotSent, SignoffError
-from signoff.state.runs import Ask, Effect, RunRecord
+from signoff.state.runs import Ask, Effect, EffectState, RunRecord
 from signoff.state.tasks import Lease
 
 SENDS = 3
 BACKOFF = 0.5
+ANSWERS: dict[str, EffectState] = {"arrived": "confirmed", "resend": "approved", "drop": "dropped"}
+"""What a person can say of an effect in doubt, and where each moves it."""
 
 
 class Suspend(Exception):
@@ -40,8 +42,7 @@ async def carry_out(
             with guard():
                 pause = ledger.pauses.ask(run, _reconcile(effect, lease, trouble))
                 if pause.state != "open":
-                    states: dict[str, Any] = {"arrived": "confirmed", "resend": "approved", "drop": "dropped"}
-                    effect = ledger.effects.move(run.id, effect, states[pause.text])
+                    effect = ledger.effects.move(run.id, effect, ANSWERS[pause.text])
                     continue
             raise Suspend
         if tries == SENDS:
@@ -77,5 +78,5 @@ def _reconcile(effect: Effect, lease: Lease | None, trouble: str) -> Ask:
         task=lease.task if lease else None,
         summary=f"Did the {effect.action.kind} call to {effect.action.target} arrive? Look for the key {effect.key}",
         notes=[trouble],
-        choices=["arrived", "resend", "drop"],
+        choices=list(ANSWERS),
     )

@@ -44,22 +44,18 @@ async def open_context(ledger: Ledger, home: Path) -> AsyncIterator[Context]:
 
 def _start_log(ledger: Ledger, path: Path) -> None:
     """Two drivers may find the file new, and SQLite does not wait its turn to change the journal mode."""
-    release = ledger.db.lock("setup", BUSY_SECONDS)
-    try:
-        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as connection:
-            connection.execute("PRAGMA journal_mode = WAL")
-    finally:
-        if release:
-            release()
+    with ledger.db.in_turn("setup", BUSY_SECONDS), closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
 
 
-async def forget_runs(ledger: Ledger, home: Path, runs: list[str]) -> None:
+async def forget_runs(ledger: Ledger, home: Path, runs: list[str], compact: bool) -> None:
     """Delete their checkpoints, and any jobs that they left in the queue."""
     async with open_context(ledger, home) as context:
         for thread in (thread for run in runs for thread in ledger.runs.threads(run)):
             await context.checkpointer.adelete_thread(thread)
         if isinstance(context.checkpointer, AsyncSqliteSaver):
-            await context.checkpointer.conn.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+            if compact:
+                await context.checkpointer.conn.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
         else:
             from signoff.api.machines.queue import Queue
 

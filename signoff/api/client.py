@@ -185,22 +185,28 @@ class Client:
 
     async def prune(self, days: float, *, dry_run: bool = False) -> list[str]:
         """Delete the runs that ended more than `days` ago. One that waits or was interrupted is never deleted."""
-        from signoff.api.checkpoints import forget_runs
-
         before = time.time() - days * 86400
         old = [run.id for run in self.ledger.runs.all() if run.status not in LIVE and run.updated <= before]
         old += [chat.id for chat in self.ledger.runs.chats() if chat.updated <= before and self._spent(chat.id, old)]
-        if old and not dry_run:
-            await forget_runs(self.ledger, self.home, old)
-            for id in old:
-                shutil.rmtree(self.home / "work" / id, ignore_errors=True)
-                self.ledger.runs.delete(id)
-            self.ledger.artifacts.sweep()
-            self.ledger.db.compact()
-        if not dry_run:
-            for kind in registry.TEAMS:
-                registry.team(kind).sweep(self.ledger, self.home)
+        if dry_run:
+            return old
+        if old:
+            await self.delete(old, compact=True)
+        for kind in registry.TEAMS:
+            registry.team(kind).sweep(self.ledger, self.home)
         return old
+
+    async def delete(self, ids: list[str], *, compact: bool = False) -> None:
+        """These runs have ended. `compact` gives their space back, which rewrites the databases."""
+        from signoff.api.checkpoints import forget_runs
+
+        await forget_runs(self.ledger, self.home, ids, compact)
+        for id in ids:
+            shutil.rmtree(self.home / "work" / id, ignore_errors=True)
+            self.ledger.runs.delete(id)
+        self.ledger.artifacts.sweep()
+        if compact:
+            self.ledger.db.compact()
 
     def _spent(self, chat: str, pruned: list[str]) -> bool:
         """Whether the chat is closed, and none of its runs is kept."""

@@ -63,7 +63,8 @@ async def _supervise(scene: Scene) -> None:
             if now.status == "cancelled" or now.generation != run.generation:
                 return
             if run.options.deadline and time.monotonic() - counted > 1:
-                runs.count_time(run.id, -counted + (counted := time.monotonic()))
+                since, counted = counted, time.monotonic()
+                runs.count_time(run.id, counted - since)
         graph.result()
         runs.park(run.id)
     except Fenced as error:

@@ -11,7 +11,6 @@ from signoff.state.errors import BadInput
 from signoff.state.runs import Verdict
 from signoff.state.views import PendingView
 from signoff.tools import process
-from signoff.tools.text import read_text
 
 EDIT_LIMIT = 20_000_000
 SUFFIXES = {"markdown": ".md", "diff": ".diff", "json": ".json", "text": ".txt"}
@@ -57,6 +56,8 @@ def _answer(item: PendingView) -> tuple[Verdict, str] | None:
 
 def edited(item: PendingView) -> str:
     """The content after a visit to $VISUAL or $EDITOR. The draft stays on disk, so a refused edit is not lost."""
+    from signoff.tools.text import read_text
+
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if os.name == "posix" else "notepad")
     draft = _drafts.get(item.digest)
     if draft is None:

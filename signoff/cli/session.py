@@ -46,25 +46,15 @@ def follow(client: Client, id: str, json: bool, *, seen: bool = False) -> int:
     """The exit code. `seen` means that the person has read the result, so it is not printed again."""
     while True:
         try:
-            with aside():
-                ours = wait_for(progress.drive(client, id))
+            ours = _drive(client, id)
         except KeyboardInterrupt:
             err.print(f"\nStopped, and nothing is lost. To go on: signoff resume {id}", soft_wrap=True)
             if json:
                 print_json(client.get(id).plain())
             return INTERRUPTED
-        except Elsewhere as error:
-            err.print(str(error), soft_wrap=True)
-            ours = False
-        else:
-            if not ours:
-                err.print(f"Another process drives run {id}, and goes on with it.", soft_wrap=True)
         run = client.get(id)
         if run.nothing_to_do:
-            if json:
-                print_json(run.plain())
-            complain(BadInput(run.error))
-            return 2
+            return _refuse(client, run, json)
         if json or not (ours and run.status == "waiting" and is_interactive()):
             report(run, json, seen=seen)
             return EXIT.get(run.status, 1) if ours else 0
@@ -75,6 +65,29 @@ def follow(client: Client, id: str, json: bool, *, seen: bool = False) -> int:
             )
             return EXIT["waiting"]
         seen = seen or not run.pending[0].task
+
+
+def _drive(client: Client, id: str) -> bool:
+    """Whether this process drove the run. If not, it says who will."""
+    try:
+        with aside():
+            if wait_for(progress.drive(client, id)):
+                return True
+        why = f"Another process drives run {id}, and goes on with it."
+    except Elsewhere as error:
+        why = str(error)
+    err.print(why, soft_wrap=True)
+    return False
+
+
+def _refuse(client: Client, run: RunView, json: bool) -> int:
+    """Bad input that showed only once the run had begun. As with any other, a new run is not left behind."""
+    if json:
+        print_json(run.plain())
+    complain(run.error)
+    if run.revision == 1 and not client.ledger.runs.get(run.run).chat:
+        wait_for(client.delete([run.run]))
+    return 2
 
 
 def _ask(client: Client, run: RunView) -> bool:

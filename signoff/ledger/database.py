@@ -50,6 +50,16 @@ class Database(ABC):
     def lock(self, name: str, wait: float) -> Callable[[], None] | None:
         """Take a lock that dies with this process and return its release, or None if it stays taken."""
 
+    @contextmanager
+    def in_turn(self, name: str, wait: float) -> Iterator[None]:
+        """Under the named lock, or without it if a frozen process keeps it for longer than `wait`."""
+        release = self.lock(name, wait)
+        try:
+            yield
+        finally:
+            if release:
+                release()
+
     def confirm_lock(self, name: str) -> None:
         """Raise Disconnected if this process took the lock and has lost it."""
         return

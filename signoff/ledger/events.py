@@ -19,17 +19,17 @@ class Events(Part):
             self.db.insert("events", run=run, task=task, at=time.time(), kind=kind, data=text)
 
     def since(self, run: str, seq: int = 0) -> list[Event]:
-        rows = self.db.all(
-            "SELECT seq, at, task, kind, data FROM events WHERE run = ? AND seq > ? ORDER BY seq", run, seq
-        )
-        return [Event(**row | {"data": self._data(row["data"])}) for row in rows]
+        return self._where("run = ? AND seq > ?", run, seq)
 
     def of_kind(self, run: str, kind: str) -> list[Event]:
-        sql = "SELECT seq, at, task, kind, data FROM events WHERE run = ? AND kind = ? ORDER BY seq"
-        return [Event(**row | {"data": self._data(row["data"])}) for row in self.db.all(sql, run, kind)]
+        return self._where("run = ? AND kind = ?", run, kind)
 
     def last(self, run: str) -> int:
         return int(self.db.all("SELECT coalesce(max(seq), 0) AS seq FROM events WHERE run = ?", run)[0]["seq"])
+
+    def _where(self, condition: str, *values: Any) -> list[Event]:
+        rows = self.db.all(f"SELECT seq, at, task, kind, data FROM events WHERE {condition} ORDER BY seq", *values)
+        return [Event(**row | {"data": self._data(row["data"])}) for row in rows]
 
     def _data(self, text: str) -> Any:
         data = json.loads(text)

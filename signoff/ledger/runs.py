@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from pydantic import BaseModel
@@ -47,17 +47,19 @@ class Runs(Part):
                 return known
             while self.exists(id := new_id()):
                 pass
-            now, stored = time.time(), self.ledger.artifacts.put(id, request)
-            row = {
-                "id": id,
-                "key": key and _indexable(key),
-                "kind": kind,
-                "team": team,
-                "title": title,
-                "request": stored,
-            }
+            now = time.time()
             self.db.insert(
-                "runs", **row, options=options.model_dump_json(), graph_version=GRAPH_VERSION, created=now, updated=now
+                "runs",
+                id=id,
+                key=key and _indexable(key),
+                kind=kind,
+                team=team,
+                title=title,
+                request=self.ledger.artifacts.put(id, request),
+                options=options.model_dump_json(),
+                graph_version=GRAPH_VERSION,
+                created=now,
+                updated=now,
             )
             self.ledger.events.add(id, "created", team=team)
             return self.get(id)
@@ -128,15 +130,9 @@ class Runs(Part):
         with self._turn():
             return self.db.lock(id, 0)
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self) -> AbstractContextManager[None]:
         """Readers hold a run's lock for a moment, to see if it is free. By taking turns, none passes for a driver."""
-        release = self.db.lock("turn", TURN_SECONDS)
-        try:
-            yield
-        finally:
-            if release:
-                release()
+        return self.db.in_turn("turn", TURN_SECONDS)
 
     @contextmanager
     def current(self, id: str, revision: int) -> Iterator[RunRecord]:
@@ -161,8 +157,9 @@ class Runs(Part):
             run = self.get(id)
             expires = time.time() + run.options.deadline - run.seconds if run.options.deadline else None
             generation = run.generation + (run.graph_version != GRAPH_VERSION)
-            self.change(id, seen=run.signals, expires=expires, generation=generation, graph_version=GRAPH_VERSION)
-            self.change(id, stopped=0)
+            self.change(
+                id, seen=run.signals, stopped=0, expires=expires, generation=generation, graph_version=GRAPH_VERSION
+            )
             run = self.get(id)
             self.add_thread(id, run.thread)
             return run

@@ -17,16 +17,15 @@ class SQLite(Database):
         self.types = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB"}
         self.folder = folder
         with self._errors():
-            (folder / "locks").mkdir(parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # whoever can write here can approve
+            (folder / "locks").mkdir(exist_ok=True)
             self.connection = sqlite3.connect(
                 folder / "ledger.db", timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
         self.connection.row_factory = sqlite3.Row
         if self.one("PRAGMA journal_mode") != {"journal_mode": "wal"}:
-            release = self.lock("setup", BUSY_SECONDS)  # SQLite does not wait its turn to change the journal mode
-            self.all("PRAGMA journal_mode = WAL")
-            if release:
-                release()
+            with self.in_turn("setup", BUSY_SECONDS):  # SQLite does not wait its turn to change the journal mode
+                self.all("PRAGMA journal_mode = WAL")
         self.all("PRAGMA synchronous = FULL")  # an effect's record must outlast a power cut
 
     @contextmanager

@@ -35,7 +35,7 @@ def admit(scene: Scene, record: TaskRecord) -> bool:
     tasks, run = scene.ledger.tasks, scene.run.id
     brief = _prepare(scene, record)
     if isinstance(brief, Brief) and brief.basis != record.basis and not record.task.approve:
-        return True
+        return True  # the usual case costs no transaction
     with scene.current():
         if tasks.get(run, record.id).fence != record.fence:
             return False

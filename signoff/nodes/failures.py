@@ -15,7 +15,7 @@ import time
 from signoff.agents.job import Job
 from signoff.state.errors import BadInput, Denied, OverBudget, SignoffError
 from signoff.state.runs import Ask
-from signoff.state.tasks import Cause, Report
+from signoff.state.tasks import Cause, Report, TaskStatus
 from signoff.tools.secrets import redact
 
 BACKOFF, MAX_BACKOFF = 0.25, 30
@@ -48,11 +48,8 @@ def route(job: Job, report: Report) -> None:
     if report.status == "failed" and (retry := _retry(job, report, error)):
         return job.ledger.attempts.finish(job.lease, "pending", "retrying", error, **spent, **retry)
     stored = job.put(report.model_copy(update={"error": error}))
-    partial = report.status == "partial"
-    outcome = "partial" if partial else "failed"
-    return job.ledger.attempts.finish(
-        job.lease, "partial" if partial else "failed", outcome, error, **spent, report=stored, basis=None
-    )
+    status: TaskStatus = "partial" if report.status == "partial" else "failed"
+    return job.ledger.attempts.finish(job.lease, status, status, error, **spent, report=stored, basis=None)
 
 
 def lost_race(job: Job, why: str) -> None:

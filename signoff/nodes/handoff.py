@@ -14,7 +14,7 @@ async def supervisor(state: RunState, runtime: Runtime[Context]) -> dict[str, An
     """Hand the run to whoever must act next, or end it. The ledger decides, so a thread may be entered afresh."""
     scene = Scene.of(state, runtime)
     with scene.current() as run:
-        if status := _ending(scene) if state.get("handoff") else None:
+        if state.get("handoff") and (status := _ending(scene)):
             scene.ledger.runs.end(run.id, status)
             return {"handoff": None}
     reasons = [pause.text for pause in scene.sent_back if pause.state == "redo"]

@@ -22,18 +22,18 @@ Lane = tuple[str | None, tuple[str, ...]]
 class Scheduler:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.ledger, self.run = scene, scene.ledger, scene.run.id
-        self.flying: dict[str, tuple[asyncio.Task[None], str]] = {}
+        self.flying: dict[str, tuple[asyncio.Task[None], str]] = {}  # attempts under way, each with its agent
         self.busy_agents: Counter[str] = Counter()
         self.busy_parents: Counter[str | None] = Counter()
-        self.landed: asyncio.Queue[str] = asyncio.Queue()
-        self.signals = -1
+        self.landed: asyncio.Queue[str] = asyncio.Queue()  # attempts that have ended
+        self.signals = -1  # changes from outside that `records` reflects
         self.polled = 0.0
         self.records: dict[str, TaskRecord] = {}
-        self.blockers: dict[str, set[str]] = {}
-        self.watchers: dict[str, list[str]] = defaultdict(list)
-        self.fresh: deque[str] = deque()
-        self.lanes: dict[Lane, deque[tuple[str, float]]] = {}
-        self.asking: set[str] = set()
+        self.blockers: dict[str, set[str]] = {}  # by task: the unfinished ones that it waits for
+        self.watchers: dict[str, list[str]] = defaultdict(list)  # the same, the other way round
+        self.fresh: deque[str] = deque()  # unblocked, and not yet admitted
+        self.lanes: dict[Lane, deque[tuple[str, float]]] = {}  # admitted, with the time of it
+        self.asking: set[str] = set()  # waiting for a person
         self.backing_off: set[str] = set()
 
     async def drain(self) -> None:

@@ -1,9 +1,10 @@
 """Commands with a time limit and bounded output, whose children never outlive them."""
 
 import asyncio
+import errno
 import os
 import secrets
-import shlex
+import shutil
 import signal
 import threading
 import time
@@ -17,12 +18,19 @@ from typing import Any, TypeVar
 
 import psutil
 
+from signoff.state.commands import shell_words
 from signoff.state.errors import BadInput
 
 T = TypeVar("T")
 
 OUTPUT_LIMIT = 8_000_000
 _MARK = "SIGNOFF_OWNER_"
+_WAYS_OUT: dict[int | None, str] = {
+    errno.EACCES: "Make it executable, or name its interpreter first.",
+    errno.ENOEXEC: "Give the script a #! line, or name its interpreter first.",
+    errno.E2BIG: "Pass long text on stdin or in a file.",
+    errno.EMFILE: "Lower --concurrency, or raise `ulimit -n`.",
+}
 
 owner: ContextVar[str] = ContextVar("owner", default="")
 """Marks the environment of each command started here, so that `reap` finds it after its starter was killed."""
@@ -47,7 +55,7 @@ class Finished:
 def split(command: str | Sequence[str]) -> list[str]:
     """Arguments from a list, or from a string split as a shell would. No shell runs."""
     try:
-        words = shlex.split(command, posix=os.name == "posix") if isinstance(command, str) else list(command)
+        words = shell_words(command) if isinstance(command, str) else list(command)
     except ValueError as error:
         raise BadInput(f"Cannot split the command {command!r}: {error}. Check its quotes.") from None
     if not words:
@@ -91,6 +99,8 @@ async def run(
     """Run a command to its end. `env` is added to this process's environment (None unsets). Cancelling kills it."""
     words, mark = split(command), f"{owner.get()}_{secrets.token_hex(4)}"
     variables = {**os.environ, **(env or {}), _MARK + mark: "1"}
+    if os.name == "nt":  # Windows itself looks only for .exe files, and in this process's PATH
+        words[0] = shutil.which(words[0], path=variables.get("PATH")) or words[0]
     started = time.monotonic()
     try:
         transport, capture = await asyncio.get_running_loop().subprocess_exec(
@@ -101,7 +111,9 @@ async def run(
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
-        raise BadInput(f"Cannot run '{words[0]}': {error}. Check that it is installed and on PATH.") from None
+        raise BadInput(f"Cannot run '{words[0]}': {_why_not(error, cwd)}") from None
+    except NotImplementedError:
+        raise BadInput("This event loop cannot start commands. On Windows, use asyncio's ProactorEventLoop.") from None
     pipe = transport.get_pipe_transport(0)
     assert isinstance(pipe, asyncio.WriteTransport)
     try:
@@ -112,7 +124,7 @@ async def run(
     finally:
         code = transport.get_returncode()
         _kill_group(transport.get_pid())
-        if code is None:
+        if code is None or os.name != "posix":  # without process groups, children are found by their mark
             reap(mark)
         try:
             await asyncio.wait_for(capture.drained.wait(), 1)
@@ -122,6 +134,14 @@ async def run(
             transport.close()
     stdout, stderr = map(bytes, capture.streams.values())
     return Finished(code, stdout, stderr, time.monotonic() - started, capture.overflowed)
+
+
+def _why_not(error: OSError | ValueError, cwd: Path | str | None) -> str:
+    if cwd and not Path(cwd).is_dir():
+        return f"its folder, {cwd}, is gone. Put it back."
+    if not isinstance(error, OSError):
+        return f"{error}. Check its arguments."
+    return f"{error.strerror}. {_WAYS_OUT.get(error.errno, 'Check that it is installed and on PATH.')}"
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """Writing a file whole or not at all, and posting to a webhook while knowing whether it may have arrived."""
 
+import asyncio
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from signoff.state.contract import digest
 from signoff.state.errors import BadInput, NotSent, SignoffError
 from signoff.tools.urls import is_web_address
 
@@ -14,8 +16,12 @@ TIMEOUT = 30
 def check_file(path: Path) -> Path:
     """The absolute path, refused now if it could not be written later."""
     path = Path(os.path.realpath(path.expanduser()))
-    folder = next(parent for parent in path.parents if parent.exists()) if path.parents else path
-    if path.exists() and not path.is_file():
+    try:
+        folder = next((parent for parent in path.parents if parent.exists()), path)
+        is_special = path.exists() and not path.is_file()
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
+    if is_special:
         raise BadInput(f"{path} is not a regular file. Name a file to write.")
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise BadInput(f"Cannot write {path}: {folder} is not a folder that you may write to. Choose another path.")
@@ -29,7 +35,7 @@ def check_url(url: str) -> str:
 
 
 async def write_file(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.signoff")
+    draft = path.with_name(f".{path.name[:40]}.{digest(path.name)[:8]}.signoff")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
@@ -56,13 +62,14 @@ async def post(url: str, body: bytes, key: str) -> int:
     headers = {"Content-Type": "application/json", "Idempotency-Key": key}
     try:
         async with (
+            asyncio.timeout(2 * TIMEOUT),  # the client's limit is for each read, so a trickle would pass it
             httpx.AsyncClient(timeout=TIMEOUT) as client,
             client.stream("POST", url, content=body, headers=headers) as reply,
         ):
             code = reply.status_code
-    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
         raise NotSent(f"Cannot reach {url}: {error}.", passing=True) from None
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, TimeoutError) as error:
         raise SignoffError(f"The request to {url} went out, but no reply came ({type(error).__name__}).") from None
     if code >= 500 or code in (302, 303, 409):  # each can follow a request that was acted on
         raise SignoffError(f"{url} answered {code}, which does not say whether it acted.")

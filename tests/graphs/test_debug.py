@@ -222,6 +222,7 @@ def test_a_broken_environment_is_not_patched(repo, tmp_path):
 def test_a_command_that_passes_or_hangs(repo):
     run = signoff("debug", "--repo", repo, "--test", f"{PYTHON} -c pass", "--json", code=2).json
     assert run["status"] == "failed" and "no failure to follow" in run["error"]
+    assert signoff("list", "--json").json == []
     run = debug(repo, test=f"{PYTHON} -c 'import time; time.sleep(99)'", timeout=0.3)
     assert run.status == "partial" and "--timeout" in run.gaps[0]
 
