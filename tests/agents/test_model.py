@@ -21,7 +21,7 @@ from tests.support.jobs import serving
 from tests.support.model_server import ModelServer, Reply, answer, call, error, hang, say
 
 pytestmark = pytest.mark.anyio
-both_clients = pytest.mark.parametrize("model", ["openai:scripted", "anthropic:scripted"])
+every_api = pytest.mark.parametrize("model", ["openai:scripted", "openai:gpt-5.6", "anthropic:scripted"])
 
 
 class Line(BaseModel):
@@ -44,7 +44,7 @@ def talk(job, **options):
     return converse(job, **{"name": "clerk", "instructions": "Add things up.", "prompt": "What is due?"} | options)
 
 
-@both_clients
+@every_api
 async def test_tools_then_a_structured_answer(home, model):
     script = [call("add", a=2, b=3) + call("add", a=7), answer(total=13)]
     async with serving(home, script, model=model) as (server, desk):
@@ -81,7 +81,8 @@ async def test_the_log_holds_the_context_and_every_call_and_reply(home):
     [
         '{"total": 4}',
         'Here it is:\n```json\n{"total": 4}\n```\nDone.',
-        '{"name": "submit_answer", "arguments": {"total": 4}}',
+        '<tool_call>\n{"name": "submit_answer", "arguments": {"total": 4}}\n</tool_call>',
+        '<think>Is it ```{"total": 3}```? No.</think>\n{"total": 4}',
     ],
 )
 async def test_an_answer_written_as_text_is_taken(home, text):
@@ -228,7 +229,7 @@ async def test_after_a_kill_it_goes_on_from_its_last_step(home):
         assert (desk.used()["calls"], desk.used()["tools"]) == (4, 2)
 
 
-@both_clients
+@every_api
 async def test_words_are_streamed_and_paid_for(home, model):
     words = []
     async with serving(home, [say("Nothing is due this month.", usage=(20, 6))], model=model) as (_, desk):

@@ -1,6 +1,7 @@
 """Failing servers and budgets, through the real clients."""
 
 import asyncio
+import json
 import time
 from email.utils import formatdate
 
@@ -8,7 +9,7 @@ import pytest
 
 from signoff.agents.model.conversation import ModelFailed, converse
 from signoff.agents.model.errors import ContextFull
-from signoff.agents.model.turn import REQUESTS, TRIMMED
+from signoff.agents.model.turn import REQUESTS, REQUESTS_WHEN_BUSY, TRIMMED
 from signoff.state.errors import BadInput, OverBudget
 from tests.support.jobs import open_desk, serving
 from tests.support.model_server import ModelServer, Reply, call, error, hang, malformed, overflow, rate_limit, say
@@ -32,24 +33,27 @@ async def race(desk, agents, **options):
 
 
 @both_clients
-@pytest.mark.parametrize(
-    "fault", [error(500), error(529), rate_limit(), malformed(), malformed(b"<html>"), Reply(drop=True)]
-)
+@pytest.mark.parametrize("fault", [error(529), malformed(), malformed(b"<html>"), Reply(drop=True)])
 async def test_a_passing_fault_is_retried_and_counted(home, model, fault):
     async with serving(home, [fault, "Hello."], model=model) as (server, desk):
         assert await talk(desk.job()) == "Hello."
         assert desk.used()["calls"] == len(server.requests) == 2
 
 
-@pytest.mark.parametrize("body", [b"{}", b"null", b'{"choices": []}', b'{"error": {"message": "Overloaded"}}'])
-async def test_a_success_with_no_reply_in_it_is_retried(home, body):
-    async with serving(home, [malformed(body), "Hello."]) as (_, desk):
-        assert await talk(desk.job()) == "Hello."
+async def test_a_reply_that_is_no_reply_is_asked_for_again(home):
+    bodies = [b"{}", b"null", b'{"choices": []}', b'{"error": {"message": "Overloaded"}}']
+    faults = [*map(malformed, bodies), say("Hel", ending="error"), Reply(calls=(("page", "[4]"),))]
+    faults += [error(400, "Failed to call a function.", "tool_use_failed")]
+    async with serving(home, [reply for fault in faults for reply in (fault, "Hello.")]) as (_, desk):
+        for number in range(len(faults)):
+            assert await talk(desk.job(), name=f"clerk{number}", tools=[page]) == "Hello."
 
 
-async def test_a_call_whose_arguments_are_a_list_is_asked_for_again(home):
-    async with serving(home, [Reply(calls=(("page", "[4]"),)), "Hello."]) as (_, desk):
-        assert await talk(desk.job(), tools=[page]) == "Hello."
+async def test_a_busy_server_gets_more_tries(home):
+    async with serving(home, lambda request: rate_limit()) as (server, desk):
+        with pytest.raises(ModelFailed, match="lower --concurrency"):
+            await talk(desk.job())
+    assert len(server.requests) == REQUESTS_WHEN_BUSY
 
 
 @both_clients
@@ -62,33 +66,36 @@ async def test_retries_are_bounded(home, model):
         assert desk.used() == {"calls": REQUESTS, "tokens": 0}
 
 
-@pytest.mark.parametrize(
-    ("fault", "advice"),
-    [
-        (error(401), "Check the key"),
-        (error(404), "ends in /v1"),
-        (error(429, "No credit.", "insufficient_quota"), "quota"),
-        (rate_limit(3600), "pause of 3600 s"),
-    ],
-)
-async def test_a_lasting_fault_is_not_retried(home, fault, advice):
-    async with serving(home, [fault]) as (_, desk):
-        with pytest.raises(ModelFailed, match=advice) as failure:
-            await talk(desk.job())
-        assert failure.value.cause == "permanent"
+async def test_a_lasting_fault_is_not_retried(home):
+    behind_a_gateway = {"code": 402, "message": "Provider returned error", "metadata": {"raw": "No credit"}}
+    faults = {
+        "Check the key": error(401),
+        "ends in /v1": error(404),
+        "Run: ollama pull qwen3": error(404, "model 'qwen3' not found"),
+        "quota": error(429, "No credit.", "insufficient_quota"),
+        "pause of 3600 s": rate_limit(3600),
+        "pause of 3[56]\\d\\d s": rate_limit(formatdate(time.time() + 3600, usegmt=True)),
+        "pause of 500 s": error(429, **{"retry-after-ms": "500000"}),
+        "pause of 300 s": Reply(status=429, body=b'[{"error": {"message": "Please retry in 300.2s."}}]'),
+        "HTTP 402: Provider returned error No credit": malformed(json.dumps({"error": behind_a_gateway}).encode()),
+    }
+    async with serving(home, list(faults.values()), model="ollama:qwen3") as (_, desk):
+        for advice in faults:
+            with pytest.raises(ModelFailed, match=advice) as failure:
+                await talk(desk.job())
+            assert failure.value.cause == "permanent"
 
 
-@pytest.mark.parametrize("as_date", [False, True])
-async def test_retry_after_is_honoured(home, as_date):
+async def test_retry_after_is_honoured(home):
     times = []
 
     def script(request):
         times.append(time.time())
-        return "Hello." if len(times) > 1 else rate_limit(formatdate(times[0] + 2, usegmt=True) if as_date else 1)
+        return "Hello." if len(times) > 1 else rate_limit(0.5)
 
     async with serving(home, script) as (_, desk):
         await talk(desk.job())
-    assert times[1] - times[0] >= 1
+    assert times[1] - times[0] >= 0.5
 
 
 @both_clients
@@ -104,7 +111,7 @@ async def test_a_server_that_is_down_is_named_and_costs_no_tokens(home):
     with ModelServer() as stopped:
         pass
     async with open_desk(home, model=stopped.model, base_url=stopped.url) as desk:
-        with pytest.raises(ModelFailed, match=f"{stopped.url}. Is the server running"):
+        with pytest.raises(ModelFailed, match=rf"{stopped.url} \(.+\)\. Is the server running"):
             await talk(desk.job())
         assert desk.used()["tokens"] == 0
 
@@ -113,7 +120,7 @@ async def test_a_server_that_is_down_is_named_and_costs_no_tokens(home):
     ("model", "refusal"),
     [
         ("openai:scripted", overflow()),
-        ("openai:scripted", error(400, "the request exceeds the available context size", "exceed_context_size_error")),
+        ("anthropic:scripted", say("Hm", ending="model_context_window_exceeded")),
         ("anthropic:scripted", error(400, "prompt is too long: 210000 tokens > 200000 maximum")),
     ],
 )
@@ -139,9 +146,29 @@ async def test_one_long_result_is_shortened_until_it_fits(home):
 
 
 async def test_a_prompt_that_cannot_fit_fails_at_once(home):
-    async with serving(home, [overflow()]) as (_, desk):
-        with pytest.raises(ContextFull, match="larger context"):
-            await talk(desk.job())
+    refusals = [
+        error(400, "the request exceeds the available context size", "exceed_context_size_error"),
+        error(400, "The input token count (9000) exceeds the maximum number of tokens allowed (8000)."),
+        error(400, "This model's maximum prompt length is 8000 but the request contains 9000 tokens."),
+        error(400, "The decoder prompt is longer than the maximum model length of 8000."),
+        error(413, "Request Entity Too Large"),
+        error(429, "Request too large for the model on tokens per min (TPM)."),
+    ]
+    async with serving(home, refusals) as (_, desk):
+        for _ in refusals:
+            with pytest.raises(ContextFull, match="larger context"):
+                await talk(desk.job())
+
+
+async def test_a_cap_that_the_context_has_no_room_for_is_lowered_for_good(home):
+    def script(request):
+        if request.body["max_tokens"] > 6000:
+            return error(400, "'max_tokens' is too large. This model's maximum context length is 8192 tokens.")
+        return "Ok" if request.step else call("page", number=1)
+
+    async with serving(home, script, limits={"tokens": 1_000_000}) as (server, desk):
+        assert await talk(desk.job(), tools=[page]) == "Ok"
+    assert [request.body["max_tokens"] for request in server.requests] == [16_384, 8_192, 4_096, 4_096]
 
 
 async def test_racing_agents_never_pass_the_call_limit(home):
@@ -184,14 +211,14 @@ async def test_missing_usage_is_never_zero(home, model):
         assert desk.used()["tokens"] >= 200
 
 
-async def test_a_known_model_is_priced_and_capped_in_its_own_words(home):
+async def test_a_known_model_is_priced_and_capped(home):
     async with serving(home, [say("Hi", usage=(1000, 100))], model="openai:gpt-4.1", limits={"cost": 1}) as (
         server,
         desk,
     ):
         await talk(desk.job())
         assert desk.used()["cost"] == pytest.approx(1000 * 2e-6 + 100 * 8e-6)
-        assert server.requests[0].body["max_completion_tokens"] and "max_tokens" not in server.requests[0].body
+        assert 256 <= server.requests[0].body["max_tokens"] <= 1 / 8e-6
 
 
 async def test_anthropic_is_capped_too(home):

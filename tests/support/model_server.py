@@ -1,4 +1,4 @@
-"""A scripted model behind a real loopback server that speaks OpenAI's and Anthropic's wire formats.
+"""A scripted model behind a real loopback server that speaks Chat Completions, Responses and Anthropic's Messages.
 
     with ModelServer([call("search", query="price"), answer(total=3)]) as server:
         run(model=server.model, base_url=server.url)
@@ -25,6 +25,8 @@ class Reply:
     usage: tuple | str | None = "counted"  # (input, output) tokens, None for no usage, or a token per 4 characters
     delay: float = 0
     cut: bool = False  # stopped by the cap on output tokens
+    ending: str = ""  # any other reason to stop, in the provider's words
+    thinking: str = ""  # sent in a sealed block, over Responses and Messages
     status: int = 200
     headers: dict = field(default_factory=dict)
     body: bytes | None = None  # sent instead of a completion
@@ -80,7 +82,7 @@ class Request:
 
     @property
     def messages(self):
-        return self.body["messages"]
+        return self.body.get("messages") or [_as_message(item) for item in self.body["input"]]
 
     @property
     def system(self):
@@ -119,6 +121,13 @@ class Request:
 
     def _said(self, role):
         return [_text(each.get("content")) for each in self.messages if each["role"] == role]
+
+
+def _as_message(item):
+    """An item of the Responses API."""
+    if item["type"] == "function_call_output":
+        return {"role": "tool", "content": item["output"]}
+    return {"role": "assistant" if item["type"] == "function_call" else item["type"]} | item
 
 
 def _text(content):
@@ -195,13 +204,18 @@ class _Handler(BaseHTTPRequestHandler):
 def _render(request, reply):
     if reply.body is not None:
         return "application/json", reply.body
-    anthropic = request.path.split("?")[0].endswith("/messages")
+    api = request.path.split("?")[0].rpartition("/")[2]
+    whole, pieces = {
+        "completions": (_completion, _completion_chunks),
+        "responses": (_response, _response_events),
+        "messages": (_message, _message_events),
+    }[api]
     if not request.body.get("stream"):
-        return "application/json", json.dumps((_message if anthropic else _completion)(request, reply)).encode()
-    if anthropic:
-        events = [f"event: {each['type']}\ndata: {json.dumps(each)}" for each in _message_events(request, reply)]
+        return "application/json", json.dumps(whole(request, reply)).encode()
+    if api == "completions":
+        events = [f"data: {json.dumps(each)}" for each in pieces(request, reply)] + ["data: [DONE]"]
     else:
-        events = [f"data: {json.dumps(each)}" for each in _completion_chunks(request, reply)] + ["data: [DONE]"]
+        events = [f"event: {each['type']}\ndata: {json.dumps(each)}" for each in pieces(request, reply)]
     return "text/event-stream", "".join(f"{event}\n\n" for event in events).encode()
 
 
@@ -218,7 +232,7 @@ def _completion(request, reply):
         function = {"name": name, "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)}
         entry = {"id": f"call_{request.step}_{index}", "type": "function", "function": function}
         message.setdefault("tool_calls", []).append(entry)
-    finish = "length" if reply.cut else "tool_calls" if reply.calls else "stop"
+    finish = reply.ending or ("length" if reply.cut else "tool_calls" if reply.calls else "stop")
     body = {"id": f"chatcmpl-{next(_ids)}", "object": "chat.completion", "created": 0, "model": request.body["model"]}
     body["choices"] = [{"index": 0, "message": message, "finish_reason": finish}]
     if reply.usage:
@@ -239,8 +253,44 @@ def _completion_chunks(request, reply) -> Iterator[dict]:
         yield whole | {"choices": [], "usage": usage}
 
 
+def _response(request, reply):
+    id = next(_ids)
+    sealed = {"type": "reasoning", "id": f"rs_{id}", "summary": [], "encrypted_content": reply.thinking}
+    output = [sealed] if reply.thinking else []
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        output.append({"type": "message", "id": f"msg_{id}", "role": "assistant", "content": content})
+    for index, (name, arguments) in enumerate(reply.calls):
+        ids = {"id": f"fc_{id}_{index}", "call_id": f"call_{id}_{index}"}
+        output.append({"type": "function_call", "name": name, "arguments": json.dumps(arguments)} | ids)
+    body = {"id": f"resp_{id}", "object": "response", "created_at": 0, "model": request.body["model"]}
+    body |= {"output": output, "status": "completed"}
+    if reason := reply.ending or (reply.cut and "max_output_tokens"):
+        body |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
+    if reply.usage:
+        read, written = reply.usage
+        body["usage"] = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
+    return body
+
+
+def _response_events(request, reply) -> Iterator[dict]:
+    whole = _response(request, reply)
+    yield {"type": "response.created", "response": whole | {"output": [], "status": "in_progress", "usage": None}}
+    for index, item in enumerate(whole["output"]):
+        place = {"output_index": index, "item_id": item["id"], "content_index": 0}
+        empty = {key: type(item[key])() for key in ("content", "arguments") if key in item}
+        yield {"type": "response.output_item.added", "item": item | empty} | place
+        if item["type"] == "message":
+            yield from ({"type": "response.output_text.delta", "delta": piece} | place for piece in _pieces(reply.text))
+        elif item["type"] == "function_call":
+            yield {"type": "response.function_call_arguments.delta", "delta": item["arguments"]} | place
+        yield {"type": "response.output_item.done", "item": item} | place
+    yield {"type": f"response.{whole['status']}", "response": whole}
+
+
 def _message(request, reply):
-    content = [{"type": "text", "text": reply.text}] if reply.text else []
+    content = [{"type": "thinking", "thinking": "", "signature": reply.thinking}] if reply.thinking else []
+    content += [{"type": "text", "text": reply.text}] if reply.text else []
     for index, (name, arguments) in enumerate(reply.calls):
         content.append({"type": "tool_use", "id": f"toolu_{request.step}_{index}", "name": name, "input": arguments})
     read, written = reply.usage or (0, 0)
@@ -250,7 +300,7 @@ def _message(request, reply):
         "role": "assistant",
         "model": request.body["model"],
         "content": content,
-        "stop_reason": "max_tokens" if reply.cut else "tool_use" if reply.calls else "end_turn",
+        "stop_reason": reply.ending or ("max_tokens" if reply.cut else "tool_use" if reply.calls else "end_turn"),
         "stop_sequence": None,
         "usage": {"input_tokens": read, "output_tokens": written},
     }
@@ -262,6 +312,8 @@ def _message_events(request, reply) -> Iterator[dict]:
     for index, block in enumerate(whole["content"]):
         if block["type"] == "text":
             empty, deltas = {"text": ""}, [{"type": "text_delta", "text": piece} for piece in _pieces(block["text"])]
+        elif block["type"] == "thinking":
+            empty, deltas = {"signature": ""}, [{"type": "signature_delta", "signature": block["signature"]}]
         else:
             empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
         yield {"type": "content_block_start", "index": index, "content_block": block | empty}

@@ -14,11 +14,13 @@ from typing import Any
 from langchain_core.utils.json_schema import dereference_refs
 from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
+from referencing.jsonschema import DRAFT202012
 
 from signoff.tools import schemas
 
 ANSWER_TOOL = "submit_answer"
-_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_WRAPPED = re.compile(r"(?:```(?:json)?|<tool_call>)(.*)(?:```|</tool_call>)", re.DOTALL)
+_NOT_AT_THE_TOP = ("oneOf", "anyOf", "allOf", "not", "enum", "const")
 
 Schema = dict[str, Any]
 
@@ -39,9 +41,22 @@ class Untitled(GenerateJsonSchema):
 
 
 def offer(name: str, description: str, schema: Schema) -> dict[str, Any]:
-    """A tool's definition."""
-    parameters = {"type": "object", "properties": {}} | _inlined(schema)
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+    """A tool's definition, in the part of JSON Schema that providers take. Calls are held to the whole schema."""
+    parameters: Schema = {"properties": {}} | _inlined(schema) | {"type": "object"}
+    _give_arrays_items(parameters)
+    if rules := {key: parameters.pop(key) for key in _NOT_AT_THE_TOP if key in parameters}:
+        description += f"\nThe arguments must also fit this JSON schema: {json.dumps(rules, ensure_ascii=False)}"
+    function = {"name": name, "description": description.strip() or name, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def _give_arrays_items(schema: Any) -> None:
+    """OpenAI refuses an array that says nothing of its items."""
+    if isinstance(schema, dict):
+        if "array" in schema.get("type", ""):
+            schema.setdefault("items", {})
+        for inner in DRAFT202012.subresources_of(schema):
+            _give_arrays_items(inner)
 
 
 def match(value: Any, schema: Schema) -> None:
@@ -75,8 +90,8 @@ class AnswerFormat:
         return arguments["answer"]
 
     def from_text(self, text: str) -> Any:
-        fenced = _FENCED.search(text)
-        for candidate in (text, fenced[1] if fenced else ""):
+        wrapped = _WRAPPED.search(text)
+        for candidate in (text, wrapped[1] if wrapped else ""):
             try:
                 value = json.loads(candidate)
             except (ValueError, RecursionError):
@@ -104,7 +119,8 @@ class AnswerFormat:
 
 def _inlined(schema: Schema) -> Schema:
     """References written out, because not every server follows them."""
-    return {key: value for key, value in dereference_refs(schema).items() if key not in ("$defs", "$schema", "title")}
+    unused = ("$defs", "definitions", "$schema", "title")
+    return {key: value for key, value in dereference_refs(schema).items() if key not in unused}
 
 
 def _listed(problems: Iterable[tuple[Iterable[str | int], str]]) -> str:

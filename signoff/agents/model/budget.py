@@ -4,17 +4,15 @@ import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 from weakref import WeakValueDictionary
 
 from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages.ai import UsageMetadata
 
 from signoff.agents.job import Job
-from signoff.agents.model.client import Client
+from signoff.agents.model.client import LONGEST_REPLY, Client
 from signoff.state.tasks import Resource
 
-LONGEST_REPLY = 32_768
-USUAL_REPLY = 8_192  # for a model whose own maximum is unknown
 ROOMY_REPLY = 4_096
 SHORTEST_REPLY = 256
 MESSAGE_FRAME = 16
@@ -24,7 +22,7 @@ Amounts = dict[Resource, float]
 
 
 class _Holds(set[asyncio.Event]):
-    """A run's unsettled reservations in this process."""
+    """A run's unsettled reservations in this process. Each event is set when its request ends."""
 
 
 _holds: WeakValueDictionary[str, _Holds] = WeakValueDictionary()
@@ -37,6 +35,7 @@ class Charge:
     job: Job
     client: Client
     read: int
+    """The most input tokens that the request can hold."""
     cap: int | None
     """The most output tokens that the request may ask for. None when neither tokens nor cost are limited."""
     holds: _Holds
@@ -53,38 +52,38 @@ class Charge:
         self._done.set()
 
     def settle(self, reply: AIMessage) -> Amounts:
-        usage = reply.usage_metadata
-        read = usage["input_tokens"] if usage else 0
-        written = max(usage["output_tokens"], usage["total_tokens"] - read) if usage else 0
-        cache = usage.get("input_token_details", {}) if usage and read else {}
-        read, written = read or self.read, written or min(_size(reply), self.cap or LONGEST_REPLY)
-        cached, stored = cache.get("cache_read") or 0, cache.get("cache_creation") or 0
-        if cached + stored > read:  # some servers count cached tokens apart from the input
+        """Charge what the provider counted, and the upper bound of whatever it left out."""
+        usage = reply.usage_metadata or UsageMetadata(input_tokens=0, output_tokens=0, total_tokens=0)
+        cached, stored = _cache_use(usage)
+        read = usage["input_tokens"]
+        written = max(usage["output_tokens"], usage["total_tokens"] - read)  # some count reasoning only in the total
+        if cached + stored > read:  # some count cached tokens apart from the input
             read += cached + stored
-        cost = self.client.spec.cost(read, written, cache_read=cached, cache_written=stored)
-        return self._correct({"calls": 1, "tokens": read + written} | ({} if cost is None else {"cost": cost}))
+        read = read or self.read
+        written = written or min(_size(reply), self.cap or LONGEST_REPLY)
+        used: Amounts = {"calls": 1, "tokens": read + written}
+        if (cost := self.client.spec.cost(read, written, cache_read=cached, cache_written=stored)) is not None:
+            used["cost"] = cost
+        self._correct(used)
+        return used
 
     def refund(self) -> None:
         """The server did no work. The call still counts."""
         self._correct({"calls": 1})
 
-    def _correct(self, used: Any) -> Amounts:
+    def _correct(self, used: Amounts) -> None:
         self.job.settle({resource: used.get(resource, 0) - amount for resource, amount in self._reserved.items()})
-        return dict(used)
 
 
 async def price(job: Job, client: Client, messages: Sequence[BaseMessage], tools: Sequence[object]) -> Charge:
     """The charge for this request. While the budget is tight only because others hold some of it, wait for them."""
     read, holds = input_bound(messages, tools), _holds.setdefault(job.run.id, _Holds())
-    longest = min(client.longest_reply or USUAL_REPLY, LONGEST_REPLY)
     while left := {resource: amount for resource, amount in job.remaining().items() if resource in ("tokens", "cost")}:
         if "cost" in left:
             client.spec.require_price()
-        cap = longest
-        # Leave room for a second reply, so that a lost one can be asked for again.
-        while cap > SHORTEST_REPLY and not _fits(_at_most(client, read, 2 * cap), left):
-            cap = max(cap // 2, SHORTEST_REPLY)
-        if not holds or (cap >= min(longest, ROOMY_REPLY) and _fits(_at_most(client, read, cap), left)):
+        cap = _affordable_cap(client, read, left)
+        has_room = cap >= min(client.longest_reply, ROOMY_REPLY) and _fits(_at_most(client, read, cap), left)
+        if has_room or not holds:
             return Charge(job, client, read, cap, holds)
         await next(iter(holds)).wait()
     return Charge(job, client, read, None, holds)
@@ -100,10 +99,18 @@ def input_bound(messages: Sequence[BaseMessage], tools: Sequence[object]) -> int
     return total + (TOOLS_FRAME + _bytes(tools) if tools else 0)
 
 
+def _affordable_cap(client: Client, read: int, left: dict[str, float]) -> int:
+    """It leaves room for a second reply, so that a lost one can be asked for again."""
+    cap = client.longest_reply
+    while cap > SHORTEST_REPLY and not _fits(_at_most(client, read, 2 * cap), left):
+        cap = max(cap // 2, SHORTEST_REPLY)
+    return cap
+
+
 def _at_most(client: Client, read: int, written: int) -> Amounts:
     amounts: Amounts = {"calls": 1, "tokens": read + written}
-    if (cost := client.spec.cost(read, written, cache_written=read)) is not None:
-        amounts["cost"] = max(cost, client.spec.cost(read, written) or 0)
+    if (cost := client.spec.cost(read, written)) is not None:
+        amounts["cost"] = max(cost, client.spec.cost(read, written, cache_written=read) or 0)
     return amounts
 
 
@@ -111,9 +118,18 @@ def _fits(amounts: Amounts, left: dict[str, float]) -> bool:
     return all(amount <= left.get(resource, amount) for resource, amount in amounts.items())
 
 
+def _cache_use(usage: UsageMetadata) -> tuple[int, int]:
+    """Tokens read from the provider's cache, and written to it. Anthropic names the latter by how long they stay."""
+    counts = {name: count for name, count in usage.get("input_token_details", {}).items() if isinstance(count, int)}
+    by_lifetime = sum(count for name, count in counts.items() if name.startswith("ephemeral_"))
+    return counts.get("cache_read", 0), by_lifetime or counts.get("cache_creation", 0)
+
+
 def _size(message: BaseMessage) -> int:
-    calls = [message.tool_calls, message.invalid_tool_calls] if isinstance(message, AIMessage) else ""
-    return MESSAGE_FRAME + _bytes(message.content) + _bytes(calls)
+    parts: list[object] = [message.content]
+    if isinstance(message, AIMessage):
+        parts += [message.tool_calls, message.invalid_tool_calls, message.additional_kwargs]
+    return MESSAGE_FRAME + sum(map(_bytes, parts))
 
 
 def _bytes(value: object) -> int:

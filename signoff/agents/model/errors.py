@@ -14,8 +14,24 @@ class ModelFailed(SignoffError):
         self.cause = cause
 
 
+class Passing(ModelFailed):
+    """The same request may work later: after `wait` seconds, or within a minute or so if the server `is_busy`."""
+
+    def __init__(self, message: str, wait: float = 0, *, is_busy: bool = False) -> None:
+        super().__init__(message, "transient")
+        self.wait, self.is_busy = wait, is_busy
+
+
 class ContextFull(ModelFailed):
     """The request is longer than the model can read."""
+
+    def __init__(self, model: object, said: str) -> None:
+        advice = "Use a model or server with a larger context."
+        super().__init__(f"The request is too long for {model}: {said}. {advice}", "wrong_agent")
+
+
+class StaleThinking(ModelFailed):
+    """The provider will not take back the model's reasoning, as when a message before it has changed."""
 
 
 class BadAnswer(ModelFailed):

@@ -1,12 +1,13 @@
 """What `--model PROVIDER:NAME` and `--base-url` mean, checked without importing any provider's client."""
 
+import json
 import math
 import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from signoff.state.errors import BadInput, nearest, needs_extra
@@ -79,7 +80,7 @@ def parse_model(model: str, base_url: str | None = None) -> ModelSpec:
     match = _SPEC.fullmatch(model.strip())
     if not match:
         raise BadInput(
-            f"'{model}' is not a model. Write PROVIDER:NAME, such as openai:gpt-5, anthropic:claude-sonnet-4-5 or "
+            f"'{model}' is not a model. Write PROVIDER:NAME, such as openai:gpt-5, anthropic:claude-sonnet-4-6 or "
             "ollama:qwen3. For any OpenAI-compatible server, write openai:NAME and add --base-url."
         )
     provider = match["provider"].lower().replace("-", "_")
@@ -97,6 +98,8 @@ def parse_model(model: str, base_url: str | None = None) -> ModelSpec:
 def check_model(model: str, base_url: str | None = None, *, priced: bool = False) -> ModelSpec:
     """Refuse a model that cannot work, before a run starts. `priced` says that the run has a cost limit."""
     spec = parse_model(model, base_url)
+    if spec.provider == "openai" and not base_url:
+        spec = parse_model(model, os.environ.get("OPENAI_BASE_URL"))
     package, key = PROVIDERS[spec.provider]
     if spec.provider == "anthropic" and not find_spec(package):
         with needs_extra("anthropic"):
@@ -108,7 +111,16 @@ def check_model(model: str, base_url: str | None = None, *, priced: bool = False
     if priced:
         spec.require_price()
     request_timeout()
+    own_options()
     return spec
+
+
+def own_options() -> dict[str, Any]:
+    """The user's further arguments for the provider's LangChain class."""
+    with suppress(ValueError):
+        if isinstance(options := json.loads(os.environ.get("SIGNOFF_MODEL_OPTIONS") or "{}"), dict):
+            return options
+    raise BadInput('SIGNOFF_MODEL_OPTIONS is not a JSON object. Write it as {"reasoning_effort": "low"}.')
 
 
 def request_timeout() -> float:

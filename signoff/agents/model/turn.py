@@ -8,73 +8,103 @@ from typing import Any
 from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 
 from signoff.agents.job import Job
-from signoff.agents.model.budget import price
-from signoff.agents.model.client import Client, never_connected, retry_after, status
-from signoff.agents.model.errors import ContextFull, ModelFailed
+from signoff.agents.model import replies
+from signoff.agents.model.budget import Charge, price
+from signoff.agents.model.client import Client
+from signoff.agents.model.errors import ContextFull, ModelFailed, Passing, StaleThinking
+from signoff.agents.model.faults import Fault
 from signoff.agents.model.spec import request_timeout
 from signoff.agents.toolbox import clip
 
 REQUESTS = 4
+REQUESTS_WHEN_BUSY = 8  # with their backoff, these outlast a limit that is counted by the minute
 BACKOFF = 0.5
 LONGEST_WAIT = 120
+LOWEST_CAP = 2_048
 TRIMS = 4
+SHORT_RESULT = 200
 TRIMMED = "[Removed to fit your context. If you still need it, ask again for a smaller part.]"
 
 
-async def take_turn(
-    job: Job, client: Client, messages: Sequence[AnyMessage], tools: Sequence[dict[str, Any]]
-) -> list[AnyMessage]:
-    """Any tool results that had to be shortened, then the reply."""
-    shortened: dict[str | None, AnyMessage] = {}
-    trims = 0
-    while True:
-        view = [shortened.get(message.id, message) for message in messages]
-        try:
-            return [*shortened.values(), await _request(job, client, view, tools)]
-        except ContextFull:
-            if trims == TRIMS or not (changed := _halve_results(view)):
-                raise
-            trims += 1
-            shortened |= {message.id: message for message in changed}
-            job.log("context", trimmed={message.tool_call_id: len(message.text) for message in changed})
+class Turn:
+    def __init__(self, job: Job, client: Client, messages: Sequence[AnyMessage], tools: Sequence[Any]) -> None:
+        self.job, self.client, self.tools = job, client, tools
+        self._messages = messages
+        self.rewritten: dict[str | None, AnyMessage] = {}
+        """By id, the earlier messages that had to change before the server would take them."""
 
+    @property
+    def messages(self) -> list[AnyMessage]:
+        return [replies.sendable(self.rewritten.get(message.id, message)) for message in self._messages]
 
-async def _request(
-    job: Job, client: Client, messages: Sequence[AnyMessage], tools: Sequence[dict[str, Any]]
-) -> AIMessage:
-    sent = 0
-    while True:
-        sent += 1
-        with await price(job, client, messages, tools) as charge:
+    async def take(self) -> AIMessage:
+        trims = 0
+        while True:
             try:
-                async with asyncio.timeout(request_timeout()):
-                    reply = await client.send(messages, tools, charge.cap)
-            except Exception as error:
-                failure, wait = client.explain(error), retry_after(error)
-                if status(error) or never_connected(error):
-                    charge.refund()
-            else:
-                calls = [
-                    {"name": c["name"], "arguments": c["args"]} for c in (*reply.tool_calls, *reply.invalid_tool_calls)
-                ]
-                job.log("model", model=str(client.spec), text=reply.text, tool_calls=calls, spent=charge.settle(reply))
-                return reply
-        job.log("model", model=str(client.spec), error=str(failure))
-        if failure.cause != "transient" or sent == REQUESTS:
-            raise failure
-        if wait > LONGEST_WAIT:
-            raise ModelFailed(f"{failure} It asks for a pause of {wait:.0f} s, so try again later.", "permanent")
-        await asyncio.sleep(max(wait, 0) + BACKOFF * 2 ** (sent - 1) * random.uniform(0.5, 1))
+                return await self._with_retries()
+            except ContextFull:
+                trims += 1
+                if trims > TRIMS or not (changed := _halve_results(self.messages)):
+                    raise
+                self.job.log("context", trimmed={each.tool_call_id: len(each.text) for each in changed})
+                self.rewritten |= {each.id: each for each in changed}
+            except StaleThinking:
+                if not (plain := replies.without_thinking(self.messages)):
+                    raise
+                self.rewritten |= {each.id: each for each in plain}
+
+    async def _with_retries(self) -> AIMessage:
+        sent = 0
+        while True:
+            sent += 1
+            try:
+                return await self._request()
+            except Passing as failure:
+                if sent >= (REQUESTS_WHEN_BUSY if failure.is_busy else REQUESTS):
+                    raise
+                if failure.wait > LONGEST_WAIT:
+                    message = f"{failure} It asks for a pause of {failure.wait:.0f} s, so try again later."
+                    raise ModelFailed(message, "permanent") from None
+                await asyncio.sleep(max(failure.wait, BACKOFF * 2 ** (sent - 1)) * random.uniform(1, 1.25))
+
+    async def _request(self) -> AIMessage:
+        with await price(self.job, self.client, self.messages, self.tools) as charge:
+            outcome = await self._send(charge)
+        if isinstance(outcome, AIMessage):
+            replies.require_usable(outcome, self.client.spec)
+            return outcome
+        failure = outcome.explained()
+        self.job.log("model", model=str(self.client.spec), error=str(failure))
+        if outcome.blames_cap and charge.cap and charge.cap > LOWEST_CAP:
+            self.client.longest_reply = charge.cap // 2
+            return await self._request()
+        raise failure
+
+    async def _send(self, charge: Charge) -> AIMessage | Fault:
+        """The client's exception is returned, not chained to ours, because it may hold the key."""
+        try:
+            async with asyncio.timeout(request_timeout()):
+                reply = await self.client.send(self.messages, self.tools, charge.cap)
+        except Exception as error:
+            fault = Fault(error, self.client)
+            if fault.cost_nothing:
+                charge.refund()
+            return fault
+        calls = [{"name": c["name"], "arguments": c["args"]} for c in (*reply.tool_calls, *reply.invalid_tool_calls)]
+        spent = charge.settle(reply)
+        self.job.log("model", model=str(self.client.spec), text=reply.text, tool_calls=calls, spent=spent)
+        return reply
 
 
 def _halve_results(messages: Sequence[AnyMessage]) -> list[ToolMessage]:
-    """Shorter versions of the oldest tool results, which together drop half of all that the tools have said."""
-    results = [message for message in messages if isinstance(message, ToolMessage) and message.text != TRIMMED]
+    """Shorter versions of the oldest long results, which together drop half of what the long ones hold."""
+    results = [each for each in messages if isinstance(each, ToolMessage) and len(each.text) > SHORT_RESULT]
     excess, changed = sum(len(result.text) for result in results) // 2, []
     for result in results:
         if excess <= 0:
             break
         kept = len(result.text) - excess
-        changed.append(result.model_copy(update={"content": clip(result.text, kept) if kept > 200 else TRIMMED}))
+        text = clip(result.text, kept) if kept > SHORT_RESULT else TRIMMED
+        changed.append(result.model_copy(update={"content": text}))
         excess -= len(result.text)
     return changed

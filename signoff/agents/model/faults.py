@@ -1,0 +1,138 @@
+"""What a client's exception means. Each provider has its own types and wordings, so they are read by their shape."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from langchain_core.exceptions import ContextOverflowError, ModelError
+
+from signoff.agents.model.client import Client
+from signoff.agents.model.errors import ContextFull, ModelFailed, Passing, StaleThinking
+from signoff.agents.model.spec import request_timeout
+from signoff.tools.secrets import without_keys
+
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window|limit)|(prompt|input)( is)? too long|(prompt|input|model) length"
+    r"|input token count|model token limit|reduce the length|too many tokens(?!, please wait)",
+    re.IGNORECASE,
+)
+_CAP = re.compile(r"max_(new_|completion_|output_)?tokens|in the (completion|output)|output tokens")
+_THINKING = re.compile(r"thinking\W{1,3}block|encrypted[ _]content|reasoning(_content|_details)?\b", re.IGNORECASE)
+_WAIT = re.compile(r"(?:try again|retry) (?:in|after) (\d+(?:\.\d+)?) ?s")
+_ADVICE = {
+    401: "Check the key.",
+    402: "Check the account's credit.",
+    403: "Check that the key may use this model.",
+    404: "Check the model's name, and any --base-url, which usually ends in /v1.",
+    429: "Wait, lower --concurrency, or check the account's quota.",
+}
+
+
+class Fault:
+    def __init__(self, error: Exception, client: Client) -> None:
+        self.error, self.spec = error, client.spec
+        self.body = _body(error)
+        self.said = " ".join(without_keys(_message(error, self.body), client.keys).split())[:400].rstrip(".")
+        response = getattr(error, "response", None)
+        self.headers: Mapping[str, str] = getattr(response, "headers", None) or {}
+        self.http_status = _error_code(getattr(error, "status_code", None) or getattr(response, "status_code", None))
+        self.status = self.http_status or _error_code(self.body.get("code"))  # a gateway may put it inside a 200
+
+    def explained(self) -> ModelFailed:
+        """As a sentence with no key in it."""
+        if self._overflowed:
+            return ContextFull(self.spec, self.said)
+        if self.status == 400 and _THINKING.search(self.said):
+            return StaleThinking(self._sentence(), "permanent")
+        if self._may_pass:
+            return Passing(self._sentence(), self._wait, is_busy=self.status in (429, 503, 529))
+        return ModelFailed(self._sentence(), "permanent")
+
+    @property
+    def cost_nothing(self) -> bool:
+        return bool(self.http_status) or self._never_connected
+
+    @property
+    def blames_cap(self) -> bool:
+        """The request asked for a longer reply than the model can write, or than its context has room for."""
+        return self.status in (400, 422) and bool(_CAP.search(self.said))
+
+    @property
+    def _wait(self) -> float:
+        """The seconds for which the server asked to be left alone."""
+        with suppress(KeyError, ValueError):
+            return max(0, float(self.headers["retry-after-ms"]) / 1000)
+        with suppress(KeyError, ValueError):
+            return max(0, float(self.headers["retry-after"]))
+        with suppress(KeyError, ValueError):
+            return max(0, parsedate_to_datetime(self.headers["retry-after"]).timestamp() - time.time())
+        return float(found[1]) if (found := _WAIT.search(str(self.body))) else 0
+
+    @property
+    def _overflowed(self) -> bool:
+        if self.status == 429:  # this one request is more than the account may send in a minute
+            return self.said.startswith("Request too large")
+        return isinstance(self.error, ContextOverflowError) or self.status == 413 or bool(_OVERFLOW.search(self.said))
+
+    @property
+    def _may_pass(self) -> bool:
+        if "insufficient_quota" in (self.body.get("code"), self.body.get("type")):
+            return False
+        if self.body.get("code") == "tool_use_failed":  # the server could not parse what the model wrote
+            return True
+        if self.status:
+            return self.status >= 500 or self.status in (408, 409, 429) or self._wait > 0
+        if isinstance(self.error, ModelError):
+            return self.error.is_retryable
+        return not isinstance(self.error, NotImplementedError) and "unexpected keyword argument" not in self.said
+
+    @property
+    def _never_connected(self) -> bool:
+        names = {type(cause).__name__ for cause in _causes(self.error)}
+        return bool(names & {"ConnectError", "ConnectTimeout", "ConnectionRefusedError", "ProxyError"})
+
+    def _sentence(self) -> str:
+        spec, kind = self.spec, type(self.error).__name__
+        if self.status == 404 and spec.provider == "ollama" and spec.name in self.said:
+            return f"Ollama does not have the model. Run: ollama pull {spec.name}"
+        if self.status:
+            return f"{spec} answered with HTTP {self.status}: {self.said}. {_ADVICE.get(self.status, '')}".strip()
+        if self._never_connected:
+            *_, root = _causes(self.error)
+            reason = without_keys(str(root)) or type(root).__name__
+            if spec.base_url:
+                return f"Cannot reach {spec} at {spec.base_url} ({reason}). Is the server running?"
+            return f"Cannot reach {spec} ({reason}). Check the network, and any HTTPS_PROXY or SSL_CERT_FILE."
+        if "Timeout" in kind:
+            return f"{spec} did not answer in {request_timeout():g} s. SIGNOFF_MODEL_TIMEOUT sets that limit."
+        return f"{spec} gave no usable reply ({kind}: {self.said})."
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__
+
+
+def _error_code(code: object) -> int | None:
+    return code if isinstance(code, int) and 400 <= code < 600 else None
+
+
+def _body(error: Exception) -> dict[str, Any]:
+    """The server's error object. Google puts it in a list, and LangChain raises one from a 200 as a ValueError."""
+    body = getattr(error, "body", None) or next(iter(error.args), None)
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict):
+        body = body.get("error", body)
+    return body if isinstance(body, dict) else {}
+
+
+def _message(error: Exception, body: dict[str, Any]) -> str:
+    """With the words of the provider behind a gateway, which OpenRouter sends apart."""
+    metadata = body.get("metadata")
+    behind = metadata.get("raw", "") if isinstance(metadata, dict) else ""
+    return f"{body.get('message') or error} {behind}"
