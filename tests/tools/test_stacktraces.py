@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from signoff.state.errors import BadInput
-from signoff.tools import logs
+from signoff.tools.logs import excerpts
 from signoff.tools.stacktraces import Frame, locate, parse, read_log
 
 PYTHON = """\
@@ -157,15 +157,15 @@ def test_reads_a_compressed_log_with_stray_bytes(tmp_path):
 
 
 def test_a_trace_across_two_blocks_is_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "_BLOCK", 300)
+    monkeypatch.setattr(excerpts, "_BLOCK", 300)
     log = tmp_path / "app.log"
     log.write_text("".join(NOISE * (500 + n) + PYTHON for n in range(8)))
     assert [(trace.count, trace.text) for trace in read_log(log)] == [(8, PYTHON.strip())]
 
 
 def test_a_rare_trace_is_found_in_a_flood_of_repeats(tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "EVERY_PLACE", 50_000)
-    monkeypatch.setattr(logs, "_BLOCK", 50_000)
+    monkeypatch.setattr(excerpts, "EVERY_PLACE", 50_000)
+    monkeypatch.setattr(excerpts, "_BLOCK", 50_000)
     log = tmp_path / "app.log"
     log.write_text(JAVA * 3000 + PYTHON + JAVA * 3000)
     java, python = read_log(log)

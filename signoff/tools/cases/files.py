@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from signoff.state.errors import BadInput
 from signoff.tools.cases import markdown
 from signoff.tools.cases.case import Case
-from signoff.tools.logs import without_colour
+from signoff.tools.logs.lines import without_colour
 from signoff.tools.secrets import HIDDEN, redact
 from signoff.tools.text import read_text
 

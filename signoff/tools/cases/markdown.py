@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from signoff.state.errors import BadInput
 from signoff.tools.cases.case import Case
-from signoff.tools.logs import without_colour
+from signoff.tools.logs.lines import without_colour
 
 _FENCE = re.compile(r"(`{3,}+)[^`]*$|(~{3,}+)")
 _STRUCTURE = re.compile(r"\\*(?:##\s|```|~~~|---+\s*$)")
