@@ -19,6 +19,8 @@ _FORMATS = {
     "an API key": r"(sk-(?=[\w-]{0,60}[A-Z0-9])[\w-]{20,}+|gsk_[A-Za-z0-9]{30,}+|lsv2_[a-z]{2}_\w{30,}+)",
     "a registry token": r"((?:npm|hf)_[A-Za-z0-9]{30,}+|pypi-[\w-]{50,}+|dckr_pat_[\w-]{20,}+)",
     "a SendGrid key": r"(SG\.[\w-]{16,32}\.[\w-]{16,}+)",
+    "a Vault token": r"(hv[sbr]\.[\w-]{24,}+)",
+    "a Telegram bot token": r"(?:bot)?(\d{8,10}:AA[\w-]{33})",
     "a JSON web token": r"(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+)",
     "a webhook's secret path": r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,}+)",
 }
@@ -31,11 +33,16 @@ _PRIVATE_KEY = re.compile(
 )
 _IN_CONTEXT = {
     "a password in a URL": r"://[^\s:/@\"']{0,100}:([^\s/\"']{1,200})@",
+    "a token in a URL": r"https?://(?=[A-Za-z]{0,40}\d)([A-Za-z0-9]{24,200}+)@",
     "an authorization header": r"(?i:authorization)[\\\"' :=]{1,8}(?i:basic|bearer|token) ([\w.~+/=-]{6,}+)",
     "a bearer token": r"[Bb]earer (?=[\w.~+/-]{0,40}\d)([\w.~+/=-]{12,}+)",
     "a cookie": r"(?i:cookie)[\\\"']{0,2}: ?[\\\"']{0,2}([\w.-]{1,60}=[^\s\"'\\;]{8,}+(?:; [^\s\"'\\;]++)*+)",
     "a signature in a URL": r"[?&](?i:sig|signature|x-amz-signature|key)=([\w%+/=-]{20,}+)",
     "a password on a command line": r"--(?:password|token|api-key) (?=\S{0,40}\d)([^\s\"']{6,}+)",
+    "a password given to curl": r"curl [^\n]{0,200}?(?<= )(?:-u|--user) [\"']?[\w.@-]{1,60}:([^\s\"';]{4,}+)",
+    "a password given to mysql": r"mysql(?:dump|admin)? [^\n]{0,200}?(?<= )-p[\"']?([^\s\"';]{4,}+)",
+    "a password in SQL": r"(?:IDENTIFIED BY|identified by|PASSWORD|with password) '([^\s']{4,200}+)'",
+    "a password in XML": r"<(?i:password)>([^\s<>]{4,200}+)</",
 }
 _CONTEXTS = {what: re.compile(pattern, re.ASCII) for what, pattern in _IN_CONTEXT.items()}
 
@@ -54,13 +61,17 @@ _PLACEHOLDER = re.compile(
 )
 _CODE = re.compile(r"[A-Za-z_$][\w$]*(?:\??\.[A-Za-z_]\w*)+[.:!]?|[A-Za-z]*(?:_[A-Za-z]+\d?)+|[A-Za-z_]+[.:!?]?")
 _YAML_WORD = re.compile(r"(?!string|required|optional|missing|invalid|incorrect|unknown)[a-z]{6,}+\r?$", re.MULTILINE)
+# The names of variables whose values `redact` hides, and the fewer that `without_keys` is sure of.
 _SECRET_VARIABLE = re.compile(r"(?:^|_)(?:\w*(?:PASSWORD|PASSWD|SECRET|TOKEN|APIKEY)|KEY|PASS|CREDENTIALS?)(?:_\d+)?$")
 _KEY_NAME = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_KEY = 12  # shorter values are placeholders such as "ollama", which also occur in ordinary text
 
 
 def without_keys(text: str, keys: Iterable[str] = ()) -> str:
-    """`text` less the given keys and those in the environment. Servers and tools both echo them."""
+    """`text` less the given keys and those in the environment, which servers and tools both echo.
+
+    Unlike `redact`, it guesses nothing, so it is safe for code that a model is to edit.
+    """
     known = [os.environ[name].strip() for name in os.environ if _KEY_NAME.search(name)]
     for key in sorted([*keys, *known], key=len, reverse=True):
         if len(key) >= _SHORTEST_KEY:
@@ -100,11 +111,9 @@ def _secrets(text: str) -> list[tuple[int, int, str]]:
 
 def _from_environment(text: str) -> Iterator[tuple[int, int, str]]:
     for name in os.environ:
-        if not _SECRET_VARIABLE.search(name.upper()):
-            continue
-        value = os.environ.get(name, "").strip()
+        value = os.environ.get(name, "").strip() if _SECRET_VARIABLE.search(name.upper()) else ""
         # A plain short word ("postgres", "changeme") would be hidden wherever it is used as a word.
-        if len(value) < 6 or (len(value) < 12 and value.isalpha() and value.islower()):
+        if len(value) < 6 or (len(value) < _SHORTEST_KEY and value.isalpha() and value.islower()):
             continue
         for form in {value, quote(value, safe="", errors="replace")}:
             for match in re.finditer(re.escape(form), text):
