@@ -4,8 +4,11 @@ import json
 import re
 import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from pydantic_core import from_json
 
 from signoff.state.errors import BadInput
 from signoff.tools.cases import markdown
@@ -17,6 +20,8 @@ from signoff.tools.text import read_text
 MAX_CASE = 1_000_000
 MAX_EXPORT = 100_000_000
 _SUFFIX = re.compile(r"\.md(\.rejected)?$", re.IGNORECASE)
+_RESERVED = re.compile(r"readme|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+"""A README is not listed, and Windows takes the others for devices, also in a folder that git shares with it."""
 
 
 class CaseFile(NamedTuple):
@@ -32,6 +37,8 @@ class CaseFile(NamedTuple):
 def path_for(folder: Path, case_id: str, wrong: bool) -> Path:
     if not re.fullmatch(r"\w[\w.-]*", case_id) or len(case_id.encode()) > 200:
         raise BadInput(f"{case_id[:80]!r} is not a case id. Use at most 200 letters, digits, dots and dashes.")
+    if _RESERVED.fullmatch(case_id):
+        raise BadInput(f"{case_id!r} is not a case id, since that file name is reserved. Choose another.")
     return folder / f"{case_id}.md{'.rejected' if wrong else ''}"
 
 
@@ -48,11 +55,11 @@ def read(path: Path) -> CaseFile:
     return _parsed(read_text(path, MAX_CASE), path, stem, path.suffix.lower() == ".rejected")
 
 
-def read_export(path: Path) -> Iterator[tuple[str, object]]:
+def _read_export(path: Path) -> Iterator[tuple[str, object]]:
     """The records of a JSON export, each with a name for errors."""
     try:
-        data = json.loads(read_text(path, MAX_EXPORT))
-    except (ValueError, RecursionError) as error:
+        data = from_json(read_text(path, MAX_EXPORT))  # unlike json.loads, it limits nesting
+    except ValueError as error:
         raise BadInput(f"{path} is not valid JSON ({error}). Export it again.") from None
     records = data.get("cases", [data]) if isinstance(data, dict) else data
     if not isinstance(records, list):
@@ -60,7 +67,7 @@ def read_export(path: Path) -> Iterator[tuple[str, object]]:
     return ((f"{path}, case {number}", record) for number, record in enumerate(records, 1))
 
 
-def from_record(record: object, name: str) -> CaseFile:
+def _from_record(record: object, name: str) -> CaseFile:
     """A record of a JSON export as a file. Fields that are not known go into its footer."""
     fields = {key: value for key, value in record.items() if value is not None} if isinstance(record, dict) else {}
     case = markdown.validate(_clean(fields), name)
@@ -73,7 +80,7 @@ def from_record(record: object, name: str) -> CaseFile:
 
 def as_stored(case: Case) -> Case:
     """The case as it will read back from its file, with secrets redacted."""
-    return from_record(case.model_dump(), "The case").redacted().case
+    return _from_record(case.model_dump(), "The case").redacted().case
 
 
 def _clean(value: Any, key: str = "") -> Any:
@@ -98,7 +105,7 @@ def _parsed(text: str, path: Path, fallback_id: str, wrong: bool) -> CaseFile:
     return CaseFile(case, text, path)
 
 
-def write(path: Path, text: str) -> None:
+def _write(path: Path, text: str) -> None:
     """A reader sees the old file or the new one, never a part."""
     data = text.encode(errors="replace")
     if len(data) > MAX_CASE:
@@ -109,3 +116,30 @@ def write(path: Path, text: str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def replace(old: CaseFile | None, path: Path, text: str) -> None:
+    """Write, then rename: a crash between the two leaves one file for the case, never two or none."""
+    _write(old.path if old else path, text)
+    if old and old.path != path:
+        old.path.replace(path)
+
+
+def read_all(paths: list[Path], problems: list[str]) -> Iterator[CaseFile]:
+    """The cases in Markdown files and JSON exports. Each that cannot be read adds a sentence to `problems`."""
+    for path in paths:
+        with noting(problems):
+            if path.suffix.lower() != ".json":
+                yield read(path)
+                continue
+            for name, record in _read_export(path):
+                with noting(problems):
+                    yield _from_record(record, name)
+
+
+@contextmanager
+def noting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        problems.append(str(error))

@@ -23,11 +23,12 @@ _MAX_TEXT = 20_000
 _K1, _B = 1.5, 0.75
 _MEANING = 0.5  # its share of the score
 _FLOOR = 0.2  # below this score a case is unrelated
+_ENOUGH_WORDS = 0.3  # unless its words alone score this
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def rank(query: str, cases: list[Case], cache: Path | None) -> list[tuple[Case, float]]:
-    """The related cases, each with a score from 0 to 1."""
+    """The related cases, best first, each with a score from 0 to 1."""
     query = query if len(query) <= _MAX_TEXT else query[: _MAX_TEXT // 2] + query[-_MAX_TEXT // 2 :]
     ranked = sorted(zip(cases, _by_words(query, cases), strict=True), key=lambda pair: -pair[1])
     encoder = load_encoder()[0] if cases and terms(english := in_english(query)) else None
@@ -39,9 +40,9 @@ def rank(query: str, cases: list[Case], cache: Path | None) -> list[tuple[Case, 
     for (case, words), rows in zip(ranked, vectors, strict=True):
         meaning = 0 if rows is None else max(float((rows.reshape(-1, len(wanted)) @ wanted).max()), 0)
         score = _MEANING * meaning + (1 - _MEANING) * words
-        if score >= _FLOOR or words >= 1.5 * _FLOOR:
+        if score >= _FLOOR or words >= _ENOUGH_WORDS:
             related.append((case, score))
-    return related
+    return sorted(related, key=lambda pair: -pair[1])
 
 
 def build(cases: list[Case], cache: Path) -> None:
@@ -126,7 +127,7 @@ def _load(cache: Path | None) -> dict[str, bytes]:
         with closing(_connect(cache)) as database:
             return dict(database.execute("SELECT key, vector FROM vectors"))
     except sqlite3.DatabaseError as error:
-        if not isinstance(error, sqlite3.OperationalError):
+        if not isinstance(error, sqlite3.OperationalError):  # damaged, rather than busy
             cache.unlink(missing_ok=True)
         return {}
 

@@ -14,7 +14,8 @@ from signoff.tools.cases.case import RELATIONS, Case, Link
 from signoff.tools.cases.files import CaseFile
 from signoff.tools.secrets import redact
 
-_VERIFIED, _STALE = 1.1, 0.9  # enough to order near ties, not to bury the better match
+_DOUBT = 0.9
+"""Scales the score of a case that is unverified or stale: enough to order near ties, not to bury a better match."""
 _LOCK_SECONDS = 60
 
 
@@ -72,9 +73,9 @@ class CaseStore:
         current = {file.case.id: file for file in self._current()}
         ranked = index.rank(text, [file.case for file in current.values()], self._vectors)
         hits = []
-        for case, score in sorted(ranked, key=lambda pair: -pair[1])[: limit + 20]:
+        for case, score in ranked[: limit + 20]:  # some more than are wanted, since doubts can reorder them
             stale = citations.changes(repo, case.cites) if repo else []
-            score *= (1 if case.verified else 1 / _VERIFIED) * (_STALE if stale else 1)
+            score *= (1 if case.verified else _DOUBT) * (_DOUBT if stale else 1)
             hits.append(Hit(current[case.id].redacted().case, score, stale))
         return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
@@ -162,7 +163,7 @@ class CaseStore:
         if not source.exists() or not paths:
             raise BadInput(f"There are no cases at {source}. Name a .md case, a folder of them, or a JSON export.")
         transfer = Transfer()
-        incoming = list(_read_all(paths, transfer.problems))
+        incoming = list(files.read_all(paths, transfer.problems))
         return self._take(incoming, replace, transfer)
 
     def export_to(self, folder: Path, replace: bool = False) -> Transfer:
@@ -176,7 +177,7 @@ class CaseStore:
         with self._writing():
             present = {file.case.id: file for file in self._scan()}
             for file in incoming:
-                with _noting(transfer.problems):
+                with files.noting(transfer.problems):
                     new, old = file.redacted(), present.get(file.case.id)
                     path = files.path_for(self.folder, new.case.id, new.case.wrong)
                     if old and (old.redacted().text, old.case.wrong) == (new.text, new.case.wrong):
@@ -184,7 +185,7 @@ class CaseStore:
                         continue
                     if (old or path.exists()) and not replace:
                         raise BadInput(f"{new.path} differs from '{new.case.id}' in {self.folder}. Use --replace.")
-                    _replace(old, path, new.text)
+                    files.replace(old, path, new.text)
                     present[new.case.id] = new._replace(path=path)
                     transfer.written.append(new.case.id)
         return transfer
@@ -192,7 +193,7 @@ class CaseStore:
     def _scan(self) -> list[CaseFile]:
         found: dict[str, CaseFile] = {}
         problems: list[str] = []
-        for file in _read_all(files.listing(self.folder), problems):
+        for file in files.read_all(files.listing(self.folder), problems):
             first = found.setdefault(file.case.id, file)
             if first is not file:
                 # The file that bears the id as its name is the one that `_find` takes.
@@ -230,7 +231,7 @@ class CaseStore:
         path = old.path if old and old.case.wrong == case.wrong else files.path_for(self.folder, case.id, case.wrong)
         if path.exists() and not (old and old.path == path):
             raise BadInput(f"{path} is in the way. Rename it, or delete it.")
-        _replace(old, path, text)
+        files.replace(old, path, text)
         return files.read(path).case
 
     @contextmanager
@@ -254,32 +255,6 @@ class CaseStore:
             raise BadInput(f"Another process is still writing to {self.folder}. Try again.") from None
         except OSError as error:
             raise BadInput(f"Cannot write to {self.folder}: {error.strerror}. Name another folder.") from None
-
-
-def _replace(old: CaseFile | None, path: Path, text: str) -> None:
-    """Write, then rename: a crash between the two leaves one file for the case, never two or none."""
-    files.write(old.path if old else path, text)
-    if old and old.path != path:
-        old.path.replace(path)
-
-
-def _read_all(paths: list[Path], problems: list[str]) -> Iterator[CaseFile]:
-    for path in paths:
-        with _noting(problems):
-            if path.suffix.lower() != ".json":
-                yield files.read(path)
-                continue
-            for name, record in files.read_export(path):
-                with _noting(problems):
-                    yield files.from_record(record, name)
-
-
-@contextmanager
-def _noting(problems: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        problems.append(str(error))
 
 
 def _now() -> str:

@@ -187,6 +187,16 @@ def test_import_reads_json_records(store, tmp_path):
     assert (case.fix, case.verified, case.other_fields) == ("F", True, {"hit_count": "3"})
 
 
+@pytest.mark.parametrize("depth", [600, 100_000])
+def test_deeply_nested_json_is_refused(store, tmp_path, depth):
+    nested = "[" * depth + "]" * depth
+    (tmp_path / "a.json").write_text(f'{{"title": "T", "extra": {nested}}}')
+    (tmp_path / "b.md").write_text(f'## Patch Attempts\n[{{"diff": {nested}}}]')
+    assert "not valid JSON" in store.import_from(tmp_path / "a.json").problems[0]
+    assert store.import_from(tmp_path / "b.md").written == ["b"]
+    assert json.dumps(store.get("b").model_dump())
+
+
 def test_bad_files_are_named_and_the_rest_goes_on(store):
     saved = store.save(MAIL)
     bad = {
@@ -203,7 +213,7 @@ def test_bad_files_are_named_and_the_rest_goes_on(store):
     assert all(name in "".join(store.problems) for name in bad)
 
 
-@pytest.mark.parametrize("case_id", ["../outside", "..\\outside", "/outside", "", "a\0", "x" * 300])
+@pytest.mark.parametrize("case_id", ["../outside", "..\\outside", "/outside", "", "a\0", "x" * 300, "NUL", "readme"])
 def test_an_id_cannot_leave_the_folder(store, tmp_path, case_id):
     (outside := tmp_path / "outside.md").write_text(BY_HAND)
     assert store.save(MAIL.model_copy(update={"id": case_id})).id.startswith("invoices-are-sent-twice-")
