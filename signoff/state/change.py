@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from signoff.state.coding import Coder, Review, Work
+from signoff.state.coding import Coder, Objection, Review, Work
 from signoff.state.contract import Contract
 from signoff.state.tasks import Limits
 
@@ -39,6 +39,7 @@ class Step(Contract):
 class Conflict(Contract):
     kind: Literal["file", "scope", "semantic"]
     tasks: list[str]
+    """The last is the one that gives way."""
     detail: str = ""
 
 
@@ -96,6 +97,12 @@ class Change(Contract):
     """Its last work passed the tests, and stands if the redo comes to nothing."""
 
     @property
+    def work(self) -> Work:
+        """Of a change that is queued or verified."""
+        assert self.made
+        return self.made.work
+
+    @property
     def files(self) -> list[str]:
         return self.made.work.files if self.made else []
 
@@ -104,7 +111,8 @@ class Change(Contract):
         assert self.made
         step, work = self.step, self.made.work
         subject = step.goal.strip().partition("\n")[0][:100]
-        subject += f" ({step.id})" * (step.goal == goal and step.id != WHOLE)
+        if step.goal == goal and step.id != WHOLE:
+            subject += f" ({step.id})"
         body = "" if step.coder.command else f"{work.notes.summary}\n\n"
         message = f"{subject}\n\n{body}Task: {step.id}"
         return Entry(
@@ -135,6 +143,23 @@ class Queue(Contract):
     def having(self, *statuses: str) -> list[Change]:
         return [change for change in self.changes.values() if change.status in statuses]
 
+    @property
+    def objections(self) -> list[Objection]:
+        return self.review.objections if self.review else []
+
+    def is_resolved(self, conflict: Conflict) -> bool:
+        *rivals, loser = (self.changes[id].status for id in conflict.tasks)
+        return loser == "verified" and set(rivals) <= {"verified", "cancelled"}
+
+    def why_left_out(self, change: Change) -> str:
+        """The reason, without the evidence that follows it."""
+        why = change.why.partition("\n\n")[0]
+        lost = [conflict for conflict in self.conflicts if conflict.tasks[-1] == change.step.id]
+        rivals = dict.fromkeys(rival for conflict in lost for rival in conflict.tasks[:-1])
+        if change.status == "failed" and rivals and len(change.tasks) > 1:
+            return f"It conflicts with {', '.join(rivals)}, and a redo did not help. {why}"
+        return why
+
     def note(self, conflict: Conflict) -> None:
         if not any((old.kind, set(old.tasks)) == (conflict.kind, set(conflict.tasks)) for old in self.conflicts):
             self.conflicts.append(conflict)
@@ -164,11 +189,10 @@ class Queue(Contract):
         """Have it done again on top of the rest, and then whatever was built on it."""
         for change in self._with_dependents(id):
             self._withdraw(change)
-            change.feedback.append(
-                why if change.step.id == id else f"Task '{id}', which you build on, was redone. {why}"
-            )
+            is_dependent = change.step.id != id
+            change.feedback.append(f"Task '{id}', which you build on, was redone. {why}" if is_dependent else why)
             change.status, change.why = "todo", ""
-            self.changes[change.step.id] = self.changes.pop(change.step.id)
+            self.changes[change.step.id] = self.changes.pop(change.step.id)  # to the back of the queue
         self._skip_orphans()
 
     def leave_out(self, id: str, status: Literal["failed", "skipped", "cancelled"], why: str) -> None:
@@ -189,9 +213,14 @@ class Queue(Contract):
 
     def _with_rivals(self, conflict: Conflict) -> Conflict:
         """A patch also stops applying when one that it was made on is left out, which the integrator never sees."""
-        files = set(self.changes[conflict.tasks[0]].files)
-        rivals = [id for id, change in self.changes.items() if files.intersection(change.files)]
-        return conflict.model_copy(update={"tasks": rivals})
+        [loser], ids = conflict.tasks, list(self.changes)
+        files, later = set(self.changes[loser].files), ids[ids.index(loser) :]
+        rivals = [
+            id
+            for id, change in self.changes.items()
+            if not files.isdisjoint(change.files) and (id not in later or change.status in LEFT_OUT)
+        ]
+        return conflict.model_copy(update={"tasks": [*rivals, loser]})
 
     def _withdraw(self, change: Change) -> None:
         """What remains has not been tested without it."""
@@ -202,6 +231,7 @@ class Queue(Contract):
                 other.status = "queued"
 
     def _with_dependents(self, id: str) -> list[Change]:
+        """The change, and the later ones that need it or touch its files, directly or not."""
         found = {id: self.changes[id]}
         files = set(self.changes[id].files)
         for change in list(self.changes.values())[list(self.changes).index(id) + 1 :]:

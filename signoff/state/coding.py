@@ -1,10 +1,29 @@
-"""What a coder is asked, what it says of its work, and what a reviewer says of that."""
+"""What a planner proposes, what a coder is asked, what it says of its work, and what a reviewer says of that."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import Field
 
 from signoff.state.contract import Contract
+
+
+def sections(texts: Mapping[str, str]) -> str:
+    """A prompt: each text that is not empty, under its title."""
+    return "\n\n".join(f"# {title}\n{text}" for title, text in texts.items() if text)
+
+
+class Proposed(Contract):
+    id: str = Field(description="A short name, such as split-module.")
+    goal: str = Field(description="A first line fit for a commit's subject, then the details.")
+    paths: list[str] = Field(description="Files, folders or globs that it may write, relative to the root.")
+    needs: list[str] = Field([], description="Ids of the tasks whose result it starts from.")
+
+
+class Proposal(Contract):
+    """Your plan."""
+
+    tasks: list[Proposed]
 
 
 class Coder(Contract):
@@ -38,7 +57,9 @@ class Notes(Contract):
     """Your report. The list of changed files is taken from git."""
 
     status: Literal["completed", "partial", "blocked", "failed"] = Field(
-        "completed", description="`blocked` only if a person must answer before you can go on."
+        "completed",
+        description="`completed` when your own task is done, even if other work remains for others. `partial` and "
+        "`failed` discard your edits. `blocked` only if a person must answer before you can go on.",
     )
     summary: str = Field("", description="What you changed and why, as for a commit message.")
     findings: list[str] = Field([], description="What you learnt that others need to know.")
@@ -52,8 +73,10 @@ class Work(Contract):
     commit: str
     """Its one parent is the commit that the coder started from."""
     files: list[str]
+    ignored: list[str] = []
+    """What it wrote within its paths that git ignores, and so is not in the commit."""
     digest: str
-    """Of what it did to them, to see when a redo gave the same again."""
+    """Of what it did to its files, to see when a redo gave the same again."""
     notes: Notes
     output: Any = None
     """What a command gave as its `output`."""

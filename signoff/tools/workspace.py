@@ -1,6 +1,5 @@
 """File tools for a model, confined to one folder. Each docstring is what the model reads about that tool."""
 
-import codecs
 import os
 import threading
 import time
@@ -13,7 +12,7 @@ import regex
 
 from signoff.state import globs
 from signoff.state.errors import BadInput, Denied
-from signoff.tools.text import decode, read_bytes
+from signoff.tools.text import decode, detect, read_bytes
 
 MAX_FILE = 5_000_000
 MAX_OUTPUT = 24_000
@@ -61,21 +60,23 @@ class Workspace:
         file = self._writable(path)
         with self._editing:
             data = self._bytes(path)
-            codec = _codec(data)
-            text = data.decode(codec, "surrogateescape")
+            codec = detect(data).original_encoding or "utf-8"
+            text = data.decode(codec, "surrogateescape")  # so that a byte order mark and stray bytes stay
             old, new = _with_line_ends(text, old, new)
             count = text.count(old) if old else 0
             if not count:
                 raise BadInput(f"`old` does not occur in {path}. {_closest(text, old)}")
             if count > 1 and not everywhere:
                 raise BadInput(f"`old` occurs {count} times in {path}. Add lines around it, or set everywhere.")
-            if not new.isascii() and regex.search("[\udc80-\udcff]", text):
-                raise BadInput(f"{path} is not UTF-8, so only ASCII can be put in. Use write_file to convert it.")
-            file.write_bytes(text.replace(old, new).encode(codec, "surrogateescape"))
-        return f"Edited {path}: {count} replaced, from line {text[: text.index(old)].count(chr(10)) + 1}."
+            try:
+                file.write_bytes(text.replace(old, new).encode(codec, "surrogateescape"))
+            except UnicodeEncodeError:
+                raise BadInput(f"{path} is in {codec}, which cannot hold `new`. write_file makes it UTF-8.") from None
+        first = text.count("\n", 0, text.index(old)) + 1
+        return f"Edited {path}: {count} replaced, from line {first}."
 
     def write_file(self, path: str, content: str) -> str:
-        """Create a file with its folders, or replace all of it. To change a part, use edit_file."""
+        """Create a file with its folders, or replace all of it, in UTF-8. To change a part, use edit_file."""
         file = self._writable(path)
         if file.is_file() and b"\r\n" in self._bytes(path):
             content = _crlf(content)
@@ -137,31 +138,26 @@ class Workspace:
         return decode(self._bytes(path), path)
 
     def _walk(self, glob: str) -> Iterator[str]:
-        patterns = (glob, f"**/{glob}") if "/" not in glob and "*" in glob else (glob,)
+        pattern = f"**/{glob}" if "/" not in glob and "*" in glob else glob  # `*.md` is meant at any depth
         for folder, folders, files in os.walk(self.root):
             folders[:] = sorted(set(folders) - _UNLISTED)
             for file in sorted(set(files) - _UNLISTED):
                 name = Path(folder, file).relative_to(self.root).as_posix()
-                if any(globs.matches(pattern, name) for pattern in patterns):
+                if globs.matches(pattern, name):
                     yield name
 
     def _grep(self, pattern: "regex.Pattern[str]", glob: str) -> Iterator[str]:
         deadline = time.monotonic() + SEARCH_SECONDS
         for name in self._walk(glob):
             try:
-                data = self._bytes(name)
+                lines = _lines(self._text(name))
             except (BadInput, Denied):
                 continue
-            text = data.decode(_codec(data), "replace")
-            if "\0" not in text:
-                for number, line in enumerate(_lines(text), 1):
-                    if pattern.search(line, timeout=max(deadline - time.monotonic(), 0.001)):
-                        yield f"{name}:{number}: {_clip(line.strip())}"
-
-
-def _codec(data: bytes) -> str:
-    """A codec that gives every untouched byte back, the byte order mark included."""
-    return {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(data[:2], "utf-8")
+            for number, line in enumerate(lines, 1):
+                if (seconds := deadline - time.monotonic()) <= 0:
+                    raise TimeoutError
+                if pattern.search(line, timeout=seconds):
+                    yield f"{name}:{number}: {_clip(line.strip())}"
 
 
 def _lines(text: str) -> list[str]:
@@ -173,6 +169,7 @@ def _crlf(text: str) -> str:
 
 
 def _with_line_ends(text: str, old: str, new: str) -> tuple[str, str]:
+    """A model writes `\\n`, whatever the file has."""
     return (_crlf(old), _crlf(new)) if "\r\n" in text and _crlf(old) in text else (old, new)
 
 

@@ -42,7 +42,7 @@ def test_approval_creates_a_commit_per_task_and_touches_nothing_else(project, ho
 def test_a_guilty_pair_is_named_once_and_the_rest_is_offered_tested(project):
     run = project.start(project.fields({name: name for name in "abcdefgh"}, "assert not has('b', 'g')"))
     assert conflicts(run) == [("semantic", ["b", "g"], False)]
-    assert run.result["tested"] and run.result["test_runs"] == len(project.lines("tested")) <= 10
+    assert run.result["tested"] and run.result["test_runs"] == len(project.lines("tested")) <= 11
     assert project.lines("worked").count("g") == 2, "a redo that changes nothing ends the loop"
     assert {task.id for task in run.tasks if task.status == "failed"} == {"g", "g#2"}
     assert project.decide("approved").status == "partial"
@@ -50,11 +50,11 @@ def test_a_guilty_pair_is_named_once_and_the_rest_is_offered_tested(project):
 
 
 def test_a_conflicting_task_is_redone_on_the_integrated_work(project):
-    adapts = "put('b/new' if Path('a').exists() and 'together with a' in task['feedback'][0] else 'b/old')"
-    tasks = {"a": "a", "b": {"paths": ["b"], "do": adapts}, "c": {"paths": ["c"], "needs": ["b"]}}
-    run = project.start(project.fields(tasks, "assert not has('a', 'b/old')"), yes=True)
-    assert (run.status, conflicts(run)) == ("done", [("semantic", ["a", "b"], True)])
-    assert project.files() == ["README", "a", "b/new", "c"]
+    adapts = "put('b/new' if Path('a').exists() and task['feedback'][0].count('together with') == 2 else 'b/old')"
+    tasks = {"a": "a", "z": "z", "b": {"paths": ["b"], "do": adapts}, "c": {"paths": ["c"], "needs": ["b"]}}
+    run = project.start(project.fields(tasks, "assert not has('a', 'b/old') and not has('z', 'b/old')"), yes=True)
+    assert (run.status, conflicts(run)) == ("done", [("semantic", ["a", "b"], True), ("semantic", ["z", "b"], True)])
+    assert project.files() == ["README", "a", "b/new", "c", "z"]
 
 
 def test_failures_stay_with_their_tasks(project):
@@ -263,11 +263,25 @@ def test_a_plan_takes_the_templates_loops_and_limits_of_a_team_file(project):
     assert re.findall(r"(?m)^\+(\w.*)", run.result["diff"]) == ["A {{x}}", "B {{x}}", "end {{x}}"]
 
 
-def test_each_starts_in_the_subfolder_that_it_was_given_in(tmp_path):
+def test_each_and_the_tests_start_in_the_subfolder_unless_they_fit_only_the_root(tmp_path):
     project = Project(tmp_path, {"top.py": "", "pkg/a.py": ""})
-    for each in ("*.py", "pkg/*.py"):
-        run = project.start({"goal": "Mark", "repo": str(project.repo / "pkg"), "each": each, "worker": "true"})
-        assert list(statuses(run)) == ["pkg/a.py"]
+    fields = {"goal": "Mark", "repo": str(project.repo / "pkg"), "worker": "chmod +x {path}"}
+    for each, test in (("pkg/*.py", "ls top.py"), ("*.py", "ls a.py")):
+        run = project.start(fields | {"each": each, "test": test})
+        assert list(statuses(run)) == ["pkg/a.py"] and run.result["tested"]
+    assert "`ls a.py` in pkg/ gave" in notes(project.then(project.client.revise("last", {"branch": "other"})))
+
+
+def test_work_that_git_would_not_take_as_it_is_gets_a_word(tmp_path):
+    project = Project(tmp_path, {".gitignore": "lib/\n*.log\n", ".gitattributes": "*.bin filter=lfs\n"})
+    tasks = {
+        "lost": {"paths": ["lib/new.py"], "do": "put('lib/new.py'); put('debug.log')"},
+        "exits": {"paths": ["e"], "do": "put('e'); sys.exit(1)", "retries": 0},
+    }
+    run = project.start(project.fields(tasks, test=None))
+    assert "git ignores it: lib/." in run.content and "--exit-zero" in run.gaps[0]
+    run = project.start(project.fields({"lost": tasks["lost"], "big": "big.bin"}, test=None))
+    assert "git ignores it: lib/." in notes(run) and "git filter (lfs): big.bin" in notes(run)
 
 
 def test_an_agent_whose_command_is_missing_does_not_become_a_model(project):

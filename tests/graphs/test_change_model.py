@@ -73,6 +73,8 @@ def test_a_model_plans_works_redoes_the_conflict_and_reviews(shop):
         assert conflicts(run) == [("semantic", ["hide-fee", "checkout"], True)]
         assert run.result["tested"] and run.result["review"] == {"summary": "Sound.", "objections": []}
         assert "charges.fee is public" in next(each.prompt for each in server.requests if role(each) == "review")
+        assert "docs: Name the unit." in server.requests[-1].prompt, "the reviewer is reminded of its objection"
+        assert any("holds your last accepted edits" in each.prompt for each in server.requests)
         spent = len(server.requests)
         project.decide("edited", "drop tests")
         assert [role(request) for request in server.requests[spent:]] == ["review"]
@@ -87,7 +89,8 @@ def test_a_plan_can_be_sent_back_edited_and_rejected(shop):
     with ModelServer([{"tasks": PLAN}, {"tasks": PLAN[:1]}]) as server:
         project.start(fields, model=server.model, base_url=server.url)
         run = project.decide("redo", "Fewer tasks")
-        assert "Fewer tasks" in server.requests[-1].prompt and json.loads(run.pending[0].content)["tasks"] == PLAN[:1]
+        assert all(text in server.requests[-1].prompt for text in ("Fewer tasks", '"id": "hide-fee"'))
+        assert json.loads(run.pending[0].content)["tasks"] == PLAN[:1]
         project.decide("edited", json.dumps({"tasks": PLAN[1:2]}))
         assert "needs 'split'" in project.decide("approved").pending[0].notes[0]
         assert project.decide("rejected").status == "rejected"

@@ -46,11 +46,18 @@ def test_an_edit_keeps_encoding_and_line_ends(space, encoding):
     write(space.root, {"src/c.py": text.encode(encoding)})
     assert "2\ta = 1\n3\tb = 2" in space.read_file("src/c.py")
     assert space.search("^b = 2$") == "src/c.py:3: b = 2"
+    assert space.search("订单").startswith("src/c.py:1:")
     space.edit_file("src/c.py", "a = 1\nb = 2", "a = 3\nb = 4")
+    space.edit_file("src/c.py", "总价", "税费")
+    text = text.replace("总价", "税费")
     assert (space.root / "src/c.py").read_bytes() == text.replace("1", "3").replace("2", "4").encode(encoding)
 
 
 def test_errors_say_what_to_do(space):
+    write(space.root, {"src/latin.py": "café = 1".encode("cp1252")})
+    with pytest.raises(BadInput, match="cannot hold"):
+        space.edit_file("src/latin.py", "café", "咖啡")
+    assert space.read_file("src/latin.py") == "1\tcafé = 1"
     with pytest.raises(BadInput, match="occurs 2 times"):
         space.edit_file("src/a.py", "= 1", "= 2")
     with pytest.raises(BadInput, match="Line 2 is close"):

@@ -7,11 +7,14 @@ from collections.abc import Iterator, Sequence
 from signoff.state.change import Change
 
 _STATEMENT = re.compile(r"(?:the )?(.+?)(?: (?:is|are|stays?|remains?|uses?|returns?|takes?) |\s*[=:]+\s*)(?:in )?(.+)")
+"""A subject and its value, as in "the amounts are in cents" or "unit: cents"."""
 
 
 def doubts(changes: Sequence[Change]) -> list[str]:
-    stated = [(c, " ".join(text.split())) for c in changes if c.made for text in c.made.work.notes.assumptions]
-    return [*_disagreements(stated), *_overtaken(stated, changes)]
+    made = [change for change in changes if change.made]
+    stated = [(change, " ".join(text.split())) for change in made for text in change.work.notes.assumptions]
+    overtaken = [doubt for change, text in stated for doubt in _overtaken(change, text, made)]
+    return [*_disagreements(stated), *overtaken]
 
 
 def _disagreements(stated: Sequence[tuple[Change, str]]) -> Iterator[str]:
@@ -25,13 +28,12 @@ def _disagreements(stated: Sequence[tuple[Change, str]]) -> Iterator[str]:
             yield "Assumptions differ: " + "; ".join(f'{id} assumes "{text}"' for id, text in views.values()) + "."
 
 
-def _overtaken(stated: Sequence[tuple[Change, str]], changes: Sequence[Change]) -> Iterator[str]:
+def _overtaken(change: Change, text: str, others: Sequence[Change]) -> Iterator[str]:
     """An assumption about a file that another task changed out of its author's sight."""
-    for change, text in stated:
-        assert change.made
-        named = {word.rstrip(".") for word in re.findall(r"[\w./-]+\.\w+", text)}
-        for other in changes if named and len(change.tasks) == 1 else ():
-            unseen = other.made and other.made.work.commit not in change.made.stack
-            files = [file for file in other.files if {file, file.rpartition("/")[2]} & named]
-            if unseen and files:
-                yield f'{change.step.id} assumes "{text}", and meanwhile {other.step.id} changed {files[0]}.'
+    named = set(re.findall(r"[\w./-]+\.\w+", text))
+    if not (named and change.made) or len(change.tasks) > 1:  # a redo sees all the work
+        return
+    for other in others:
+        files = [file for file in other.files if file in named or file.rpartition("/")[2] in named]
+        if files and other.work.commit not in change.made.stack:
+            yield f'{change.step.id} assumes "{text}", and meanwhile {other.step.id} changed {files[0]}.'

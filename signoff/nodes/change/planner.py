@@ -1,50 +1,82 @@
-"""A model explores the repository and proposes a plan, which a person approves before any work starts."""
+"""A model proposes a plan, which a person approves before any work starts."""
 
+from functools import partial
 from itertools import count
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from signoff.agents.job import Job
 from signoff.agents.workshop import Workshop
 from signoff.nodes.change import plans
 from signoff.nodes.change.request import Request
+from signoff.nodes.scene import Scene
 from signoff.state.change import Step
-from signoff.state.contract import Contract, pretty
-from signoff.state.errors import explain
+from signoff.state.coding import Proposal, sections
+from signoff.state.contract import pretty
+from signoff.state.errors import Fenced, SignoffError, explain
 from signoff.state.runs import Ask
-from signoff.state.tasks import Report
-from signoff.tools.workspace import Workspace
+from signoff.state.tasks import Report, Task
 
-INSTRUCTIONS = """\
-You plan a change to a repository. Each task of your plan goes to a worker who has a private checkout and sees only \
-the overall goal, that task, and the results of the tasks that it needs. Their changes are then tested together.
-
-Explore first: find the code that must change, and every caller, test and document that depends on it. Then:
-- Use as few tasks as the work allows. If one worker can do it comfortably, plan one task.
-- Give each task all the paths that it must write, new and deleted files included. Any other write is refused.
-- Tasks run side by side unless one needs another or their paths might overlap, so keep paths narrow.
-- Where tasks share an interface, settle it in one early task that the others need, and spell out its names.
-- Write each goal so that it stands alone: what to change, where, what must keep working, and how to tell it is done.
-- Plan no task just to run tests, review or merge. That happens anyway."""
+TASK = "@plan"
 
 
-class Proposed(Contract):
-    id: str = Field(description="A short name, such as split-module.")
-    goal: str = Field(description="A first line fit for a commit's subject, then the details.")
-    paths: list[str] = Field(description="Files, folders or globs that it may write, relative to the root.")
-    needs: list[str] = Field([], description="Ids of the tasks whose result it starts from.")
-
-
-class Proposal(Contract):
-    tasks: list[Proposed]
-
-    def steps(self, request: Request) -> list[Step]:
-        return [plans.step(request, task.id, task.paths, goal=task.goal, needs=task.needs) for task in self.tasks]
+def task(scene: Scene) -> Task:
+    request = scene.request(Request)
+    config = {"role": "plan", "base": request.base, "model": scene.options.model}
+    return Task(id=TASK, agent="planner", goal=request.goal, config=config)
 
 
 async def make_plan(job: Job, shop: Workshop) -> Report:
+    from signoff.agents.planner import propose  # a run with no model does not pay for its imports
+
+    proposal = await propose(job, shop.scratch, job.request(Request).base, _brief(job), partial(_complaint, job))
+    return Report(output=_as_approved(job, proposal).plain())
+
+
+def approved_steps(scene: Scene) -> list[Step]:
+    """Rejecting the plan ends the run."""
+    record = scene.ledger.tasks.get(scene.run.id, TASK)
+    if record.status == "verified":
+        return _steps(Proposal.model_validate(scene.output(record)), scene.request(Request))
+    with scene.current() as run:
+        pauses = [each for each in scene.ledger.pauses.all(run.id) if each.revision == run.revision]
+        if not (pauses and pauses[-1].state == "rejected"):
+            raise SignoffError(f"No plan was made. {record.error}")
+        scene.ledger.runs.end(run.id, "rejected")
+    raise Fenced("The plan was rejected.")
+
+
+def _steps(proposal: Proposal, request: Request) -> list[Step]:
+    return [plans.step(request, each.id, each.paths, goal=each.goal, needs=each.needs) for each in proposal.tasks]
+
+
+def _brief(job: Job) -> str:
     request = job.request(Request)
-    content, problems = pretty((await _propose(job, shop, request)).plain()), list[str]()
+    sent_back = [each for each in job.ledger.pauses.all(job.run.id) if each.ask.task == TASK and each.state == "redo"]
+    built_in = "Models that can read, edit, move and delete files and run the tests. They can run nothing else."
+    return sections(
+        {
+            "Goal": request.goal,
+            "The workers": f"The command `{request.worker}`, run once for each task." if request.worker else built_in,
+            "The tests": f"`{request.test}`, in {request.folder or 'the root'}" if request.test else "None are run.",
+            "Your last plan, which the person sent back": sent_back[-1].ask.content if sent_back else "",
+            "What they ask for, oldest first": "\n\n".join(job.feedback),
+        }
+    )
+
+
+async def _complaint(job: Job, proposal: Proposal) -> str | None:
+    request = job.request(Request)
+    problems = plans.problems(_steps(proposal, request))
+    calls = job.remaining().get("calls")
+    if calls is not None and not request.worker and len(proposal.tasks) > calls:
+        problems.append(f"The budget has {calls:g} model calls left, fewer than one for each task. Plan fewer.")
+    return "\n".join(problems) or None
+
+
+def _as_approved(job: Job, proposal: Proposal) -> Proposal:
+    """The person may edit the plan, and is asked again for as long as it cannot run."""
+    content, problems = pretty(proposal.plain()), list[str]()
     for version in count():
         ask = Ask(
             kind="approval",
@@ -58,36 +90,9 @@ async def make_plan(job: Job, shop: Workshop) -> Report:
         content = job.pause(ask).ask.content
         try:
             proposal = Proposal.model_validate_json(content)
-            if not (problems := plans.problems(proposal.steps(request))):
-                break
+            problems = plans.problems(_steps(proposal, job.request(Request)))
         except ValidationError as error:
             problems = [explain(error)]
-    return Report(output=proposal.plain())
-
-
-async def _propose(job: Job, shop: Workshop, request: Request) -> Proposal:
-    from signoff.agents.coder_model import guidance, readers
-    from signoff.agents.model.conversation import converse
-    from signoff.agents.toolbox import clip
-
-    async def check(proposal: Proposal) -> str | None:
-        found = plans.problems(proposal.steps(request))
-        calls = job.remaining().get("calls")
-        if calls is not None and not request.worker and len(proposal.tasks) > calls:
-            found.append(f"The budget has {calls:g} model calls left, fewer than one for each task. Plan fewer.")
-        return "\n".join(found) or None
-
-    async with shop.scratch.worktree(request.base, "plan") as worktree:
-        files = Workspace(worktree.path)
-        sections = [f"# Goal\n{request.goal}", f"# Files\n{clip(files.list_files(), 8000)}"]
-        sections += [f"# The person sent your last plan back\n{reason}" for reason in job.feedback]
-        return await converse(
-            job,
-            name="planner",
-            instructions=f"{INSTRUCTIONS}\n\n{await guidance(worktree)}",
-            prompt="\n\n".join(sections),
-            tools=readers(files),
-            answer=Proposal,
-            check=check,
-            max_steps=40,
-        )
+        if not problems:
+            break
+    return proposal

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from signoff.nodes.change.request import Request
 from signoff.state import globs
@@ -32,11 +33,18 @@ def matching(glob: str, files: Sequence[str]) -> set[str]:
     """The files and folders that match. What lies inside a match belongs to it."""
     found = set()
     for file in files:
-        names = file.split("/")
-        paths = ["/".join(names[:depth]) for depth in range(1, len(names) + (not glob.endswith("/")))]
-        candidates = paths[-1:] if glob.endswith("**") else paths
-        found.update([path for path in candidates if globs.matches(glob, path, inside=False)][:1])
+        matches = (path for path in _candidates(glob, file) if globs.matches(glob, path, inside=False))
+        if outermost := next(matches, None):
+            found.add(outermost)
     return found
+
+
+def _candidates(glob: str, file: str) -> list[str]:
+    """`*/` picks folders and `**` files. Any other pattern may pick the file or a folder above it."""
+    *folders, _ = accumulate(file.split("/"), "{}/{}".format)
+    if glob.endswith("/"):
+        return folders
+    return [file] if glob.endswith("**") else [*folders, file]
 
 
 def for_each(request: Request, glob: str, files: Sequence[str]) -> list[Step]:

@@ -1,4 +1,4 @@
-"""What the person is offered once the queue has come to rest."""
+"""What the person is offered once the queue has come to rest, and the edits that they may make to it."""
 
 import re
 from collections.abc import Iterator
@@ -10,129 +10,167 @@ from signoff.nodes.change import sheet
 from signoff.nodes.change.assumptions import doubts
 from signoff.nodes.change.request import Request
 from signoff.nodes.change.search import UNNAMED
-from signoff.nodes.change.work import OVERRULED, told
+from signoff.nodes.change.wording import listed, told
 from signoff.nodes.scene import Scene
-from signoff.state.change import LEFT_OUT, Change, Conflict, Queue
+from signoff.state.change import LEFT_OUT, Change, Queue
+from signoff.state.coding import Notes
+from signoff.state.errors import BadInput
 from signoff.state.runs import Delivery
 from signoff.tools import git
 
 SCRATCH = "scratch"
+"""The scratch repository's place in the run's folder."""
 
 
 async def delivery(scene: Scene, queue: Queue) -> Delivery:
     request, scratch = scene.request(Request), git.Scratch(scene.run_folder / SCRATCH)
-    tip, made = request.base, {}
-    for change in queue.having("verified"):
-        commit = queue.integration.commits[change.step.id]
-        if change.made and commit != tip:
-            made[commit], tip = (change.step.id, told(change.made.work.notes)), commit
-    diffs = zip(made.values(), await git.patches(scratch, list(made), binary=False), strict=True)
-    sections = {id: (report, diff.decode(errors="replace")) for (id, report), diff in diffs}
-    branch = (request.branch or _branch_name(request.goal, scene.run.id)) if sections else None
+    commits = _commits(queue, request.base)
+    tip = [request.base, *commits.values()][-1]
+    branch = (request.branch or _branch_name(request.goal, scene.run.id)) if commits else None
     moved = await git.moved(Path(request.repo), request.base)
-    result = _result(request, queue, bool(sections)) | {
+    result = _result(queue) | {
+        "tested": bool(commits) and queue.integration.tested,
         "diff": await scratch.exact_diff(request.base, tip),
         "branch": branch,
+        "base": request.base,
         "base_moved": moved,
     }
     if not branch:
-        return Delivery(result=result, content="There is no change to offer.", format="text", gaps=[*_left_out(queue)])
+        content = "\n".join(["There is no change to offer.", *_ignored(queue)])
+        return Delivery(result=result, content=content, format="text", gaps=[*_left_out(queue)])
+    notes = [*_of_tests(request, queue), *_of_tasks(queue), *await _of_checkout(request, queue)]
     return Delivery(
         result=result,
-        content=sheet.write(sections),
+        content=await _sheet(scratch, queue, commits),
         format="diff",
-        notes=[*_notes(request, queue), *filter(None, [moved])],
+        notes=[*notes, moved] if moved else notes,
         gaps=[*_left_out(queue), *_unchecked(request, queue)],
         actions=[publishing.branch(scene, request.repo, branch, tip, SCRATCH, base=request.base)],
     )
 
 
-def overrule(scene: Scene, queue: Queue) -> None:
-    """A task whose change is left out does not stand in the run as verified."""
-    with scene.current():
-        records = scene.tasks()
-        for change in queue.having(*LEFT_OUT):
-            for id in change.tasks:
-                if records[id].status == "verified":
-                    error = OVERRULED + _why(queue, change)
-                    scene.ledger.tasks.change(scene.run.id, id, status=change.status, error=error)
+def check_edit(delivery: Delivery, text: str) -> None:
+    """An edit can only drop tasks, and must leave one, or let one back in that had to give way."""
+    gone = set(sheet.dropped(delivery.content, text))
+    offered = {each["task"] for each in delivery.result["changes"] if each["status"] == "verified" and each["files"]}
+    winners = {id for each in delivery.result["conflicts"] if not each["resolved"] for id in each["tasks"][:-1]}
+    if offered <= gone and winners.isdisjoint(gone):
+        raise BadInput("That drops every task. To turn the result down, reject it.")
 
 
-def _result(request: Request, queue: Queue, offered: bool) -> dict[str, Any]:
+def _commits(queue: Queue, base: str) -> dict[str, str]:
+    """By task, the commits of the branch. A task that changed nothing has none."""
+    commits, tip = {}, base
+    for change in queue.having("verified"):
+        if (commit := queue.integration.commits[change.step.id]) != tip:
+            tip = commits[change.step.id] = commit
+    return commits
+
+
+async def _sheet(scratch: git.Scratch, queue: Queue, commits: dict[str, str]) -> str:
+    patches = zip(commits, await git.patches(scratch, list(commits.values()), binary=False), strict=True)
+    return sheet.write(
+        (id, told(queue.changes[id].work.notes), patch.decode(errors="replace")) for id, patch in patches
+    )
+
+
+def _result(queue: Queue) -> dict[str, Any]:
     return {
         "changes": [_change(change) for change in queue.changes.values()],
-        "conflicts": [conflict.plain() | {"resolved": _is_resolved(queue, conflict)} for conflict in queue.conflicts],
-        "tested": offered and queue.integration.tested,
+        "conflicts": [conflict.plain() | {"resolved": queue.is_resolved(conflict)} for conflict in queue.conflicts],
         "test_runs": len(queue.runs),
         "failed_before": queue.integration.failed_before,
         "doubts": doubts(queue.having("verified", "failed")),
         "review": queue.review.plain() if queue.review else None,
-        "base": request.base,
     }
 
 
 def _change(change: Change) -> dict[str, Any]:
-    notes = change.made.work.notes.model_dump(exclude={"status"}) if change.made else {}
-    facts = {"task": change.step.id, "status": change.status, "files": change.files, "attempts": change.attempts}
-    return facts | {"why": change.why} | notes
+    notes = change.work.notes if change.made else Notes()
+    return {
+        "task": change.step.id,
+        "status": change.status,
+        "files": change.files,
+        "ignored": change.work.ignored if change.made else [],
+        "attempts": change.attempts,
+        "why": change.why,
+        **notes.model_dump(exclude={"status"}),
+    }
 
 
-def _notes(request: Request, queue: Queue) -> Iterator[str]:
-    done, workers = queue.integration, sorted({change.step.agent for change in queue.having("verified")})
-    if done.tested:
-        yield f"Tested together: `{request.test}` gave {done.summary}."
+def _of_tests(request: Request, queue: Queue) -> Iterator[str]:
+    found = queue.integration
+    if found.tested:
+        yield f"Tested together: {_command(request)} gave {found.summary}."
     elif not request.test:
         yield "Not tested, because no --test command was given."
-    if done.failed_before == [UNNAMED]:
+    if found.failed_before == [UNNAMED]:
         yield "The test command failed before the change."
-    elif done.failed_before:
-        yield f"Failed before the change ({len(done.failed_before)}): {', '.join(done.failed_before[:10])}."
-    yield from done.notes
+    elif found.failed_before:
+        yield f"Failed before the change ({len(found.failed_before)}): {listed(found.failed_before)}."
+    yield from found.notes
+
+
+def _of_tasks(queue: Queue) -> Iterator[str]:
     for conflict in queue.conflicts:
-        outcome = ", resolved by a redo" if _is_resolved(queue, conflict) else ""
-        if outcome or conflict.kind != "scope":  # which is a gap already
-            yield f"A {conflict.kind} conflict in {' + '.join(conflict.tasks)}{outcome}. {conflict.detail}"
+        name = f"A {conflict.kind} conflict in {' + '.join(conflict.tasks)}"
+        if queue.is_resolved(conflict):
+            yield f"{name}, resolved by a redo. {conflict.detail}"
+        elif conflict.kind != "scope":  # which is a gap already
+            yield f"{name}. {conflict.detail}"
     yield from doubts(queue.having("verified", "failed"))[:10]
     if idle := [change.step.id for change in queue.having("verified") if not change.files]:
-        yield f"Changed nothing ({len(idle)}): {', '.join(idle[:10])}."
+        yield f"Changed nothing ({len(idle)}): {listed(idle)}."
+    yield from _ignored(queue)
     if queue.review:
         yield f"Review: {queue.review.summary or 'no remarks.'}"
     elif not queue.reviewed:
+        workers = sorted({change.step.agent for change in queue.having("verified")})
         yield f"Made by {', '.join(workers)}. No model reviewed it: --model adds a reviewer."
+
+
+async def _of_checkout(request: Request, queue: Queue) -> list[str]:
+    notes = []
+    files = [file for change in queue.having("verified") for file in change.files]
+    if filtered := await git.filtered(Path(request.repo), files):
+        notes.append(
+            f"Committed as written, without your git filter ({', '.join(sorted(set(filtered.values())))}): "
+            f"{listed(list(filtered))}. On the branch, `git add --renormalize .` applies it."
+        )
     if request.dirty:
-        yield "Your uncommitted work is untouched, and is not a part of this change or its tests."
+        notes.append("Your uncommitted work is untouched, and is not a part of this change or its tests.")
+    return notes
+
+
+def _ignored(queue: Queue) -> Iterator[str]:
+    if paths := sorted({path for change in queue.having("verified") for path in change.work.ignored}):
+        yield f"Written, but not a part of the change, because git ignores it: {listed(paths)}."
 
 
 def _left_out(queue: Queue) -> Iterator[str]:
     for change in queue.having(*LEFT_OUT):
-        if change.status != "cancelled" or not change.made:  # what the person dropped is not missing
-            yield f"'{change.step.id}' is left out. {_why(queue, change)}"
+        is_dropped = change.status == "cancelled" and change.made  # which is the person's wish, and no gap
+        if not is_dropped:
+            yield f"'{change.step.id}' is left out. {queue.why_left_out(change)}"
 
 
 def _unchecked(request: Request, queue: Queue) -> Iterator[str]:
     if request.test and not queue.integration.tested:
         yield (
-            "The tests fail with and without the change, so they show nothing. To keep the work and test it again: "
-            f"signoff revise RUN --test CMD\n{queue.integration.summary}"
+            f"{_command(request)} fails with and without the change, so the tests show nothing. To keep the work and "
+            f"test it again: signoff revise RUN --test CMD\n{queue.integration.summary}"
         )
     if queue.unreviewed:
         yield f"The review did not finish. {queue.unreviewed}"
-    for objection in queue.review.objections if queue.review else ():
+    for objection in queue.objections:
         if queue.changes[objection.task].status == "verified":
             yield f"The reviewer still objects to '{objection.task}': {objection.problem}"
 
 
-def _is_resolved(queue: Queue, conflict: Conflict) -> bool:
-    *rivals, last = (queue.changes[id].status for id in conflict.tasks)
-    return last == "verified" and set(rivals) <= {"verified", "cancelled"}
-
-
-def _why(queue: Queue, change: Change) -> str:
-    id, why = change.step.id, change.why.partition("\n\n")[0]
-    rivals = [other for conflict in queue.conflicts if conflict.tasks[-1] == id for other in conflict.tasks[:-1]]
-    redone = change.status == "failed" and rivals and change.tasks[1:]
-    return f"It conflicts with {', '.join(rivals)}, and a redo did not help. {why}" if redone else why
+def _command(request: Request) -> str:
+    return f"`{request.test}` in {request.folder}/" if request.folder else f"`{request.test}`"
 
 
 def _branch_name(goal: str, run: str) -> str:
-    return "signoff/" + "-".join([*re.findall(r"[a-z0-9]{1,20}", goal.lower())[:5], run])
+    words = re.findall(r"[a-z0-9]{1,20}", goal.lower())
+    return "signoff/" + "-".join([*words[:5], run])

@@ -30,6 +30,8 @@ class Request(TeamRequest):
     timeout: Annotated[PositiveFloat, Flag("SECONDS", "For one attempt or test run.")] = 1800
 
     base: str = ""
+    folder: str = ""
+    """Where the test command starts, relative to the root."""
     dirty: bool = False
     steps: list[Step] = []
     """Empty when a model makes the plan."""

@@ -1,10 +1,10 @@
 """Refusing a bad request before any work is paid for, and pinning a good one to a commit."""
 
 import shlex
-import shutil
 from pathlib import Path
 
 from signoff.agents.coder import find_command
+from signoff.agents.workshop import starting_folder
 from signoff.nodes.change import plans
 from signoff.nodes.change.request import Request
 from signoff.state import globs
@@ -12,7 +12,7 @@ from signoff.state.change import WHOLE, Step
 from signoff.state.errors import BadInput
 from signoff.state.runs import Options
 from signoff.tools import git
-from signoff.tools.testing.run import parse
+from signoff.tools.testing.run import check_command
 
 
 async def resolve(request: Request, options: Options) -> Request:
@@ -20,22 +20,21 @@ async def resolve(request: Request, options: Options) -> Request:
         raise BadInput('Say what should change, such as: signoff change "Split the payment module" --test pytest')
     if request.plan and request.each:
         raise BadInput("--plan and --each both make the plan. Give one of them.")
-    folder = Path(request.repo).expanduser().resolve()
-    repo = await git.toplevel(folder)
+    here = Path(request.repo).expanduser().resolve()
+    repo = await git.toplevel(here)
+    request = request.model_copy(update={"repo": str(repo), "base": await git.resolve(repo)})
+    request.dirty = await git.is_dirty(repo)
     if request.branch is not None:
         await git.check_branch(repo, request.branch)
     if request.test is not None:
-        _check_test(request.test, repo)
-    pinned = {
-        "repo": str(repo),
-        "base": await git.resolve(repo),
-        "dirty": await git.is_dirty(repo),
-        "plan": request.plan and str(Path(request.plan).expanduser().absolute()),
-        "worker": None if request.worker is None else shlex.join(find_command(request.worker, repo, Path.cwd())),
-    }
-    request = request.model_copy(update=pinned)
-    if request.each is not None and repo in folder.parents:
-        request.each = await _from_folder(request, globs.check(request.each), folder.relative_to(repo).as_posix())
+        request.folder = await starting_folder(request.test, repo, here / request.folder)
+        check_command(request.test, repo, request.folder)
+    if request.worker is not None:
+        request.worker = shlex.join(find_command(request.worker, repo, Path.cwd()))
+    if request.plan:
+        request.plan = str(Path(request.plan).expanduser().absolute())
+    if request.each is not None and repo in here.parents:
+        request.each = await _from_folder(request, globs.check(request.each), here.relative_to(repo).as_posix())
     steps = await _steps(request, options)
     if not options.model and (idle := [s.id for s in steps if not (s.coder.command or s.coder.model)]):
         raise BadInput(f"Nobody can do task '{idle[0]}'. Name a command with --worker CMD, or add --model NAME.")
@@ -58,9 +57,3 @@ async def _steps(request: Request, options: Options) -> list[Step]:
         files = await git.files(Path(request.repo), request.base)
         return plans.for_each(request, globs.check(request.each), files)
     return [] if options.model else [plans.step(request, WHOLE, ["**"])]
-
-
-def _check_test(command: str, repo: Path) -> None:
-    program = next((word for word in parse(command) if "=" not in word), "")
-    if not shutil.which(program if Path(program).name == program else repo / program):
-        raise BadInput(f"Cannot run the test command '{program}'. Check that it is installed and on PATH.")

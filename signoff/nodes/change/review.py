@@ -5,10 +5,10 @@ from signoff.agents.workshop import Workshop
 from signoff.nodes.change.assumptions import doubts
 from signoff.nodes.change.request import Request
 from signoff.nodes.change.sheet import wishes
-from signoff.nodes.change.work import told
+from signoff.nodes.change.wording import told
 from signoff.nodes.scene import Scene
-from signoff.state.change import Queue
-from signoff.state.coding import Review
+from signoff.state.change import LEFT_OUT, Change, Queue
+from signoff.state.coding import Review, sections
 from signoff.state.tasks import Report, Task
 from signoff.tools import git
 
@@ -21,45 +21,56 @@ def is_due(scene: Scene, queue: Queue) -> bool:
 
 
 def task(scene: Scene, queue: Queue) -> Task:
-    request, changes = scene.request(Request), queue.having("verified")
-    sections = {
-        "Goal": [request.goal, *(wish.text for wish in wishes(scene)[: queue.heard] if wish.state == "redo")],
-        "Tests": ["No test newly fails." if queue.integration.tested else "Not tested.", *queue.integration.notes],
-        "Left out, as the person will be told": [c.step.id for c in queue.changes.values() if c.status != "verified"],
-        "Assumptions to check": doubts(changes),
-        "Tasks and their reports": [
-            f"## {c.step.id}\n{c.step.goal if c.step.goal != request.goal else ''}\n{told(c.made.work.notes)}"
-            for c in changes
-            if c.made
-        ],
-    }
-    brief = "\n\n".join("\n".join([f"# {title}", *lines]) for title, lines in sections.items() if lines)
     config = {
         "role": "review",
         "model": scene.options.model,
         "tree": queue.integration.tree,
-        "commits": {change.step.id: change.made.work.commit for change in changes if change.made},
+        "commits": {change.step.id: change.work.commit for change in queue.having("verified")},
     }
-    return Task(
-        id=f"@review#{queue.round}", agent="reviewer", goal=brief[:MAX_BRIEF], final=True, retries=1, config=config
-    )
+    return Task(id=_id(queue), agent="reviewer", goal=_brief(scene, queue), final=True, retries=1, config=config)
+
+
+def _id(queue: Queue) -> str:
+    return f"@review#{queue.round}"
+
+
+def _brief(scene: Scene, queue: Queue) -> str:
+    goal, changes, found = scene.request(Request).goal, queue.having("verified"), queue.integration
+    asked = [wish.text for wish in wishes(scene)[: queue.heard] if wish.state == "redo"]
+    earlier = [f"{each.task}: {each.problem}" for each in queue.objections]
+    parts = {
+        "Goal": [goal, *asked],
+        "Tests": ["No test newly fails." if found.tested else "Not tested.", *found.notes],
+        "Left out, as the person will be told, so do not object that it is missing": [
+            _about(change, goal) for change in queue.having(*LEFT_OUT)
+        ],
+        "Objections to the last version: see whether they are met": earlier,
+        "Assumptions to check": doubts(changes),
+        "Tasks and their reports": [f"{_about(change, goal)}\n{told(change.work.notes)}" for change in changes],
+    }
+    return sections({title: "\n".join(lines) for title, lines in parts.items()})[:MAX_BRIEF]
+
+
+def _about(change: Change, goal: str) -> str:
+    step = change.step
+    return f"## {step.id}" if step.goal == goal else f"## {step.id}\n{step.goal}"
 
 
 async def read(job: Job, shop: Workshop) -> Report:
-    from signoff.agents.reviewer import review
+    from signoff.agents.reviewer import review  # a run with no model does not pay for its imports
 
-    scratch, config = shop.scratch, job.task.config
-    diffs = await git.patches(scratch, list(config["commits"].values()), binary=False)
-    result = await scratch.commit(config["tree"], job.request(Request).base, "For review")
-    texts = {id: diff.decode(errors="replace") for id, diff in zip(config["commits"], diffs, strict=True)}
-    return Report(output=(await review(job, scratch, result, job.task.goal, texts)).plain())
+    scratch, commits = shop.scratch, job.task.config["commits"]
+    patches = await git.patches(scratch, list(commits.values()), binary=False)
+    diffs = {id: patch.decode(errors="replace") for id, patch in zip(commits, patches, strict=True)}
+    result = await scratch.commit(job.task.config["tree"], job.request(Request).base, "For review")
+    return Report(output=(await review(job, scratch, result, job.task.goal, diffs)).plain())
 
 
 def take_in(scene: Scene, queue: Queue) -> None:
-    record = scene.ledger.tasks.get(scene.run.id, f"@review#{queue.round}")
+    record = scene.ledger.tasks.get(scene.run.id, _id(queue))
     output = scene.output(record)
     queue.review = None if output is None else Review.model_validate(output)
     queue.reviewed, queue.unreviewed = queue.integration.tree, record.error
-    for objection in queue.review.objections if queue.review else ():
+    for objection in queue.objections:
         if queue.changes[objection.task].chances > 0:
             queue.send_back(objection.task, f"The reviewer objects: {objection.problem}")

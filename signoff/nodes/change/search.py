@@ -1,17 +1,21 @@
 """The merge queue's search: which changes break the tests, found in few test runs. No I/O of its own."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
 UNNAMED = "*"
 """Stands for a failure that the test command does not put a name to."""
+SHORT = 16
+"""In a queue of up to this many tasks, a test run is spent to see whether a task has a second rival. In a longer one
+the search is costly already, so that run is made only if some failure is still unexplained."""
 
 Tasks = tuple[str, ...]
+Failures = frozenset[str]
 
 
 class Trial(Protocol):
-    async def __call__(self, tasks: Tasks, *, again: bool = False) -> frozenset[str]:
+    async def __call__(self, tasks: Tasks, *, again: bool = False) -> Failures:
         """The tests that newly fail with just these changes. Only `again` may repeat an earlier run."""
 
 
@@ -21,6 +25,14 @@ class Guilt:
     """They fail together, with what they need, and no longer if one is taken away. The last is put out."""
     together: Tasks
     """The same with what they need: a set that was seen to fail."""
+
+    @property
+    def loser(self) -> str:
+        return self.tasks[-1]
+
+    @property
+    def rivals(self) -> Tasks:
+        return self.tasks[:-1]
 
 
 @dataclass
@@ -35,51 +47,79 @@ class Search:
         """The tasks that pass together. One that is neither among them nor put out needs one that was."""
         kept = tuple(self.needs)
         while kept and (failures := await self.trial(kept)):
-            if guilt := await self._blame(kept, failures):
-                self.guilty.append(guilt)
-                kept = tuple(task for task in kept if guilt.tasks[-1] not in self._with_needs([task]))
-            else:
+            loser = await self._first_to_fail(kept, failures)
+            if not (guilt := await self._with_rivals(loser, kept[: kept.index(loser)], kept, failures)):
                 break
+            self.guilty.append(guilt)
+            kept = self._without(kept, [loser])
+        if len(self.needs) <= SHORT or await self._is_unexplained():
+            for guilt in tuple(self.guilty):
+                await self._find_more_rivals(guilt, kept)
         return kept
 
-    async def _blame(self, tasks: Tasks, failures: frozenset[str]) -> Guilt | None:
-        """One bisection for each guilty task, the latest first. None if the failure does not come back."""
-
-        async def fails(some: Iterable[str]) -> bool:
-            # Only these failures count: half of a refactor may break other tests, which its other half mends.
-            subset = self._with_needs(some)
-            found = await self.trial(subset)
-            if not found:
-                self.passing.add(subset)
-            return bool(found & failures or (found and UNNAMED in found | failures))
-
+    async def _first_to_fail(self, tasks: Tasks, failures: Failures) -> str:
+        """The task with which the failures begin, when the tasks are added in order."""
         cleared = max((size for size in range(len(tasks)) if tasks[:size] in self.passing), default=0)
-        size = await self._shortest(tasks, (), cleared + 1, fails)
-        guilty, suspects = tasks[size - 1 : size], tasks[: size - 1]
-        while suspects := tuple(task for task in suspects if task not in self._with_needs(guilty)):
-            if len(guilty) > 1 and await fails(guilty):
+        return tasks[await self._shortest(tasks, (), failures, at_least=cleared + 1) - 1]
+
+    async def _with_rivals(self, loser: str, suspects: Tasks, whole: Tasks, failures: Failures) -> Guilt | None:
+        """One bisection for each rival, the latest first. None if the failure of `whole` does not come back."""
+        guilty: Tasks = (loser,)
+        while suspects := self._apart_from(suspects, guilty):
+            has_rival = len(guilty) > 1
+            if has_rival and await self._fails(guilty, failures):
                 break
-            if len(guilty) == 2 and not await self.trial(tasks, again=True):
+            if len(guilty) == 2 and not await self.trial(whole, again=True):
                 return None  # a flaky failure would make every task look guilty
-            size = await self._shortest(suspects, guilty, int(len(guilty) > 1), fails)
+            size = await self._shortest(suspects, guilty, failures, at_least=1 if has_rival else 0)
             if not size:
                 break
             guilty, suspects = (suspects[size - 1], *guilty), suspects[: size - 1]
         return Guilt(guilty, self._with_needs(guilty))
 
-    async def _shortest(
-        self, suspects: Tasks, guilty: Tasks, low: int, fails: Callable[[Sequence[str]], Awaitable[bool]]
-    ) -> int:
-        """How few of the first suspects, at least `low`, fail with the guilty. All of them are known to."""
-        high = len(suspects)
-        hunch = sum(len(guilt.tasks) == 1 for guilt in self.guilty) > 1  # where many fail alone, so may the next
+    async def _is_unexplained(self) -> bool:
+        """Whether a test failed with all the tasks, and with none of the guilty sets."""
+        failures = await self.trial(tuple(self.needs))
+        for guilt in self.guilty:
+            failures -= await self.trial(guilt.together)
+        return bool(failures)
+
+    async def _find_more_rivals(self, guilt: Guilt, kept: Tasks) -> None:
+        """Try the loser with the kept tasks that are not yet its rivals, until it passes."""
+        if not set(self._with_needs([guilt.loser])) <= {*kept, guilt.loser}:
+            return
+        while not set(guilt.rivals).isdisjoint(kept):
+            kept = self._without(kept, guilt.rivals)
+            whole = self._with_needs([*kept, guilt.loser])
+            if not self._apart_from(kept, [guilt.loser]) or not (failures := await self.trial(whole)):
+                return
+            if await self.trial(kept):  # the others cannot do without the rival
+                return
+            found = await self._with_rivals(guilt.loser, kept, whole, failures)
+            if not (found and found.rivals):
+                return
+            self.guilty.append(guilt := found)
+
+    async def _shortest(self, suspects: Tasks, guilty: Tasks, failures: Failures, at_least: int) -> int:
+        """How few of the first suspects fail with the guilty. All of them are known to."""
+        low, high = at_least, len(suspects)
+        many_fail_alone = sum(not guilt.rivals for guilt in self.guilty) > 1
+        middle = low if many_fail_alone else (low + high) // 2  # then so may the very next
         while low < high:
-            middle, hunch = low if hunch else (low + high) // 2, False
-            if await fails(suspects[:middle] + guilty):
+            if await self._fails(suspects[:middle] + guilty, failures):
                 high = middle
             else:
                 low = middle + 1
+            middle = (low + high) // 2
         return high
+
+    async def _fails(self, tasks: Tasks, failures: Failures) -> bool:
+        """Only these failures count: half of a refactor may break other tests, which its other half mends."""
+        tasks = self._with_needs(tasks)
+        if not (found := await self.trial(tasks)):
+            self.passing.add(tasks)
+            return False
+        return UNNAMED in found | failures or not found.isdisjoint(failures)
 
     def _with_needs(self, tasks: Iterable[str]) -> Tasks:
         wanted = set(tasks)
@@ -87,3 +127,16 @@ class Search:
             if task in wanted:
                 wanted.update(self.needs[task])
         return tuple(task for task in self.needs if task in wanted)
+
+    def _apart_from(self, tasks: Tasks, others: Iterable[str]) -> Tasks:
+        """The tasks that are neither among the others nor needed by them."""
+        taken = set(self._with_needs(others))
+        return tuple(task for task in tasks if task not in taken)
+
+    def _without(self, tasks: Tasks, others: Iterable[str]) -> Tasks:
+        """The tasks that are neither among the others nor need them."""
+        gone = set(others)
+        for task, needs in self.needs.items():
+            if not gone.isdisjoint(needs):
+                gone.add(task)
+        return tuple(task for task in tasks if task not in gone)

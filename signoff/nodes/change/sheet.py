@@ -1,7 +1,7 @@
 """The diff by task that the person reads, and what their edits and reasons ask for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 from signoff.nodes.scene import Scene
 from signoff.state.change import Queue
@@ -12,10 +12,10 @@ HINT = "# To leave a task out, edit its `keep` to `drop`. The rest is then teste
 _HEADING = re.compile(r"^(keep|drop) +(.+?)[ \t\r]*$", re.MULTILINE)
 
 
-def write(sections: Mapping[str, tuple[str, str]]) -> str:
-    """`sections` holds each task's report and diff."""
+def write(tasks: Iterable[tuple[str, str, str]]) -> str:
+    """From each task's id, report and diff."""
     parts = [HINT]
-    for id, (report, diff) in sections.items():
+    for id, report, diff in tasks:
         comments = "".join(f"# {line}\n" for line in report.splitlines())
         parts.append(f"keep {_label(id)}\n{comments}{diff}".rstrip("\n"))
     return "\n\n".join(parts) + "\n"
@@ -34,8 +34,8 @@ def dropped(original: str, edited: str) -> list[str]:
             )
     if not after:
         raise BadInput(f"The edit names no task. Write a line `drop TASK` for each. {nearest('', before)}")
-    is_whole = any(verb == "keep" for verb, _ in after.values())
-    gone = [id for id in before if (after[id][0] == "drop" if id in after else is_whole)]
+    kept = [id for id, (verb, _) in after.items() if verb == "keep"]
+    gone = [id for id in before if id not in kept] if kept else list(after)
     if not gone:
         raise BadInput("The edit drops no task, so the result waits as it was.")
     return gone
@@ -65,6 +65,7 @@ def _says(text: str, name: str) -> bool:
 
 
 def _label(id: str) -> str:
+    """An id on one line. It may be a file's name."""
     return " ".join(id.split())
 
 

@@ -9,22 +9,16 @@ from typing import Any, NotRequired
 from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
-from signoff.nodes.change import plans, report, review, sheet, work
-from signoff.nodes.change.integrate import Batch
-from signoff.nodes.change.planner import Proposal
+from signoff.nodes.change import integrate, planner, plans, report, review, sheet, work
 from signoff.nodes.change.request import Request
 from signoff.nodes.scene import Scene
-from signoff.state.change import Integration, Queue
-from signoff.state.errors import Fenced, SignoffError
+from signoff.state.change import Queue
 from signoff.state.graph import RunState
-from signoff.state.tasks import Task
-
-PLANNER = "@plan"
 
 
 class ChangeState(RunState):
     queue: NotRequired[str]
-    """An artifact."""
+    """The artifact that holds the `Queue`."""
 
 
 def _load(state: ChangeState, runtime: Runtime[Context]) -> tuple[Scene, Queue]:
@@ -34,25 +28,8 @@ def _load(state: ChangeState, runtime: Runtime[Context]) -> tuple[Scene, Queue]:
 
 async def open_queue(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str]:
     scene = Scene.of(state, runtime)
-    request = scene.request(Request)
-    steps = request.steps or Proposal.model_validate(_approved_plan(scene)).steps(request)
+    steps = scene.request(Request).steps or planner.approved_steps(scene)
     return {"queue": scene.put(Queue.of(plans.in_order(steps)))}
-
-
-def _approved_plan(scene: Scene) -> Any:
-    with scene.current() as run:
-        pauses = [p for p in scene.ledger.pauses.all(run.id) if (p.ask.task, p.revision) == (PLANNER, run.revision)]
-        if not (pauses and pauses[-1].state == "rejected"):
-            return _output(scene, PLANNER, "No plan was made.")
-        scene.ledger.runs.end(run.id, "rejected")
-    raise Fenced("The plan was rejected.")
-
-
-def _output(scene: Scene, id: str, failure: str) -> Any:
-    record = scene.ledger.tasks.get(scene.run.id, id)
-    if record.status != "verified":
-        raise SignoffError(f"{failure} {record.error}")
-    return scene.output(record)
 
 
 async def assign(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str]:
@@ -64,24 +41,14 @@ async def assign(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str
 
 async def enqueue(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str]:
     scene, queue = _load(state, runtime)
-    request = scene.request(Request)
     work.take_in(scene, queue)
-    batch = Batch(
-        base=request.base,
-        test=request.test,
-        revision=scene.run.revision,
-        entries=[change.entry(request.goal) for change in queue.having("verified", "queued")],
-        settled=[change.step.id for change in queue.having("verified")],
-    )
-    config = {"role": "integrate", "batch": batch.plain()}
-    scene.plan([Task(id=f"@integrate#{queue.round}", agent="integrator", final=True, config=config)])
+    scene.plan([integrate.task(scene, queue)])
     return {"queue": scene.put(queue)}
 
 
 async def merge(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str]:
     scene, queue = _load(state, runtime)
-    found = _output(scene, f"@integrate#{queue.round}", "The finished work is kept, but it was not integrated.")
-    queue.merge(Integration.model_validate(found))
+    integrate.take_in(scene, queue)
     return {"queue": scene.put(queue)}
 
 
@@ -105,7 +72,7 @@ async def hear(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str]:
 async def deliver(state: ChangeState, runtime: Runtime[Context]) -> dict[str, Any]:
     scene, queue = _load(state, runtime)
     delivery = await report.delivery(scene, queue)
-    report.overrule(scene, queue)
+    work.overrule(scene, queue)
     return scene.deliver(delivery, [change.step.id for change in queue.having("verified")], delivery.gaps)
 
 

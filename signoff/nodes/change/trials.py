@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from signoff.agents.workshop import Workshop
-from signoff.nodes.change.search import UNNAMED
+from signoff.nodes.change.search import UNNAMED, Failures
+from signoff.tools.publish import write_file
 from signoff.tools.testing.outcomes import SuiteRun
 
 
@@ -16,42 +17,41 @@ class Trials:
     base: str
     say: Callable[[str], object]
     used: dict[str, SuiteRun] = field(default_factory=dict)
-    flaky: set[str] = field(default_factory=set)
+    flaky: Failures = frozenset()
 
     async def before(self) -> SuiteRun:
         """The tests with no change. If some fail, every run goes on past failures, so that old ones hide no new one."""
-        run = await self._run(self.base, self.base, "the base", thorough=False)
+        run = await self._run("base", self.base, "the base", thorough=False)
         if run.pytest and not run.passed and run.code is not None:
-            return await self._run(self.base, self.base, "the base, past failures", thorough=True)
+            return await self._run("base-thorough", self.base, "the base, past failures", thorough=True)
         return run
 
     async def after(self, tree: str, label: str, *, again: bool = False) -> SuiteRun:
-        thorough = not (await self.before()).passed
-        run = await self._run(tree, None, label, thorough)
+        """With `again`, a second run. If that passes, it stands for the first from then on."""
+        before = await self.before()
+        first = await self._run(tree, tree, label, thorough=not before.passed)
         if not again:
-            return run
-        second = await self._run(tree, None, f"{label}, again", thorough, f"{tree}-again")
-        if not regressions(await self.before(), second):
-            self.flaky |= regressions(await self.before(), run)
-            self.used[self._name(tree, thorough)] = second
+            return first
+        second = await self._run(f"{tree}-again", tree, f"{label}, again", thorough=not before.passed)
+        if not regressions(before, second):
+            self.flaky |= regressions(before, first)
+            self.used[tree] = second
         return second
 
-    async def _run(self, content: str, commit: str | None, label: str, thorough: bool, key: str = "") -> SuiteRun:
-        name = self._name(key or content, thorough)
-        if name not in self.used and (self.folder / name).exists():
-            self.used[name] = SuiteRun.model_validate_json((self.folder / name).read_bytes())
-        if name not in self.used:
-            commit = commit or await self.shop.scratch.commit(content, self.base, "Trial")
-            run = self.used[name] = await self.shop.run_tests(commit, thorough=thorough)
-            self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / "draft").write_text(run.model_dump_json(), encoding="utf-8")
-            (self.folder / "draft").replace(self.folder / name)
+    async def _run(self, name: str, content: str, label: str, thorough: bool) -> SuiteRun:
+        """`content` is the base or a tree."""
+        if name in self.used:
+            return self.used[name]
+        file = self.folder / name
+        if file.exists():
+            run = SuiteRun.model_validate_json(file.read_bytes())
+        else:
+            commit = content if content == self.base else await self.shop.scratch.commit(content, self.base, "Trial")
+            run = await self.shop.run_tests(commit, thorough=thorough)
+            await write_file(file, run.model_dump_json().encode())
             self.say(f"Tested {label}: {run.summary()}")
-        return self.used[name]
-
-    @staticmethod
-    def _name(key: str, thorough: bool) -> str:
-        return f"{key}-thorough" if thorough else key
+        self.used[name] = run
+        return run
 
 
 def is_telling(before: SuiteRun) -> bool:
@@ -60,14 +60,20 @@ def is_telling(before: SuiteRun) -> bool:
 
 
 def vouches(before: SuiteRun, after: SuiteRun) -> bool:
-    """The tests pass, or fail only as they did before. A suite that is mostly broken vouches for nothing."""
-    passes = sum(outcome.status == "passed" for outcome in after.outcomes.values())
-    unloaded = any("_FailedTest" in failure.id for failure in after.failures)
-    sound = passes >= len(after.failures) or not (passes or after.pytest or unloaded)  # some runners name no passes
-    return after.passed or (is_telling(before) and sound and not regressions(before, after))
+    """The tests pass, or fail only as they did before."""
+    return after.passed or (is_telling(before) and not _is_mostly_broken(after) and not regressions(before, after))
 
 
-def regressions(before: SuiteRun, after: SuiteRun) -> frozenset[str]:
+def _is_mostly_broken(run: SuiteRun) -> bool:
+    passes = sum(outcome.status == "passed" for outcome in run.outcomes.values())
+    if passes or run.pytest:
+        return passes < len(run.failures)
+    # Some runners name only failures. Of those, unittest shows a module that does not import as a _FailedTest.
+    return any("_FailedTest" in failure.id for failure in run.failures)
+
+
+def regressions(before: SuiteRun, after: SuiteRun) -> Failures:
+    """The tests that fail now and did not before, or UNNAMED if the command fails in some other new way."""
     if after.passed:
         return frozenset()
     if new := {each.id for each in after.failures} - {each.id for each in before.failures}:

@@ -10,10 +10,11 @@ from signoff.agents.job import Job
 from signoff.agents.workshop import Workshop
 from signoff.nodes.change import plans
 from signoff.nodes.change.request import Request
+from signoff.nodes.change.wording import listed, told
 from signoff.nodes.scene import Scene
 from signoff.state import globs
-from signoff.state.change import Change, Conflict, Made, Queue, Step
-from signoff.state.coding import Assignment, Coder, Notes, Work
+from signoff.state.change import LEFT_OUT, Change, Conflict, Made, Queue, Step
+from signoff.state.coding import Assignment, Coder, Work
 from signoff.state.contract import Contract
 from signoff.state.errors import BadInput
 from signoff.state.tasks import Report, Task, TaskRecord
@@ -44,6 +45,7 @@ class Order(Contract):
     met: dict[str, Work]
     """The needs that were made earlier."""
     draft: str | None
+    """A model's earlier work, which it goes on from."""
     feedback: list[str]
     attempts: int
 
@@ -51,7 +53,7 @@ class Order(Contract):
 def hand_out(scene: Scene, queue: Queue) -> list[Task]:
     """A task for each change that is to do. Those whose paths might overlap are put in sequence."""
     request = scene.request(Request)
-    onto = [each.made.work.commit for each in queue.having("verified", "queued") if each.made and each.files]
+    onto = [each.work.commit for each in queue.having("verified", "queued") if each.files]
     ids: dict[str, str] = {}
     steps: list[Step] = []
     tasks = []
@@ -60,7 +62,7 @@ def hand_out(scene: Scene, queue: Queue) -> list[Task]:
         ids[step.id] = f"{step.id}#{len(change.tasks) + 1}" if change.tasks else step.id
         change.tasks.append(ids[step.id])
         order = _order(scene, queue, change, onto, ids)
-        before = [] if request.each else plans.in_the_way(step, steps)
+        before = [] if request.each else plans.in_the_way(step, steps)  # the matches of a glob never overlap
         needs = list(dict.fromkeys([*order.needs.values(), *(ids[id] for id in before)]))
         steps.append(step)
         tasks.append(
@@ -78,7 +80,6 @@ def hand_out(scene: Scene, queue: Queue) -> list[Task]:
 
 def _order(scene: Scene, queue: Queue, change: Change, onto: list[str], ids: dict[str, str]) -> Order:
     request, step = scene.request(Request), change.step
-    earlier = {need: queue.changes[need].made for need in step.needs if need not in ids}
     return Order(
         **step.model_dump(include={"id", "paths", "coder", "output", "check"}),
         goal=request.goal,
@@ -86,8 +87,8 @@ def _order(scene: Scene, queue: Queue, change: Change, onto: list[str], ids: dic
         base=request.base,
         onto=onto,
         needs={need: ids[need] for need in step.needs if need in ids},
-        met={need: made.work for need, made in earlier.items() if made},
-        draft=change.made.work.commit if change.made and not step.coder.command else None,
+        met={need: queue.changes[need].work for need in step.needs if need not in ids},
+        draft=change.work.commit if change.made and not step.coder.command else None,
         feedback=change.feedback,
         attempts=change.attempts,
     )
@@ -109,7 +110,7 @@ async def work(job: Job, shop: Workshop) -> Report:
     done = await write_code(job, shop, order.coder, _assignment(job, order), start, draft)
     notes = done.notes
     if notes.status != "completed":
-        unfinished = "It reported only partial work." * (notes.status == "partial")
+        unfinished = "It reported only partial work." if notes.status == "partial" else ""
         error = " ".join(filter(None, [unfinished, notes.summary, *notes.open_issues]))
         return Report(status=notes.status, error=error, questions=notes.open_issues, cause="invalid")
     made = Made(work=done, start=start, stack=[*stack, done.commit])
@@ -118,30 +119,43 @@ async def work(job: Job, shop: Workshop) -> Report:
 
 async def check(job: Job, shop: Workshop, report: Report) -> str | None:
     order, done = Order.model_validate(job.task.config["order"]), Made.model_validate(report.output).work
-    if outside := [file for file in done.files if not any(globs.matches(path, file) for path in order.paths)]:
-        more = f" and {len(outside) - 10} more" if outside[10:] else ""
-        untold = job.request(Request).each and order.coder.command and "{path}" not in str(order.coder.command)
-        hint = " To give the worker its path, put {path} in --worker." if untold else ""
-        return f"{OUT_OF_SCOPE} ({', '.join(order.paths)[:500]}): {', '.join(outside[:10])}{more}.{hint}"
-    if order.output is not None and (misfit := _misfit(order.output, done.output)):
-        return f"The output does not fit its schema: {misfit}."
+    return (
+        _breach(job, order, done) or _misfit(order.output, done.output) or await _failed_check(job, shop, order, done)
+    )
+
+
+def _breach(job: Job, order: Order, done: Work) -> str | None:
+    outside = [file for file in done.files if not any(globs.matches(path, file) for path in order.paths)]
+    if not outside:
+        return None
+    breach = f"{OUT_OF_SCOPE} ({listed(order.paths)}): {listed(outside)}."
+    command = order.coder.command
+    if job.request(Request).each and command and not any("{path}" in word for word in command):
+        return f"{breach} To give the worker its path, put {{path}} in --worker."
+    return breach
+
+
+async def _failed_check(job: Job, shop: Workshop, order: Order, done: Work) -> str | None:
     if not order.check:
         return None
+    task = _assignment(job, order)
+    result = done.notes.plain() | {"output": done.output, "files": done.files}
+    result |= {"task_id": task.id, "inputs": task.inputs, "needs": task.needs}
     async with shop.scratch.worktree(done.commit, "check") as worktree:
-        task = _assignment(job, order)
-        result = done.notes.plain() | {"output": done.output, "files": done.files}
-        result |= {"task_id": task.id, "inputs": task.inputs, "needs": task.needs}
         ran = await run_command(job, shop, worktree, Coder(command=order.check), task, result)
     return redact(f"Its check exited with {ran.code}. {ran.tail()}") if ran.code else None
 
 
-def _misfit(schema: dict[str, Any], output: Any) -> str | None:
-    from signoff.tools import schemas
+def _misfit(schema: dict[str, Any] | None, output: Any) -> str | None:
+    if schema is None:
+        return None
+    from signoff.tools import schemas  # slow to import, and few plans have one
 
     if isinstance(output, str) and schema.get("type", "string") != "string":
         with suppress(ValueError, RecursionError):  # the command printed it as bare JSON
             output = json.loads(output)
-    return schemas.complaint(schema, output)
+    complaint = schemas.complaint(schema, output)
+    return complaint and f"The output does not fit its schema: {complaint}."
 
 
 def _assignment(job: Job, order: Order) -> Assignment:
@@ -160,13 +174,6 @@ def _assignment(job: Job, order: Order) -> Assignment:
     )
 
 
-def told(notes: Notes) -> str:
-    """A worker's report in prose."""
-    lists = {"Found": notes.findings, "Assumes": notes.assumptions, "Open": notes.open_issues}
-    lines = [notes.summary, *(f"{label}: {item}" for label, items in lists.items() for item in items)]
-    return "\n".join(filter(None, lines))
-
-
 async def _stacked(scratch: git.Scratch, start: str, commits: Sequence[str]) -> str:
     """`start` with these changes. One that no longer applies is passed over here, and caught by the queue."""
     tree = start
@@ -181,8 +188,9 @@ def take_in(scene: Scene, queue: Queue) -> None:
     for change in queue.having("todo"):
         id, record = change.step.id, records[change.tasks[-1]]
         made = _made(scene, record)
-        change.attempts += record.failures + bool(made)
-        change.chances -= record.failures + bool(made)
+        attempts = record.failures + 1 if made else record.failures
+        change.attempts += attempts
+        change.chances -= attempts
         if breach := next((why for why in (record.error, *record.feedback) if why.startswith(OUT_OF_SCOPE)), None):
             queue.note(Conflict(kind="scope", tasks=[id], detail=breach))
         if change.status == "skipped":
@@ -193,6 +201,17 @@ def take_in(scene: Scene, queue: Queue) -> None:
             change.status, change.chances = "queued", 0
         else:
             queue.leave_out(id, "cancelled" if record.status == "cancelled" else "failed", record.error)
+
+
+def overrule(scene: Scene, queue: Queue) -> None:
+    """A task whose change is left out does not stand in the run as verified."""
+    with scene.current():
+        records = scene.tasks()
+        for change in queue.having(*LEFT_OUT):
+            for id in change.tasks:
+                if records[id].status == "verified":
+                    error = OVERRULED + queue.why_left_out(change)
+                    scene.ledger.tasks.change(scene.run.id, id, status=change.status, error=error)
 
 
 def _made(scene: Scene, record: TaskRecord) -> Made | None:

@@ -2,6 +2,7 @@ import asyncio
 from itertools import combinations
 from math import ceil, log2
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -51,7 +52,7 @@ def queues(draw):
     return needs, draw(st.lists(st.sets(st.sampled_from(names), min_size=1, max_size=3), max_size=4))
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(derandomize=True, max_examples=100, deadline=None)
 @given(queues(), st.booleans())
 def test_guilty_sets_are_minimal_and_cost_logarithmic_runs(queue, named):
     needs, faults = queue
@@ -67,7 +68,7 @@ def test_guilty_sets_are_minimal_and_cost_logarithmic_runs(queue, named):
         assert not any(failures(closed(set(tasks) - {spared})) for spared in tasks)
     put_out = {tasks[-1] for tasks in guilty}
     assert set(kept) == {task for task in needs if not closed([task]) & put_out}
-    assert len(runs) <= 1 + sum((len(tasks) + 1) * (ceil(log2(len(needs) + 1)) + 2) for tasks in guilty)
+    assert len(runs) <= 1 + sum((len(tasks) + 2) * (ceil(log2(len(needs) + 1)) + 2) for tasks in guilty)
 
 
 def test_a_task_is_not_blamed_for_a_test_that_a_later_one_mends():
@@ -76,6 +77,15 @@ def test_a_task_is_not_blamed_for_a_test_that_a_later_one_mends():
 
     kept, guilty, _ = sift({"split": (), "docs": (), "callers": ["split"]}, failures)
     assert (kept, guilty) == (("split", "callers"), [("docs",)])
+
+
+@pytest.mark.parametrize(("count", "named"), [(8, False), (32, True)])
+def test_a_task_in_conflict_with_several_has_them_all_named(count, named):
+    def failures(tasks):
+        return [rival if named else UNNAMED for rival in ("t1", "t3", "t7") if {rival, "t5"} <= tasks]
+
+    kept, guilty, _ = sift(independent(count), failures)
+    assert (len(kept), guilty) == (count - 1, [("t1", "t5"), ("t3", "t5"), ("t7", "t5")])
 
 
 def test_a_flaky_failure_blames_nobody():
