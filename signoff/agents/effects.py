@@ -21,6 +21,10 @@ class Suspend(Exception):
     """The caller waits for a person or for its children. Let it through."""
 
 
+class Unfit(Exception):
+    """The call was not made, and never will be as it stands. Its effect is dropped, with this reason."""
+
+
 async def carry_out(
     ledger: Ledger,
     run: RunRecord,
@@ -58,6 +62,8 @@ async def carry_out(
             receipt = await send()
         except (StorageError, Fenced):
             raise
+        except Unfit as error:
+            effect = ledger.effects.move(run.id, effect, "dropped", str(error))
         except NotSent as error:
             trouble, tries = str(error), tries if error.passing else SENDS
             if unsent:
@@ -67,7 +73,7 @@ async def carry_out(
         else:
             effect = ledger.effects.move(run.id, effect, "confirmed", receipt)
     if effect.state == "dropped":
-        raise Denied(f"A person dropped the {effect.action.kind} effect on {effect.action.target}.")
+        raise Denied(effect.receipt or f"A person dropped the {effect.action.kind} effect on {effect.action.target}.")
     return effect.receipt
 
 

@@ -70,12 +70,12 @@ def skill_tool(skills: dict[str, Skill]) -> Tool:
 
 
 def _skill_files(path: Path) -> list[Path]:
-    found = [path] if path.is_file() else []
-    for pattern in ("[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]", "*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"):
-        found = found or sorted(path.glob(pattern))
-    if not found:
-        raise BadInput(f"There is no SKILL.md in {path} or the folders directly under it. Check the path.")
-    return found
+    if path.is_file():
+        return [path]
+    for pattern in ("*", "*/*"):
+        if found := sorted(file for file in path.glob(pattern) if file.name.lower() == "skill.md"):
+            return found
+    raise BadInput(f"There is no SKILL.md in {path} or the folders directly under it. Check the path.")
 
 
 def _read_skill(file: Path) -> Skill:

@@ -4,7 +4,6 @@ import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from signoff.agents import tracing
+from signoff.agents.effects import Unfit
 from signoff.agents.job import Job, Suspend
 from signoff.agents.model.answers import ANSWER_TOOL, Mismatch, Schema, Untitled, match, offer
 from signoff.ledger.database import StorageError
@@ -27,6 +27,7 @@ from signoff.tools.secrets import without_keys
 
 MAX_OUTPUT = 24_000
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_UNFIT = "The arguments do not fit, so nothing was done.\n{}"
 _NOT_FOR_THE_MODEL = (Suspend, Fenced, StorageError, OverBudget)
 _slots: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
 
@@ -62,11 +63,14 @@ def tool(source: ToolLike, **declared: Any) -> Tool:
 
     A function's signature and docstring describe it to the model. A parameter `call_key` gets the call's key.
     """
+    if unknown := declared.keys() - Tool.__annotations__.keys():
+        raise BadInput(f"A tool has no field '{min(unknown)}'. {nearest(min(unknown), Tool.__annotations__)}")
     if declared.get("effect"):
         declared.setdefault("permission", "write")
     if isinstance(source, Tool):
         return replace(source, **declared) if declared else source
-    return Tool(**(_from_langchain(source) if isinstance(source, BaseTool) else _from_function(source)) | declared)
+    found = _from_langchain(source) if isinstance(source, BaseTool) else _from_function(source)
+    return Tool(**found | declared)
 
 
 class Result(NamedTuple):
@@ -126,7 +130,9 @@ class Toolbox:
         try:
             match(approved, wanted.schema)
             return edit + await self._run(wanted, approved, key)
-        except (Mismatch, BadInput, Denied) as error:
+        except Mismatch as error:
+            raise Unfit(edit + _render(_UNFIT.format(error))) from None
+        except (BadInput, Denied) as error:
             return edit + _render(_describe(error))
         except (*_NOT_FOR_THE_MODEL, NotSent):
             raise
@@ -134,8 +140,9 @@ class Toolbox:
             raise SignoffError(_render(_describe(error))) from None
 
     async def _run(self, wanted: Tool, arguments: dict[str, Any], key: str) -> str:
-        slot = wanted.limit and _slots.setdefault((self.job.run.id, wanted.name), asyncio.Semaphore(wanted.limit))
-        async with slot or nullcontext():
+        if wanted.limit is None:
+            return _render(await wanted.run(arguments, key))
+        async with _slots.setdefault((self.job.run.id, wanted.name), asyncio.Semaphore(wanted.limit)):
             return _render(await wanted.run(arguments, key))
 
 
@@ -157,13 +164,14 @@ def clip(text: str, limit: int) -> str:
 
 def _render(output: Any) -> str:
     text = output if isinstance(output, str) else to_json(output, fallback=str).decode()
-    empty = output is None or not text.strip()
-    return "(no output)" if empty else clip(without_keys(text), MAX_OUTPUT).encode(errors="replace").decode()
+    if output is None or not text.strip():
+        return "(no output)"
+    return clip(without_keys(text), MAX_OUTPUT).encode(errors="replace").decode()  # a lone surrogate cannot be stored
 
 
 def _describe(error: BaseException) -> str:
     if isinstance(error, Mismatch):
-        return f"Error: the arguments do not fit, so nothing was done.\n{error}"
+        return "Error: " + _UNFIT.format(error)
     return f"Error: {error}" if isinstance(error, SignoffError) else f"Error: {type(error).__name__}: {error}"
 
 

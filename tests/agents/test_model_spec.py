@@ -4,7 +4,10 @@ import sys
 import pytest
 
 from signoff.agents.model.spec import check_model, parse_model
+from signoff.nodes.team.resolve import check_models
 from signoff.state.errors import BadInput
+from signoff.state.runs import Options
+from signoff.state.teamfile import Agent, Step, Team
 
 LOCAL = "http://127.0.0.1:8080/v1"
 
@@ -43,6 +46,12 @@ def test_a_model_that_cannot_work_is_refused(model, base_url, told):
     with pytest.raises(BadInput, match=told) as failure:
         check_model(model, base_url)
     assert "hunter2" not in str(failure.value)
+
+
+def test_another_providers_agent_needs_its_key_before_the_run():
+    team = Team(agents={"a": Agent(instructions="Go.", model="anthropic:x")}, tasks={"t": Step(agent="a")})
+    with pytest.raises(BadInput, match="ANTHROPIC_API_KEY"):
+        check_models(team, Options(model="openai:x", base_url=LOCAL))
 
 
 def test_a_missing_extra_is_named(monkeypatch):

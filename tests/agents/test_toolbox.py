@@ -196,6 +196,7 @@ async def test_edited_arguments_are_checked_used_and_told(home, mail, sent, edit
         desk.ledger.pauses.add(desk.run, pause.ask.model_copy(update={"content": json.dumps(edit)}), pause.origin)
         decide(desk, "approved")
         reply = await talk(desk.job(), mail)
+        assert [effect.state for effect in desk.ledger.effects.all(desk.run.id)] == ["confirmed" if sent else "dropped"]
     assert "A person changed the arguments" in reply and told in reply and sent == reached
 
 
@@ -248,5 +249,7 @@ async def test_unusable_tools_are_refused(home, mail):
         for tools, told in [([lambda: 1], "cannot be named"), ([opaque], "cannot be a tool"), (["x"], "cannot be a")]:
             with pytest.raises(BadInput, match=told):
                 Toolbox(desk.job(), tools)
+        with pytest.raises(BadInput, match="Did you mean 'effect'"):
+            tool(mail, efect=True)
         with pytest.raises(BadInput, match="Two tools"):
             Toolbox(desk.job(), [mail, tool(mail, limit=1)])

@@ -49,11 +49,14 @@ class Client:
         return await model.ainvoke(messages, **options)
 
 
-def connect(model: str | BaseChatModel, base_url: str | None = None) -> Client:
-    if isinstance(model, BaseChatModel):
-        params = model._get_ls_params()
-        name = params.get("ls_model_name") or type(model).__name__
-        return Client(_without_retries(model), ModelSpec(params.get("ls_provider", "python"), name))
+def adopt(model: BaseChatModel) -> Client:
+    """A model that the user built."""
+    params = model._get_ls_params()
+    name = params.get("ls_model_name") or type(model).__name__
+    return Client(_without_retries(model), ModelSpec(params.get("ls_provider", "python"), name))
+
+
+def connect(model: str, base_url: str | None) -> Client:
     spec = check_model(model, base_url)
     build = {"openai": _openai, "ollama": _openai, "anthropic": _anthropic}.get(spec.provider, _other)
     try:

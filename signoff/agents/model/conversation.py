@@ -16,10 +16,10 @@ from pydantic import BaseModel
 from signoff.agents.job import Job, Suspend
 from signoff.agents.mcp import mcp_tools
 from signoff.agents.model.answers import AnswerFormat, Schema
-from signoff.agents.model.client import Client, connect
+from signoff.agents.model.client import Client, adopt, connect
 from signoff.agents.model.errors import BadAnswer, ModelFailed
 from signoff.agents.model.rules import Check, Rules
-from signoff.agents.model.spec import parse_model
+from signoff.agents.model.spec import base_url_for
 from signoff.agents.toolbox import Toolbox, ToolLike, tool
 from signoff.state.errors import BadInput
 from signoff.state.mcp import McpServer
@@ -86,11 +86,7 @@ async def _hold(rules: Rules, name: str, prompt: str, on_text: Callable[[str], o
     return rules.outcome(state.values)
 
 
-def _client(job: Job, model: str | BaseChatModel | None) -> Client:
-    """The run's base URL also serves an agent's own model, unless that is another provider's."""
-    default, base_url = job.options.model, job.options.base_url
-    if not (model := model or default):
+def _client(job: Job, own: str | BaseChatModel | None) -> Client:
+    if not (model := own or job.options.model):
         raise BadInput(f"Task '{job.task.id}' needs a model. Add --model PROVIDER:NAME, or set SIGNOFF_MODEL.")
-    if isinstance(model, str) and default and parse_model(model).provider != parse_model(default).provider:
-        base_url = None
-    return connect(model, base_url)
+    return connect(model, base_url_for(model, job.options)) if isinstance(model, str) else adopt(model)

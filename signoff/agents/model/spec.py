@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from signoff.state.errors import BadInput, nearest, needs_extra
+from signoff.state.runs import Options
 from signoff.tools.urls import is_web_address
 
 DEFAULT_TIMEOUT = 600.0
@@ -113,6 +114,12 @@ def check_model(model: str, base_url: str | None = None, *, priced: bool = False
     request_timeout()
     own_options()
     return spec
+
+
+def base_url_for(model: str, run: Options) -> str | None:
+    """The run's base URL also serves an agent's own model, unless that is another provider's."""
+    is_foreign = run.model and parse_model(model).provider != parse_model(run.model).provider
+    return None if is_foreign else run.base_url
 
 
 def own_options() -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from signoff.agents.model.spec import check_model
+from signoff.agents.model.spec import base_url_for, check_model
 from signoff.nodes.team import inputs, loading, validation
 from signoff.nodes.team.request import Request
 from signoff.state import live
@@ -53,7 +53,7 @@ def check_models(team: Team, options: Options) -> None:
     for each in team.teams():
         for name, agent in each.agents.items():
             if agent.model and not live.is_live(agent.model):
-                check_model(agent.model, options.base_url, priced=options.limits.cost is not None)
+                check_model(agent.model, base_url_for(agent.model, options), priced=options.limits.cost is not None)
             elif agent.instructions is not None and not (agent.model or options.model):
                 raise BadInput(f"Agent '{name}' is a model agent. Add --model PROVIDER:NAME, or give it a `model`.")
 
