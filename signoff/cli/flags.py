@@ -12,17 +12,25 @@ def _flag(name: str, metavar: str, help: str) -> Any:
     return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Model and limits")
 
 
+Model = Annotated[str | None, _flag("--model", "PROVIDER:NAME", "Default: $SIGNOFF_MODEL, or none.")]
+BaseUrl = Annotated[str | None, _flag("--base-url", "URL", "An OpenAI-compatible endpoint.")]
+MaxCalls = Annotated[int | None, _flag("--max-calls", "N", "Model requests, retries included.")]
+MaxTokens = Annotated[int | None, _flag("--max-tokens", "N", "Tokens, in and out.")]
+MaxCost = Annotated[float | None, _flag("--max-cost", "USD", "Spending on models.")]
+Deadline = Annotated[float | None, _flag("--deadline", "SECONDS", "Time, not counting waits for you.")]
+
+
 def run_flags(
     ctx: typer.Context,
-    model: Annotated[str | None, _flag("--model", "PROVIDER:NAME", "Default: $SIGNOFF_MODEL, or none.")] = None,
-    base_url: Annotated[str | None, _flag("--base-url", "URL", "An OpenAI-compatible endpoint.")] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
     mcp: Annotated[str | None, _flag("--mcp", "FILE", "MCP servers for the model's agents, as JSON.")] = None,
-    max_calls: Annotated[int | None, _flag("--max-calls", "N", "Model requests, retries included.")] = None,
-    max_tokens: Annotated[int | None, _flag("--max-tokens", "N", "Tokens, in and out.")] = None,
-    max_cost: Annotated[float | None, _flag("--max-cost", "USD", "Spending on models.")] = None,
+    max_calls: MaxCalls = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
     max_tools: Annotated[int | None, _flag("--max-tools", "N", "Tool calls.")] = None,
     max_tasks: Annotated[int | None, _flag("--max-tasks", "N", "Tasks that other tasks spawn.")] = None,
-    deadline: Annotated[float | None, _flag("--deadline", "SECONDS", "Time, not counting waits for you.")] = None,
+    deadline: Deadline = None,
     concurrency: Annotated[int | None, _flag("--concurrency", "N", "Tasks at once. Default: 8.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve by policy, recorded as such.")] = False,
     json: Json = False,

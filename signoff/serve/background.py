@@ -2,16 +2,22 @@
 
 import asyncio
 import logging
+import threading
 from importlib import import_module
 
 from signoff.api.client import Client
 from signoff.graphs import registry
-from signoff.state.errors import SignoffError
+from signoff.state.errors import describe
+from signoff.state.runs import RunRecord, RunStatus
 from signoff.state.views import RunView
 from signoff.tools.process import in_thread
 from signoff.tools.secrets import redact
 
+RETRY_SECONDS = 1
+
 log = logging.getLogger("signoff")
+_importing = threading.Lock()
+"""Two threads that enter a cycle of imports at different modules can fail, or get a module that is half loaded."""
 
 
 class Background:
@@ -31,37 +37,47 @@ class Background:
             driver.cancel()
         await asyncio.gather(*self._drivers, return_exceptions=True)
 
-    def drive(self, run: str) -> asyncio.Task[None]:
-        """Returns at once. Harmless when the run has a driver already, or nothing to do."""
+    def drive(self, run: str, *, patient: bool = False) -> asyncio.Task[None]:
+        """Returns at once. Harmless when the run has nothing to do, or has a driver, whom `patient` waits out."""
         self.errors.pop(run, None)
-        driver = asyncio.create_task(self._drive(run))
+        driver = asyncio.create_task(self._drive(run, patient))
         self._drivers[driver] = run
         driver.add_done_callback(self._drivers.pop)
         return driver
 
-    def is_driving(self, run: str) -> bool:
-        """True from the call of `drive` on, when the ledger may still say `interrupted`."""
-        return run in list(self._drivers.values())
+    def status(self, run: RunRecord) -> RunStatus:
+        """`running` from the call of `drive` on, when the ledger may still say `interrupted`."""
+        status = self.client.ledger.runs.status(run)
+        return "running" if status == "interrupted" and self._is_driving(run.id) else status
 
     def get(self, run: str) -> RunView:
         """The run, with what only this server knows: that its driver is starting, or why it gave up."""
         view = self.client.get(run)
         if view.status != "interrupted":
             return view
-        known = {"status": "running"} if self.is_driving(view.run) else {"error": self.errors.get(view.run, "")}
+        known = {"status": "running"} if self._is_driving(view.run) else {"error": self.errors.get(view.run, "")}
         return view.model_copy(update=known)
 
-    async def _drive(self, run: str) -> None:
+    def _is_driving(self, run: str) -> bool:
+        return run in list(self._drivers.values())
+
+    async def _drive(self, run: str, patient: bool) -> None:
         try:
-            await in_thread(load_team, self.client.ledger.runs.get(run).kind)
-            await self.client.drive(run)
+            await load_team(self.client.ledger.runs.get(run).kind)
+            while not await self.client.drive(run) and patient:
+                await asyncio.sleep(RETRY_SECONDS)
         except Exception as error:
-            text = str(error) if isinstance(error, SignoffError) else f"Unexpected {type(error).__name__}: {error}"
-            self.errors[run] = redact(text)
+            self.errors[run] = redact(describe(error))
             log.warning("Run %s stopped: %s", run, self.errors[run])
 
 
-def load_team(kind: str) -> None:
+async def load_team(kind: str) -> None:
     """The first import of the graphs takes seconds, which a server spends in a thread."""
-    import_module("signoff.api.driver")
-    registry.team(kind)
+
+    def load() -> None:
+        with _importing:
+            import_module("signoff.api.driver")
+            registry.team(kind)
+            registry.graph(kind)
+
+    await in_thread(load)

@@ -1,7 +1,7 @@
 """What a remote caller may ask for. A field or option that is not named here is refused."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from signoff.api.client import Client, Fields, options_from
 from signoff.graphs import registry
 from signoff.ledger.home import home
+from signoff.serve.background import load_team
 from signoff.state.errors import BadInput, explain, nearest
 from signoff.state.request import Flag
 from signoff.state.runs import Options, PauseKind
@@ -36,10 +37,8 @@ class Grants:
 
     @classmethod
     def from_flags(
-        cls, roots: Sequence[Path], teams: Sequence[Path], allow: Sequence[str], options: Fields
+        cls, roots: Sequence[Path], teams: Sequence[Path], allow: Collection[str], options: Fields
     ) -> "Grants":
-        if unknown := [right for right in allow if right not in RIGHTS]:
-            raise BadInput(f"There is no right '{unknown[0]}' to allow. {nearest(unknown[0], RIGHTS)}")
         if missing := [root for root in roots if not root.expanduser().is_dir()]:
             raise BadInput(f"--root {missing[0]} is not a folder. Check the path.")
         options_from(Options(), options)
@@ -82,11 +81,35 @@ class Grants:
 
     async def start(self, client: Client, kind: str, fields: Fields, options: Fields, key: str | None = None) -> str:
         """A new run's id, if all that the caller asks for is granted. The run is not yet driven."""
-        request = await in_thread(self._request, kind, {k: v for k, v in fields.items() if v not in (None, "", [], {})})
+        await load_team(kind)
+        request = await in_thread(self._request, kind, _given(fields))
         for name, flag in registry.request(kind).flags().items():
             if flag.names == "repo":
                 self.path(await git.toplevel(Path(request[name])))  # a team reads the whole repository
-        return await client.create(kind, request, self._options(options), key)
+        return await client.create(kind, request, self._options(options, self._own_limits(kind, request)), key)
+
+    def covers(self, kind: str, request: Fields) -> bool:
+        """Whether a run's stored request names files or pages, and only such as a caller could name."""
+        if self._is_vouched(kind, request):
+            return True
+        flags = registry.request(kind).flags()
+        named = {name: value for name, value in _given(request).items() if name in flags and flags[name].names}
+        try:
+            return bool([self._confined(flags[name], value) for name, value in named.items()])
+        except BadInput:
+            return False
+
+    def _is_vouched(self, kind: str, request: Fields) -> bool:
+        return kind == "team" and _real(request.get("file") or "") in map(_real, self.teams)
+
+    def _own_limits(self, kind: str, request: Fields) -> dict[str, Any]:
+        """Those in a team file of the operator's."""
+        if not self._is_vouched(kind, request):
+            return {}
+        from signoff.nodes.team import loading
+
+        loaded = registry.request(kind)().model_copy(update={"team": loading.load(Path(request["file"]))})
+        return _given(registry.team(kind).flags(loaded))
 
     def _has(self, right: str | None) -> bool:
         return right is None or getattr(self, right)
@@ -111,7 +134,7 @@ class Grants:
             request = model.model_validate(fields).model_dump(mode="json", include={*fields, *repos})
         except ValidationError as error:
             raise BadInput(explain(error)) from None
-        if kind == "team" and _real(request.get("file", "")) in map(_real, self.teams):
+        if self._is_vouched(kind, request):
             return request
         self._require(model.needs, "Starting a team file that the operator did not name with --team")
         return {name: self._confined(flags[name], value) for name, value in request.items()}
@@ -143,8 +166,9 @@ class Grants:
             self.path(file)
         return path
 
-    def _options(self, asked: Fields) -> dict[str, Any]:
+    def _options(self, asked: Fields, own_limits: Fields) -> dict[str, Any]:
         options = dict(self.options)
+        ceilings = {"concurrency": Options().concurrency, **own_limits, **self.options}
         for name, value in asked.items():
             if value is None or (name, value) == ("yes", False):
                 continue
@@ -154,8 +178,12 @@ class Grants:
                 raise BadInput(f"A caller cannot set the option '{name}'. {nearest(name, LIMITS)}")
             elif not isinstance(value, int | float):
                 raise BadInput(f"The option '{name}' takes a number.")
-            options[name] = min(options[name], value) if name in options else value
+            options[name] = min(ceilings[name], value) if name in ceilings else value
         return options
+
+
+def _given(fields: Fields) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
 
 
 def _real(path: str | Path) -> Path:

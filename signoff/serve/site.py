@@ -37,8 +37,8 @@ async def run_site(
 def _agent(background: Background, grants: Grants, url: str, lines: list[str]) -> ASGIApp | None:
     try:
         with needs_extra("a2a"):
-            from signoff.serve.a2a import Agent
-            from signoff.serve.a2a_card import skills
+            from signoff.serve.a2a.agent import Agent
+            from signoff.serve.a2a.card import skills
     except BadInput:
         if grants.roots or grants.teams:
             raise

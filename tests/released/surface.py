@@ -20,8 +20,8 @@ from signoff.nodes.change.planfile import Plan
 from signoff.serve.background import Background
 from signoff.serve.grants import Grants
 from signoff.serve.inbox.app import Decision, Inbox
-from signoff.serve.mcp import Gate, Settings
-from signoff.serve.mcp_audit import Audit
+from signoff.serve.mcp.audit import Audit
+from signoff.serve.mcp.gate import Gate, Settings
 from signoff.state.evals import Suite
 from signoff.state.research import Findings
 from signoff.state.views import RunView, Trace
@@ -150,7 +150,7 @@ def inbox(client):
 def mcp(client):
     grants = Grants(roots=(client.home,), approve=True, execute=True, network=True)
     settings = Settings(grants, RIGHTS, client.home / "cases", Audit(client.home / "audit"), rate=1)
-    for name, tool in Gate(client, settings, Background(client)).tools.items():
+    for name, tool in Gate(settings, Background(client)).tools.items():
         yield from under(name, keys(tool.schema))
 
 

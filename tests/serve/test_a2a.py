@@ -1,6 +1,7 @@
 """`signoff serve` in one process, and the A2A SDK's own client in this one."""
 
 import asyncio
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -101,6 +102,7 @@ def test_research_streams_to_an_approval_that_only_the_operator_can_give(site, b
 
     events = caller.call("subscribe", wire.SubscribeToTaskRequest(id=id), approve)
     assert events[-1].status_update.status.state == State.TASK_STATE_COMPLETED
+    assert events[-1].status_update.metadata["status"] == "done"
     with pytest.raises(errors.UnsupportedOperationError):
         caller.call("subscribe", wire.SubscribeToTaskRequest(id=id))
 
@@ -176,6 +178,19 @@ def test_a_caller_is_told_when_its_task_cannot_go_on_and_may_try_again(tmp_path,
         assert "Cannot save a checkpoint" in page.text
         (home / "checkpoints.db").rmdir()
         assert caller.send("Go", message_id="m").status.state == State.TASK_STATE_COMPLETED
+
+
+def test_a_task_is_taken_up_when_the_server_before_lets_go_of_it(tmp_path, home):
+    team = team_file(tmp_path, {"a": {"agent": "waits"}})
+    with Server("--team", team) as old:
+        id = Caller(old, home).send("Go", wait=False).id
+        until(lambda: [task for task in Client().get(id).tasks if task.status == "running"])
+        with Server("--team", team) as new:
+            assert Caller(new, home).get(id).status.state == State.TASK_STATE_WORKING
+            time.sleep(0.5)  # for it to find the run taken
+            old.process.kill()
+            (tmp_path / "go").touch()
+            until(lambda: Client().get(id).status == "done", 30)
 
 
 def test_a_task_outlives_a_killed_server_and_a_granted_caller_approves_it(tmp_path, home):

@@ -1,6 +1,7 @@
 """What a remote caller is refused."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
@@ -84,6 +85,13 @@ def test_a_root_inside_a_repository_does_not_grant_the_repository(tmp_path):
     repo = make_repo(tmp_path / "repo", {"public/a.log": "x", "private.py": "y"})
     with pytest.raises(BadInput, match="--root"):
         start(Grants(roots=(repo / "public",)), "debug", {"log": "a.log"})
+
+
+def test_a_caller_cannot_raise_the_limits_of_a_named_team_or_the_default_concurrency(root):
+    file = team_file(root, {"a": {"agent": "echoes"}}, limits={"calls": 5, "tokens": 90})
+    asked = {"max_calls": 50, "max_tokens": 9, "concurrency": 500}
+    options = start(Grants.from_flags([], [Path(file)], [], {}), "team", {"file": file}, asked).options
+    assert (options.limits.calls, options.limits.tokens, options.concurrency) == (5, 9, 8)
 
 
 def test_a_caller_can_only_lower_the_operators_limits(root):

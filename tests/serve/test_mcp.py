@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,10 +16,12 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
-from signoff.ledger.store import Ledger
-from signoff.serve.mcp_audit import RateLimit
+from signoff.api.client import Client as Signoff
+from signoff.serve.mcp.audit import RateLimit
 from signoff.state.errors import BadInput
-from tests.support.cli import Receiver, signoff, spawn
+from tests.support.cli import Receiver, spawn
+from tests.support.forks import Fork
+from tests.support.repos import make_repo
 from tests.support.research import REFUND, act, save, terms
 from tests.support.serving import team_file
 
@@ -62,12 +65,13 @@ def over_stdio(*flags, mode="auto"):
 
 @contextmanager
 def on_http(*flags):
-    with spawn("mcp", "--http", "--port", 0, *flags) as server:
-        try:
-            yield server.stdout.readline().removeprefix("MCP: ").strip()
-        finally:
-            server.terminate()
-        assert "Traceback" not in server.communicate(timeout=60)[1]
+    server = Fork("mcp", "--http", "--port", 0, *flags)
+    try:
+        yield server.stdout.readline().removeprefix("MCP: ").strip()
+    finally:
+        server.terminate()
+    errors = server.communicate()[1]
+    assert "Traceback" not in errors, errors
 
 
 @asynccontextmanager
@@ -77,6 +81,17 @@ async def over_http(url, token, mode):
         Client(streamable_http_client(url, http_client=http), mode=mode) as client,
     ):
         yield Caller(client)
+
+
+def served(*flags):
+    """As `over_stdio`, for tests of the tools alone: a forked server starts much sooner."""
+
+    async def go(script):
+        with on_http(*flags) as url:
+            async with over_http(url, (Signoff().home / "tokens/mcp").read_text(), "auto") as call:
+                await script(call)
+
+    return lambda script: asyncio.run(go(script))
 
 
 def audit(home):
@@ -106,10 +121,10 @@ def test_a_writer_starts_research_in_the_roots_and_reads_its_evidence(tmp_path):
     save(root, terms_md=terms(30))
     [outside] = save(tmp_path, private_md=terms(60))
     (root / "link.md").symlink_to(outside)
-    team = team_file(tmp_path, {"a": {"agent": "asks"}})
+    team = team_file(root, {"a": {"agent": "asks"}})
     own = act("create", "team", {"file": team})
 
-    @over_stdio("--allow", "write", "--root", root)
+    @served("--allow", "write", "--root", root)
     async def _(call):
         tools = await call.tools()
         assert set(tools) == READ | WRITE | {"start_research", "start_debug"}
@@ -136,15 +151,42 @@ def test_a_writer_starts_research_in_the_roots_and_reads_its_evidence(tmp_path):
         assert [each["run"] for each in (await call("list_runs", status="waiting"))["runs"]] == [own.run]
 
 
-def test_a_source_on_another_machine_is_not_called_damaged(tmp_path, home):
+def test_on_postgresql_any_machine_reads_a_quoted_source(postgres, tmp_path, home):
     run = act("create", "research", {"question": REFUND, "sources": save(tmp_path, terms_md=terms(30))})
-    Ledger.open(home).runs.change(run.run, host="far-away")
-    (home / "documents").rename(home / "moved")
+    shutil.rmtree(home / "documents")
 
-    @over_stdio()
+    @served()
     async def _(call):
-        document = run.result["cells"][0]["evidence"][0]["document"]
-        assert "on far-away only" in await call.refusal("read_evidence", run="last", document=document)
+        evidence = run.result["cells"][0]["evidence"][0]
+        assert evidence["quote"] in (await call("read_evidence", run="last", document=evidence["document"]))["text"]
+
+
+def test_a_root_hides_the_runs_that_lie_outside_it(tmp_path, monkeypatch):
+    (root := tmp_path / "root").mkdir()
+    save(root, terms_md=terms(30))
+    save(tmp_path, terms_md=terms(60))
+    named, other = (team_file(tmp_path, {"a": {"agent": "asks"}}, name=name) for name in ("named", "other"))
+
+    def create(folder, kind, **fields):
+        monkeypatch.chdir(folder)
+        return asyncio.run(Signoff().create(kind, fields))
+
+    shown = [create(root, "research", question=REFUND, sources=["terms.md"]), create(root, "team", file=named)]
+    shown.append(create(make_repo(root / "repo", {"a.py": "x = 1"}), "debug", test="false"))
+    hidden = [
+        create(tmp_path, "research", question=REFUND, sources=["terms.md"]),
+        create(root, "research", question=REFUND, subjects={"A": ["terms.md"], "B": ["../terms.md"]}),
+        create(make_repo(tmp_path / "repo", {"a.py": "x = 1"}), "debug", test="false"),
+        create(root, "team", file=other),
+    ]
+
+    @served("--allow", "write,approve", "--root", root, "--team", named)
+    async def _(call):
+        assert [run["run"] for run in (await call("list_runs"))["runs"]] == shown[::-1]
+        assert (await call("get_run", run="last"))["run"] == shown[-1]
+        for run, tool in zip(hidden, ["get_run", "get_trace", "reject_run", "cancel_run"], strict=True):
+            assert "not offered here" in await call.refusal(tool, run=run)
+        assert "not offered here" in await call.refusal("read_evidence", run=hidden[0], document="any")
 
 
 def test_http_needs_its_token_and_an_approver_takes_a_run_to_its_end(tmp_path, home):
@@ -189,7 +231,7 @@ def test_http_needs_its_token_and_an_approver_takes_a_run_to_its_end(tmp_path, h
 def test_the_case_tools(tmp_path, home):
     key = "ghp_" + "a1B2" * 9
 
-    @over_stdio("--allow", "write", "--allow", "approve", "--cases", tmp_path / "cases")
+    @served("--allow", "write", "--allow", "approve", "--cases", tmp_path / "cases")
     async def _(call):
         more = {"tags": ["db"], "environment": {"os": "linux"}, "diagnosis_steps": ["Count"], "similar_case_ids": []}
         saved = await call("save_bug_case", **BUG, **more, error_log=f"used {key}", auth_token="open-sesame")
@@ -226,7 +268,7 @@ def test_writing_without_reading_and_a_run_that_outlasts_its_server(tmp_path):
 
     (tmp_path / "go").touch()
 
-    @over_stdio(*flags)
+    @served(*flags)
     async def _(call):
         run = await call("resume_run", run="last", wait=100)
         assert run["status"] == "done" and set(run) == {"run", "status"}
@@ -250,7 +292,8 @@ def test_sigterm_stops_it_while_its_input_is_still_open():
     ],
 )
 def test_grants_that_make_no_sense_are_refused(flags, message):
-    assert message in " ".join(signoff("mcp", *flags, code=2).stderr.split())
+    command = Fork("mcp", *flags)
+    assert message in " ".join(command.communicate()[1].split()) and command.returncode == 2
 
 
 def test_the_rate_limit_slides():

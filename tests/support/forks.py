@@ -14,8 +14,8 @@ PRELOADED = [
     "signoff.api.driver",
     "signoff.agents.remote",
     "signoff.serve.site",
-    "signoff.serve.a2a",
-    "signoff.serve.mcp",
+    "signoff.serve.a2a.agent",
+    "signoff.serve.mcp.transports",
 ]
 
 

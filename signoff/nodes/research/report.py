@@ -3,6 +3,7 @@
 from signoff.nodes import publishing
 from signoff.nodes.research.board import Board
 from signoff.nodes.research.request import Request
+from signoff.nodes.research.sources import share
 from signoff.nodes.scene import Scene
 from signoff.state.errors import BadInput
 from signoff.state.research import Findings, Statement
@@ -33,6 +34,7 @@ def draft(board: Board) -> Delivery:
     if not any(cell.answer for cell in findings.cells):
         findings.summary = []
     findings.report = to_markdown(findings)
+    share(scene, (evidence.document for cell in findings.cells for evidence in cell.evidence))
     return Delivery(
         result=findings.plain(),
         content=findings.report,

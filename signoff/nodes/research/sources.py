@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from signoff.agents.context import RunAccess
 from signoff.agents.job import Job
 from signoff.ledger.store import Ledger
 from signoff.nodes.research.request import Request
+from signoff.state.documents import Document
 from signoff.state.errors import BadInput
 from signoff.state.research import Shelf, Source
 from signoff.state.tasks import Report
@@ -24,6 +26,21 @@ def library(run: RunAccess) -> Library:
 
 def index_folder(run: RunAccess) -> Path:
     return run.context.home / "indexes"
+
+
+def share(run: RunAccess, documents: Iterable[str]) -> None:
+    """Keep these documents' text in a database that other machines use, so that they can read it too."""
+    if run.ledger.db.shared:
+        texts = {id: run.put(library(run).get(id)) for id in sorted(set(documents))}
+        run.ledger.events.add(run.run.id, "sources shared", texts=texts)
+
+
+def quoted(ledger: Ledger, home: Path, run: str, document: str) -> Document:
+    """A document that the run's findings quote, on any machine."""
+    for event in ledger.events.of_kind(run, "sources shared"):
+        if artifact := event.data["texts"].get(document):
+            return ledger.artifacts.load(artifact, Document)
+    return Library(home / "documents").get(document)
 
 
 def earlier_output(job: Job) -> Any:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pydantic import ValidationError
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
@@ -69,7 +68,7 @@ class Inbox:
             return JSONResponse({"error": explain(error)}, 400)
         run = self.client.ledger.runs.find(request.path_params["run"])
         if decision.verdict == "edited":
-            await run_in_threadpool(load_team, run.kind)
+            await load_team(run.kind)
         await self.client.decide(run.id, decision.verdict, decision.text, id=decision.id, digest=decision.digest)
         self.background.drive(run.id)
         return JSONResponse({"run": run.id})

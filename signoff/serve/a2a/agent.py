@@ -1,4 +1,4 @@
-"""The teams as an A2A 1.0 agent. A task is a run, so the ledger is the task store and a restart loses nothing."""
+"""The methods of A2A, as operations on runs."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
@@ -16,12 +16,12 @@ from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE, TERMINAL_TASK_STAT
 from pydantic import ValidationError
 from starlette.applications import Starlette
 
-from signoff.serve import a2a_tasks
-from signoff.serve.a2a_card import Skill, card
+from signoff.serve.a2a.card import Skill, card
+from signoff.serve.a2a.tasks import as_task, head, history, remember
 from signoff.serve.background import Background
 from signoff.serve.grants import Grants
 from signoff.state.contract import Contract, digest
-from signoff.state.errors import BadInput, explain, nearest
+from signoff.state.errors import BadInput, SignoffError, explain, nearest
 from signoff.state.runs import Verdict
 from signoff.tools.a2a.parts import data_in, text_in
 
@@ -52,10 +52,10 @@ class Agent(RequestHandler):
         return Starlette(routes=routes)
 
     def resume(self) -> None:
-        """Take up the callers' runs that a restart cut off."""
+        """Take up the callers' runs that a restart cut off. The server before may not yet have let go of them."""
         for run in self.client.ledger.runs.keyed(KEY):
             if run.status == "running":
-                self.background.drive(run.id)
+                self.background.drive(run.id, patient=True)
 
     @validate_request_params
     async def on_message_send(self, params: wire.SendMessageRequest, context: ServerCallContext) -> wire.Task:
@@ -104,13 +104,14 @@ class Agent(RequestHandler):
         after = paging.decode_list_tasks_cursor(params.page_token) if params.page_token else None
         if params.page_token and not after:
             raise errors.InvalidParamsError("The page token is not one that this server gave out.")
-        tasks = await asyncio.to_thread(self._matching, params)
-        left = [task for task in tasks if not after or _cursor(task).sort_key() < after.sort_key()]
-        page = [paging.apply_history_length(task, params) for task in left[:size]]
-        for task in [] if params.include_artifacts else page:
-            task.ClearField("artifacts")
-        token = paging.encode_list_tasks_cursor(_cursor(page[-1])) if left[size:] else ""
-        return wire.ListTasksResponse(tasks=page, next_page_token=token, page_size=size, total_size=len(tasks))
+        found = await asyncio.to_thread(self._matching, params)
+        left = [cursor for cursor in found if not after or cursor.sort_key() < after.sort_key()]
+        page = [paging.apply_history_length(self._task(cursor.task_id), params) for cursor in left[:size]]
+        if not params.include_artifacts:
+            for task in page:
+                task.ClearField("artifacts")
+        token = paging.encode_list_tasks_cursor(left[size - 1]) if len(left) > size else ""
+        return wire.ListTasksResponse(tasks=page, next_page_token=token, page_size=size, total_size=len(found))
 
     async def _no_push(self, params: Any, context: ServerCallContext) -> NoReturn:
         raise errors.PushNotificationNotSupportedError
@@ -122,24 +123,27 @@ class Agent(RequestHandler):
         raise errors.UnsupportedOperationError("The public card is the whole card.")
 
     def _task(self, id: str) -> wire.Task:
-        return a2a_tasks.as_task(self.client, id, may_approve=self.grants.approve)
+        return as_task(self.client, id, may_approve=self.grants.approve)
 
     def _own(self, id: str) -> wire.Task:
         """Callers see only the runs that were started over A2A."""
-        if not a2a_tasks.history(self.client, id):
+        if not history(self.client, id):
             raise errors.TaskNotFoundError
         return self._task(id)
 
-    def _matching(self, params: wire.ListTasksRequest) -> list[wire.Task]:
-        since = params.status_timestamp_after.ToNanoseconds()
-        tasks = [
-            task
-            for task in (self._task(run.id) for run in self.client.ledger.runs.keyed(KEY))
-            if params.context_id in ("", task.context_id)
+    def _matching(self, params: wire.ListTasksRequest) -> list[paging.ListTasksCursor]:
+        """The latest first. No result is read for it."""
+        ledger, since = self.client.ledger, params.status_timestamp_after.ToNanoseconds()
+        tasks = (head(self.client, ledger.views.summary(run)) for run in ledger.runs.keyed(KEY))
+        cursors = [
+            paging.ListTasksCursor(task.status.timestamp.ToNanoseconds(), task.id)
+            for task in tasks
+            if task.history
+            and params.context_id in ("", task.context_id)
             and params.status in (wire.TaskState.TASK_STATE_UNSPECIFIED, task.status.state)
             and task.status.timestamp.ToNanoseconds() >= since
         ]
-        return sorted(tasks, key=lambda task: _cursor(task).sort_key(), reverse=True)
+        return sorted(cursors, key=paging.ListTasksCursor.sort_key, reverse=True)
 
     async def _next(self, task: wire.Task) -> wire.Task:
         await asyncio.sleep(POLL)
@@ -155,7 +159,7 @@ class Agent(RequestHandler):
                 if artifact not in old.artifacts:
                     yield wire.TaskArtifactUpdateEvent(artifact=artifact, last_chunk=True, **ids)
             if task.status.message.message_id != old.status.message.message_id:
-                yield wire.TaskStatusUpdateEvent(status=task.status, **ids)
+                yield wire.TaskStatusUpdateEvent(status=task.status, metadata=task.metadata, **ids)
 
     async def _receive(self, params: wire.SendMessageRequest) -> wire.Task:
         message = params.message
@@ -168,7 +172,7 @@ class Agent(RequestHandler):
             )
         with _refusals(errors.InvalidParamsError):
             run = await (self._decide(message) if message.task_id else self._start(message))
-        a2a_tasks.remember(self.client, run, message)
+            remember(self.client, run, message)
         self.background.drive(run)
         return self._task(run)
 
@@ -182,9 +186,8 @@ class Agent(RequestHandler):
             raise BadInput(f"There is no skill '{named}'. {nearest(named, self.skills)}")
         if not isinstance(options := fields.pop("options", {}), dict):
             raise BadInput('`options` is an object, such as {"max_calls": 20}.')
-        return await self.grants.start(
-            self.client, skill.kind, skill.request(text_in(message.parts), fields), options, key
-        )
+        request = skill.request(text_in(message.parts), fields)
+        return await self.grants.start(self.client, skill.kind, request, options, key)
 
     async def _decide(self, message: wire.Message) -> str:
         task = self._own(message.task_id)
@@ -196,7 +199,8 @@ class Agent(RequestHandler):
         if task.status.state in TERMINAL_TASK_STATES:
             raise errors.UnsupportedOperationError(f"Task {task.id} has ended. Leave out taskId to start another.")
         reply = Reply.model_validate(_data(message))
-        if (kinds := [item.kind for item in self.client.get(task.id).pending]) and "question" not in kinds:
+        kinds = [item.kind for item in self.client.get(task.id).pending]
+        if kinds and "question" not in kinds:
             self.grants.check_decision(kinds[0])  # the plainest reason, whatever else is wrong with the reply
         _, item = self.client.pending(task.id, reply.verdict, reply.id, reply.digest)
         self.grants.check_decision(item.kind)
@@ -213,10 +217,6 @@ def _data(message: wire.Message) -> dict[str, Any]:
     return {name: value for part in parts for name, value in part.items()}
 
 
-def _cursor(task: wire.Task) -> paging.ListTasksCursor:
-    return paging.ListTasksCursor(task.status.timestamp.ToNanoseconds(), task.id)
-
-
 @contextmanager
 def _refusals(kind: type[errors.A2AError]) -> Iterator[None]:
     try:
@@ -225,3 +225,5 @@ def _refusals(kind: type[errors.A2AError]) -> Iterator[None]:
         raise kind(str(error)) from None
     except ValidationError as error:
         raise kind(explain(error)) from None
+    except SignoffError as error:  # such as a full disk, or a remote member that is down
+        raise errors.InternalError(str(error)) from None

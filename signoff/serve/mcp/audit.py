@@ -1,6 +1,7 @@
 """What the MCP server keeps of its callers: how often they call, and what they asked."""
 
 import json
+import logging
 import math
 import time
 from collections import deque
@@ -16,6 +17,8 @@ from signoff.tools.mcp_config import KEY_NAME
 
 WINDOW = 60
 MAX_TEXT, MAX_ITEMS, MAX_DEPTH = 500, 50, 4
+
+log = logging.getLogger("signoff")
 
 
 @dataclass
@@ -52,6 +55,13 @@ class Audit:
         except OSError as error:
             raise BadInput(f"Cannot write the audit log {self.path}: {error.strerror}. Check --audit.") from None
 
+    def note(self, **entry: Any) -> None:
+        """For what has already happened, which the caller is told even if the log cannot take it."""
+        try:
+            self.record(**entry)
+        except BadInput as error:
+            log.warning("%s", error)
+
 
 def _safe(value: Any, depth: int = 0) -> Any:
     """Bounded, and without secrets."""
@@ -63,5 +73,9 @@ def _safe(value: Any, depth: int = 0) -> Any:
         return [_safe(item, depth + 1) for item in value[:MAX_ITEMS]]
     if isinstance(value, dict):
         items = list(value.items())[:MAX_ITEMS]
-        return {_safe(k): "[REDACTED]" if KEY_NAME.search(k) and k != "key" else _safe(v, depth + 1) for k, v in items}
+        return {_safe(name): "[REDACTED]" if _is_secret(name) else _safe(item, depth + 1) for name, item in items}
     return value
+
+
+def _is_secret(name: str) -> bool:
+    return bool(KEY_NAME.search(name)) and name != "key"  # that one only tells a repeated call

@@ -10,6 +10,7 @@ from signoff.graphs import registry
 from signoff.nodes.team import loading
 from signoff.serve.grants import Grants
 from signoff.state.errors import BadInput
+from signoff.state.request import Flag
 from signoff.state.teamfile import Input
 
 
@@ -23,17 +24,28 @@ class Skill:
     def request(self, text: str, data: dict[str, Any]) -> dict[str, Any]:
         """The team's request, from a message's text and its data."""
         if self.kind == "team":
-            required = [name for name, spec in self.inputs.items() if spec.default is None and name not in data]
-            strings = [name for name, spec in self.inputs.items() if isinstance(spec.default, str) and not data]
-            return self.defaults | {"inputs": dict.fromkeys([*required, *strings][:1] if text else [], text) | data}
-        names_its_sources = {"sources", "subjects", "grid", "web"} & set(data)
-        said = dict.fromkeys(_text_fields(self.kind), text)
-        return ({} if names_its_sources else self.defaults) | said | data
+            name = self._text_input(data) if text else None
+            return self.defaults | {"inputs": ({name: text} if name else {}) | data}
+        flags = registry.request(self.kind).flags()
+        defaults = {} if any(_finds_sources(flags[name]) for name in data if name in flags) else self.defaults
+        name = _text_field(self.kind)
+        return defaults | ({name: text} if name else {}) | data
+
+    def _text_input(self, data: dict[str, Any]) -> str | None:
+        """The first input that has no value. Or else, if the message is only text, the first that takes text."""
+        unset = [name for name, spec in self.inputs.items() if spec.default is None and name not in data]
+        texts = [name for name, spec in self.inputs.items() if isinstance(spec.default, str) and not data]
+        return next(iter(unset + texts), None)
 
 
-def _text_fields(kind: str) -> list[str]:
+def _finds_sources(flag: Flag) -> bool:
+    """It names them, or it is a switch to search the web."""
+    return flag.names in ("sources", "grid") or (flag.needs == "network" and not flag.metavar)
+
+
+def _text_field(kind: str) -> str | None:
     """Where a message's text goes: to the team's positional argument, if it has one."""
-    return [name for name, flag in registry.request(kind).flags().items() if flag.positional][:1]
+    return next((name for name, flag in registry.request(kind).flags().items() if flag.positional), None)
 
 
 def skills(grants: Grants) -> dict[str, Skill]:
@@ -49,7 +61,7 @@ def skills(grants: Grants) -> dict[str, Skill]:
         found[team.name] = Skill("team", description, {"file": str(file)}, team.inputs)
     for kind in built_in:
         fields = grants.fields(kind)
-        text = "".join(f"The text is the {name}. " for name in _text_fields(kind))
+        text = f"The text is the {name}. " if (name := _text_field(kind)) else ""
         usage = f"{text}A data part may set: {', '.join(fields)}." if fields else "The operator has not granted it."
         defaults = {"sources": list(map(str, grants.roots))} if "sources" in fields else {}
         found[kind] = Skill(kind, f"{registry.TEAMS[kind]}. {usage}", defaults)

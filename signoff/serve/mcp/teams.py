@@ -9,7 +9,8 @@ from pydantic import TypeAdapter
 from signoff.agents.toolbox import Tool
 from signoff.graphs import registry
 from signoff.serve.grants import LIMITS, Grants
-from signoff.serve.mcp_runs import KEY, SETTLE, RunTools
+from signoff.serve.mcp.runs import SETTLE, RunTools
+from signoff.serve.mcp.scope import KEY
 from signoff.state.errors import BadInput
 from signoff.tools import schemas
 

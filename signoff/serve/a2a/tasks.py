@@ -8,7 +8,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from signoff.api.client import Client
 from signoff.state.runs import LIVE
-from signoff.state.views import PendingView, RunView
+from signoff.state.views import PendingView, RunSummary, RunView
 
 State = wire.TaskState
 STATES = {
@@ -38,12 +38,19 @@ def history(client: Client, run: str) -> list[wire.Message]:
     return [ParseDict(event.data, wire.Message()) for event in client.ledger.events.of_kind(run, "a2a message")]
 
 
-def as_task(client: Client, id: str, *, may_approve: bool) -> wire.Task:
-    run, messages = client.get(id), history(client, id)
-    task = wire.Task(id=id, context_id=messages[0].context_id if messages else id, history=messages)
+def head(client: Client, run: RunSummary) -> wire.Task:
+    """The task without its status message and its result."""
+    messages = history(client, run.run)
+    task = wire.Task(id=run.run, context_id=messages[0].context_id if messages else run.run, history=messages)
     task.metadata.update({"team": run.team, "status": run.status, "revision": run.revision})
     task.status.state = State.TASK_STATE_INPUT_REQUIRED if run.pending else STATES[run.status]
     task.status.timestamp.FromMicroseconds(int(max([run.updated, *(item.since for item in run.pending)]) * 1e6))
+    return task
+
+
+def as_task(client: Client, id: str, *, may_approve: bool) -> wire.Task:
+    run = client.get(id)
+    task = head(client, run)
     task.status.message.CopyFrom(_status_message(run, task.context_id, may_approve))
     if run.content or run.result:
         artifact = task.artifacts.add(artifact_id="result", name=run.title)
@@ -55,16 +62,15 @@ def as_task(client: Client, id: str, *, may_approve: bool) -> wire.Task:
 def _status_message(run: RunView, context: str, may_approve: bool) -> wire.Message:
     """Its id stays the same for as long as it says the same."""
     verified = sum(task.status == "verified" for task in run.tasks)
-    name = "-".join([item.id for item in run.pending] or [run.status, str(verified), str(len(run.tasks))])
+    status = "running" if run.status == "interrupted" else run.status
+    name = "-".join(item.id for item in run.pending) or f"{status}-{verified}-{len(run.tasks)}"
     message = wire.Message(
         message_id=f"{run.run}-{name}", task_id=run.run, context_id=context, role=wire.Role.ROLE_AGENT
     )
     data: dict[str, Any] = {"gaps": run.gaps}
     if run.pending:
-        lines, data = (
-            [_request(item, may_approve) for item in run.pending],
-            {"pending": [i.plain() for i in run.pending]},
-        )
+        lines = [_request(item, may_approve) for item in run.pending]
+        data = {"pending": [item.plain() for item in run.pending]}
     elif run.status in LIVE:
         lines = [f"{verified} of {len(run.tasks)} tasks are verified."]
     else:

@@ -8,16 +8,15 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from signoff.api.client import Client
-from signoff.api.machines.placement import began_here
 from signoff.serve.background import Background
 from signoff.serve.grants import Grants
+from signoff.serve.mcp.scope import Scope
 from signoff.state.errors import BadInput
-from signoff.state.runs import PauseKind, RunStatus, Verdict
+from signoff.state.runs import PauseKind, RunRecord, RunStatus, Verdict
 
-KEY = "mcp:"
-"""Starts the key of each run that a caller started."""
 DECIDER = "an MCP client"
 SLICE = 20_000
+"""Characters of a source in one reply."""
 SETTLE = 20
 """Seconds that a change waits for its run to pause or end. Many clients give up on a call after 30 or 60."""
 
@@ -33,32 +32,29 @@ Offset = Annotated[int, Field(ge=0)]
 class RunTools:
     client: Client
     grants: Grants
+    scope: Scope
     background: Background
     readable: bool
 
     async def list_runs(self, status: RunStatus | None = None, limit: Count = 20) -> dict[str, Any]:
         """List runs, newest first. Those that are `waiting` need a decision or an answer."""
-        runs = [run.model_dump(exclude={"pending": {"__all__": {"content"}}}) for run in self.client.summaries()]
-        runs = [run | {"status": self._status(run["run"])} for run in runs]
-        matching = [run for run in runs if status in (None, run["status"])]
-        return {"total": len(matching), "runs": matching[:limit]}
+        matching = [run for run in self.scope.runs() if status is None or self.background.status(run) == status]
+        return {"total": len(matching), "runs": [self._summary(run) for run in matching[:limit]]}
 
     async def get_run(self, run: Run, wait: Wait = 0) -> dict[str, Any]:
         """Read a run: its status, what is pending, its tasks, spending and effects, and its result with the evidence.
         There is a result as soon as there is something to approve."""
-        id, end = self.client.ledger.runs.find(run).id, time.monotonic() + wait
+        id, end = self.scope.visible(run), time.monotonic() + wait
         while self._status(id) == "running" and time.monotonic() < end:
             await asyncio.sleep(0.1)
-        if not self.readable:
-            return {"run": id, "status": self._status(id)}
-        return self.background.get(id).plain()
+        return self.background.get(id).plain() if self.readable else {"run": id, "status": self._status(id)}
 
     async def get_trace(
         self, run: Run, task: str | None = None, after: Offset = 0, limit: Count = 50
     ) -> dict[str, Any]:
         """Read what happened in a run, in order. With `task`: its events, attempts and report (output,
         claims and their evidence). To read on, pass `next` as `after`."""
-        trace, ledger = self.client.trace(run, task), self.client.ledger
+        trace, ledger = self.client.trace(self.scope.visible(run), task), self.client.ledger
         events = [event for event in trace.events if event.seq > after]
         page: dict[str, Any] = {"run": trace.run, "events": [event.plain() for event in events[:limit]]}
         if task and not after:
@@ -71,18 +67,13 @@ class RunTools:
     ) -> dict[str, Any]:
         """Read a source that a research run quotes, as it was when the run read it. `document` and `page` are those of
         an evidence item in the result. Without `page` it is the whole text. To read on, pass `next` as `offset`."""
-        from signoff.tools.documents.library import Library
+        from signoff.nodes.research.sources import quoted
 
-        view = self.client.get(run)
+        view = self.client.get(self.scope.visible(run))
         cited = {each["document"]: each["source"] for cell in view.result.get("cells", ()) for each in cell["evidence"]}
         if document not in cited:
             raise BadInput(f"Run {view.run} quotes no such document. Take `document` from the evidence in get_run.")
-        try:
-            pages = Library(self.client.home / "documents").get(document).pages
-        except BadInput:
-            if not (record := self.client.ledger.runs.get(view.run)).host or began_here(record, self.client.home):
-                raise
-            raise BadInput(f"The source is on {record.host} only. get_run has the text around each quote.") from None
+        pages = quoted(self.client.ledger, self.client.home, view.run, document).pages
         if not (texts := [each.text for each in pages if page in (None, each.number)]):
             raise BadInput(f"{cited[document]} has no page {page}. Leave `page` out to read all of it.")
         text, end = "\n\n".join(texts), offset + SLICE
@@ -90,15 +81,15 @@ class RunTools:
 
     async def answer_question(self, run: Run, text: str, id: Item = None, wait: Wait = SETTLE) -> dict[str, Any]:
         """Answer a pending question of a run."""
-        return await self._decide(self._ours(run), "answered", text, id, None, wait, "question")
+        return await self._decide(run, "answered", text, id, None, wait, "question")
 
     async def resume_run(self, run: Run, wait: Wait = SETTLE) -> dict[str, Any]:
         """Go on with a run that is `interrupted` or `failed`. Work that was verified is kept."""
-        return await self.go_on(self.client.retry(self._ours(run)), wait)
+        return await self.go_on(self.client.retry(self.scope.steerable(run)), wait)
 
     async def cancel_run(self, run: Run) -> dict[str, Any]:
         """Stop a run for good. Effects that were already made stay."""
-        return await self.get_run(await self.client.cancel(self._ours(run)))
+        return await self.get_run(await self.client.cancel(self.scope.steerable(run)))
 
     async def approve_run(self, run: Run, digest: Digest, id: Item = None, wait: Wait = SETTLE) -> dict[str, Any]:
         """Approve a pending item in the person's name. Its effect is then made: a file, a branch, a webhook or a tool
@@ -131,22 +122,16 @@ class RunTools:
         wait: float,
         kind: PauseKind | None = None,
     ) -> dict[str, Any]:
-        run, item = self.client.pending(run, verdict, id, digest)
+        run, item = self.client.pending(self.scope.steerable(run), verdict, id, digest)
         self.grants.check_decision(item.kind)
         if kind not in (None, item.kind):
             raise BadInput(f"What is pending is of the kind '{item.kind}', not '{kind}'. Read the run again.")
         await self.client.decide(run, verdict, text, id=item.id, digest=item.digest, by=DECIDER)
         return await self.go_on(run, wait)
 
-    def _ours(self, run: str) -> str:
-        """Going on with the person's own run could execute what a caller was never granted."""
-        runs = self.client.ledger.runs
-        id = runs.find(run).id
-        if not self.grants.approve and all(each.id != id for each in runs.keyed(KEY)):
-            raise BadInput(f"Run {id} was not started over MCP. To steer it, the operator must add --allow approve.")
-        return id
+    def _summary(self, run: RunRecord) -> dict[str, Any]:
+        summary = self.client.ledger.views.summary(run).model_dump(exclude={"pending": {"__all__": {"content"}}})
+        return summary | {"status": self.background.status(run)}
 
-    def _status(self, id: str) -> str:
-        runs = self.client.ledger.runs
-        status = runs.status(runs.get(id))
-        return "running" if status == "interrupted" and self.background.is_driving(id) else status
+    def _status(self, id: str) -> RunStatus:
+        return self.background.status(self.client.ledger.runs.get(id))

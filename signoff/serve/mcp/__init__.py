@@ -1,0 +1,1 @@
+"""`signoff mcp`: runs, teams and cases as tools for other agents."""
