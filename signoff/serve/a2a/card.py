@@ -33,7 +33,7 @@ class Skill:
 
     def _text_input(self, data: dict[str, Any]) -> str | None:
         """The first input that has no value. Or else, if the message is only text, the first that takes text."""
-        unset = [name for name, spec in self.inputs.items() if spec.default is None and name not in data]
+        unset = [name for name, spec in self.inputs.items() if spec.is_required and name not in data]
         texts = [name for name, spec in self.inputs.items() if isinstance(spec.default, str) and not data]
         return next(iter(unset + texts), None)
 
