@@ -21,7 +21,7 @@ from signoff.ledger.database import Disconnected, StorageError
 from signoff.ledger.home import home as default_home
 from signoff.ledger.store import Ledger
 from signoff.ledger.views import pending_view
-from signoff.state.errors import BadInput, explain, nearest
+from signoff.state.errors import BadInput, explain, explain_path, nearest
 from signoff.state.runs import LIVE, Event, Options, RunRecord, Verdict
 from signoff.state.tasks import Limits
 from signoff.state.views import PendingView, RunSummary, RunView, Trace
@@ -232,7 +232,7 @@ def options_from(old: Options, flags: Fields) -> Options:
     try:
         options = Options.model_validate(old.plain() | given | {"limits": new_limits})
     except ValidationError as error:
-        raise BadInput(explain(error)) from None
+        raise BadInput(explain(error, {f"limits.{name}": f"max-{name}" for name in limits.values()})) from None
     if options.model:
         from signoff.agents.model.spec import check_model
 
@@ -248,7 +248,10 @@ async def _resolve(
         request = team.revised(old, dict(fields)) if old else registry.request(kind).model_validate(fields)
     except ValidationError as error:
         raise BadInput(explain(error)) from None
-    resolved: BaseModel = await team.resolve(request, options)
+    try:
+        resolved: BaseModel = await team.resolve(request, options)
+    except OSError as error:
+        raise BadInput(explain_path(error)) from None
     team.check_servers(resolved, options)
     stood = team.flags(old) if old else {}
     own = {name: value for name, value in team.flags(resolved).items() if value != stood.get(name)}

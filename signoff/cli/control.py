@@ -7,6 +7,9 @@ import typer
 from signoff.cli import main
 from signoff.cli.flags import Json, Run
 from signoff.graphs import registry
+from signoff.state.errors import BadInput
+
+HELP = ("-h", "--help")
 
 
 def resume(run: Run, json: Json = False) -> None:
@@ -19,18 +22,29 @@ def resume(run: Run, json: Json = False) -> None:
 
 
 def revise(ctx: typer.Context, run: Run) -> None:
-    """Change a run's input or limits, with its team's own flags. Only the affected tasks run again."""
+    """Change a run's input or limits, with its team's own flags. Only the affected tasks run again.
+
+    `signoff revise RUN --help` lists the flags.
+    """
     _with_team_flags(ctx, "revise", run)
 
 
 def fork(ctx: typer.Context, run: Run) -> None:
-    """Branch a run, with its team's own flags. Its verified work is reused, and its approvals never are."""
+    """Branch a run, with its team's own flags. Its verified work is reused, and its approvals never are.
+
+    `signoff fork RUN --help` lists the flags.
+    """
     _with_team_flags(ctx, "fork", run)
 
 
 def _with_team_flags(ctx: typer.Context, verb: Literal["revise", "fork"], run: str) -> None:
     from signoff.api.client import Client
 
+    if run in HELP:
+        typer.echo(ctx.get_help())
+        return
+    if run.startswith("-"):
+        raise BadInput(f"Name the run before any flag: signoff {verb} RUN {run}")
     record = Client().ledger.runs.find(run)
     name = next(name for name, kind in registry.COMMANDS.items() if kind == record.kind)
     command = typer.main.get_group(main.build([name])).commands[name]

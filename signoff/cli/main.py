@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from signoff.graphs import registry
-from signoff.state.errors import BadInput, SignoffError
+from signoff.state.errors import BadInput, SignoffError, explain_path
 
 PANELS = {
     "Start": {
@@ -31,6 +31,7 @@ PANELS = {
 }
 """By panel of the help: each command, and the module of this package that holds it."""
 COMMANDS = {name: (module, panel) for panel, entries in PANELS.items() for name, module in entries.items()}
+PASS_FLAGS_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
 
 class _PlainSwitches:
@@ -68,8 +69,8 @@ def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
                 inner.cls = _Command
             app.add_typer(command, name=name, cls=_Group, rich_help_panel=panel)
         else:
-            passes_on = dict.fromkeys(["allow_extra_args", "ignore_unknown_options"], name in ("revise", "fork"))
-            app.command(name, cls=_Command, rich_help_panel=panel, context_settings=passes_on)(command)
+            settings = PASS_FLAGS_ON if name in ("revise", "fork") else None
+            app.command(name, cls=_Command, rich_help_panel=panel, context_settings=settings)(command)
     return app
 
 
@@ -112,8 +113,9 @@ def main() -> None:
     arguments = _arguments(sys.argv[1:])
     try:
         build(arguments[:1] if arguments[0] in COMMANDS else COMMANDS)(arguments, prog_name="signoff")
-    except SignoffError as error:
+    except (SignoffError, OSError) as error:
         from signoff.cli.screen import complain
 
-        complain(error)
+        logging.getLogger("signoff").debug("The command failed", exc_info=True)
+        complain(explain_path(error) if isinstance(error, OSError) else error)
         sys.exit(2 if isinstance(error, BadInput) else 1)

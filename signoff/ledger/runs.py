@@ -99,7 +99,7 @@ class Runs(Part):
 
     def find(self, name: str) -> RunRecord:
         """By id, unique prefix, or `last`."""
-        if name == "last":
+        if name.lower() == "last":
             rows = self.db.all(f"{RUNS} ORDER BY created DESC LIMIT 1")
             if not rows:
                 raise BadInput("There are no runs yet. `signoff demo` starts one.")

@@ -1,6 +1,6 @@
 """Expected failures. Each message is a sentence that names the cause and the way out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
@@ -64,10 +64,21 @@ def nearest(name: object, valid: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names[:30])}." if names else "None is defined."
 
 
-def explain(error: "ValidationError") -> str:
-    """A validation error as plain sentences."""
-    faults = [(".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors()[:5]]
-    return " ".join(f"{place}: {message}." if place else message for place, message in faults)
+def explain(error: "ValidationError", called: Mapping[str, str] | None = None) -> str:
+    """A validation error as plain sentences. `called` has the names that the user knows some places by."""
+    sentences = []
+    for fault in error.errors()[:5]:
+        place, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+        sentences.append(f"{(called or {}).get(place, place)}: {message}." if place else message)
+    return " ".join(sentences)
+
+
+def explain_path(error: OSError) -> str:
+    if error.filename:
+        return f"Cannot use {str(error.filename)[:300]}: {error.strerror}. Check the path."
+    if isinstance(error, FileNotFoundError):  # only asking for the current folder fails so, with no name
+        return "The current folder no longer exists. Go to one that does."
+    return f"{error.strerror or error}. Put that right, and try again."
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The command line's contract: exit codes, the run document, and the prompt on a terminal."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pexpect
 import pytest
 
+from signoff.state.errors import BadInput
 from tests.support.cli import COMMAND, signoff
 
 PUBLISH = {"file": "out.md"}
@@ -106,3 +108,20 @@ def test_an_approver_sees_all_of_the_content(desk, monkeypatch):
     for name in ("EDITOR", "VISUAL"):
         monkeypatch.delenv(name, raising=False)
     assert "no terminal" in signoff("edit", "last", code=2).stderr
+
+
+def test_revise_shows_the_flags_of_the_runs_team(desk):
+    signoff("run", desk.write({"a": {}}), code=0)
+    assert "--input" in signoff("revise", "last", "--help", code=0).stdout
+    assert "RUN --help" in signoff("revise", "--help", code=0).stdout
+    assert "before any flag" in signoff("revise", "--json", "last", code=2).stderr
+
+
+def test_a_folder_that_is_gone_or_a_name_too_long_is_bad_input(desk, tmp_path, monkeypatch):
+    with pytest.raises(BadInput, match="too long"):
+        asyncio.run(desk.client.create("research", {"question": "Why?", "sources": ["x" * 300]}))
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    with pytest.raises(BadInput, match="current folder no longer exists"):
+        asyncio.run(desk.client.create("team", {"file": "team.yaml"}))
