@@ -58,6 +58,7 @@ def _run(args, cwd, environment, out, err):
 
     os.dup2(out.fileno(), 1)
     os.dup2(err.fileno(), 2)
+    sys.stdout, sys.stderr = os.fdopen(1, "w"), os.fdopen(2, "w", buffering=1)  # the old ones knew other files
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
