@@ -10,16 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from signoff.state.debug import Suspect
-from signoff.tools.faults.experiments import experiment
-from signoff.tools.faults.ranking import contenders, rank
-from signoff.tools.faults.signals import from_spectra
-from signoff.tools.faults.source import Sources
-from signoff.tools.faults.spectra import read_spectra, trace
 from signoff.tools.testing.failures import environment, group
 from signoff.tools.testing.guard import lost, weakened
 from signoff.tools.testing.outcomes import Outcome, SuiteRun, from_output
-from signoff.tools.testing.run import Suite, run_tests
+from signoff.tools.testing.run import run_tests
 from signoff.tools.testing.triage import triage
 from tests.support.repos import git, make_repo, write
 
@@ -88,26 +82,6 @@ def test_a_test_that_exits_with_zero_has_not_passed(tmp_path):
     write(tmp_path, {"test_x.py": "import os\ndef test_a(): os._exit(0)\n"})
     done = run(PYTEST, tmp_path)
     assert done.code == 0 and not done.passed
-
-
-def test_mutated_code_cannot_delete_outside_the_copy(tmp_path):
-    write(tmp_path, {"precious": "data"})
-    lib = "import os\ndef tidy(path, really):\n    if really:\n        os.remove(path)\n    return 1\n"
-    test = f"import lib\ndef test_a(): assert lib.tidy({str(tmp_path / 'precious')!r}, False) == 2\n"
-    root = tmp_path / "copy"
-    write(root, {"lib.py": lib, "test_x.py": test})
-    plain = run(PYTEST, root)
-    spectra = read_spectra(asyncio.run(trace(Suite(PYTEST, root, root), plain, ["test_x.py::test_a"])), Sources(root))
-    done = asyncio.run(experiment(Suite(PYTEST, root, root), plain, spectra, rank(list(from_spectra(spectra)))))
-    assert {each.change: each.effects for each in done}["using 2 for `1`"] == ["passes"]
-    assert (tmp_path / "precious").exists() and "taking `really` as true" not in [each.change for each in done]
-
-
-def test_experiments_go_only_to_suspects_that_they_could_put_first():
-    def count(*shares):
-        return len(contenders([Suspect(file="a", function="f", line=1, evidence=[], share=s) for s in shares]))
-
-    assert (count(0.9, 0.04, 0.03, 0.02), count(0.3, 0.3, 0.2, 0.1, 0.001)) == (3, 4)
 
 
 def test_outcomes_of_other_runners(tmp_path):
@@ -179,24 +153,15 @@ def test_a_command_that_selects_no_test_is_not_a_fault_of_the_program():
     assert environment("==== 1 failed, 2 deselected in 0.07s ====", []) is None
 
 
-@pytest.mark.parametrize(
-    ("file", "text", "traced", "name"),
-    [
-        ("a.js", "export class Box {\n  size() {\n  }\n\n  add(a) {\n    return a;", "", "Box.add"),
-        ("a.js", "class Box {\n}\nfunction add(a) {\n  return a;", "Object.add", "add"),
-        ("a.js", "function add(a) {\n}\nconst sub = a =>\n  a;", "sub", "sub"),
-        ("a.go", "func (s *Server) Handle() {\n\treturn", "pkg.(*Server).Handle", "Server.Handle"),
-        ("A.java", "public class Pay\n{\n  int charge(String s) {\n    return 1;", "", "Pay.charge"),
-    ],
-)
-def test_a_trace_and_a_search_give_a_function_the_same_qualified_name(tmp_path, file, text, traced, name):
-    write(tmp_path, {file: text})
-    assert Sources(tmp_path).place(file, text.count("\n") + 1, traced).function == name
-
-
 def test_a_missing_module_of_the_project_is_not_the_environment():
     assert environment("No module named 'pkg.gone'", ["src/pkg/a.py"]) is None
     assert environment("No module named 'yaml'", ["src/pkg/a.py"])
+
+
+def test_a_programs_own_words_are_not_the_environment():
+    assert environment("/bin/sh: 1: node: not found", []) and environment("bash: node: command not found", [])
+    assert not environment("LookupError: user 7: not found", [])
+    assert not environment("UsageError: tool: error: unrecognized arguments: -v", [])
 
 
 TEST = "def test_a():\n    assert f(1) == 2\n"

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from signoff.state.debug import Place
@@ -13,9 +14,10 @@ from signoff.tools.text import read_text
 
 SOURCE_LIMIT = 2_000_000
 _CODE = re.compile(r"\.(py|[mc]?[jt]sx?|vue|go|java|kt|scala|rs|rb|php|swift|c|cc|cpp|h|hpp|cs|sh|sql)$")
+_STATEMENT = re.compile(r"(?P<indent>[ \t]*)(?=[\w@])(?:(?:async )?(?P<keyword>def\b|class\b|@) *(?P<name>\w+))?")
 _HEADING = re.compile(
-    r".*\b(?:function|func|fn|def) (?:\((?:\w+ )?\*?(\w+)[^)]*\) )?(\w+)"
-    r"|[\w\s<>\[\],]*?\b(?!if|for|while|switch|catch)(\w+)\([^;]*\)[\w\s,:]*\{\s*$"
+    r".*\b(?:function|func|fn|def) (?:\((?:\w+ )?\*?(\w+)[^)]*\) )?(\w+)"  # by a keyword, with Go's receiver
+    r"|[\w\s<>\[\],]*?\b(?!if|for|while|switch|catch)(\w+)\([^;]*\)[\w\s,:]*\{\s*$"  # name(...) {
 )
 _CLASS = re.compile(r"[\w\s]*\b(?:class|interface|enum|object) (\w+)")
 
@@ -54,14 +56,9 @@ class Sources:
         return "\n".join(self.lines(function.file)[function.first - 1 : function.last])
 
     def functions(self, file: str) -> list[Function]:
-        """Empty for a file that is not valid Python."""
+        """Empty for a file that is not Python."""
         if file not in self._functions:
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    tree = ast.parse("\n".join(self.lines(file)) if file.endswith(".py") else "")
-                self._functions[file] = list(_defined(tree, file, ""))
-            except (SyntaxError, ValueError, RecursionError):
-                self._functions[file] = []
+            self._functions[file] = _functions(file, self.lines(file)) if file.endswith(".py") else []
         return self._functions[file]
 
     def at(self, file: str, line: int) -> Function | None:
@@ -86,6 +83,35 @@ def _heading(lines: list[str]) -> list[str]:
     outer = next((text for text in above if text.strip(" \t\r{") and not text.startswith(indent)), "")
     owner = _CLASS.match(outer)
     return list(filter(None, [owner and owner[1], *match.groups()]))
+
+
+def _functions(file: str, lines: list[str]) -> list[Function]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(_defined(ast.parse("\n".join(lines)), file, ""))
+    except (SyntaxError, ValueError, RecursionError):
+        return list(_indented(file, lines))
+
+
+def _indented(file: str, lines: list[str]) -> Iterator[Function]:
+    """By indentation alone, for a file that is broken, or written for a newer Python than the one that runs signoff."""
+    statements = [(n, match) for n, text in enumerate(lines, 1) if (match := _STATEMENT.match(text))]
+    classes: dict[int, str] = {}
+    last = decorated = 0
+    for index, (number, match) in enumerate(statements):
+        if number <= last:
+            continue
+        indent = len(match["indent"])
+        classes = {depth: name for depth, name in classes.items() if depth < indent}
+        if match["keyword"] == "@":
+            decorated = decorated or number
+        elif match["keyword"] == "class":
+            classes[indent], decorated = match["name"], 0
+        elif match["keyword"] == "def":
+            ends = (n - 1 for n, later in islice(statements, index + 1, None) if len(later["indent"]) <= indent)
+            last = next(ends, len(lines))
+            yield Function(file, ".".join([*classes.values(), match["name"]]), decorated or number, last)
+            decorated = 0
 
 
 def _defined(scope: ast.AST, file: str, prefix: str) -> Iterator[Function]:

@@ -15,6 +15,9 @@ FAILING_LIMIT = 30
 SLOW = 0.25
 """Seconds, above which a passing test is not run more often, or watched more closely, than it must be."""
 
+Key = tuple[str, int, str, int, str]
+"""A file and the first line of a function in it, then an observation's kind, line and detail."""
+
 
 @dataclass
 class Observation:
@@ -47,7 +50,7 @@ class Spectra:
 
 async def trace(suite: Suite, plain: SuiteRun, failing: Sequence[str], *, reorder: bool = True) -> list[dict[str, Any]]:
     """Run the tests under the tracer, in a few times the time of the `plain` run. Other failing tests are left out."""
-    seconds = 2.5 * plain.seconds + 3
+    seconds = 3.5 * plain.seconds + 3
     chosen = spread(failing, FAILING_LIMIT)
     options = {
         "failing": chosen,
@@ -71,16 +74,9 @@ def spread(tests: Sequence[str], count: int) -> list[str]:
 def read_spectra(events: Sequence[dict[str, Any]], sources: Sources) -> Spectra:
     status = {name: outcome.status for name, outcome in from_journal(events).items()}
     failing = [event for event in events if event["event"] == "failing"]
-    numbered = list(dict.fromkeys(tuple(seen) for event in failing for seen in event["seen"]))
+    numbered = dict.fromkeys(tuple(seen) for event in failing for seen in event["seen"])  # as the tracer numbers them
     failing = [event for event in failing if status.get(event["id"]) == "failed"]
-    table: dict[tuple[Any, ...], Observation] = {}
-    for event in failing:
-        earlier = {key for seen in event["seen"][: event["cleared"]] for key in _keys(seen)}
-        for key in (key for seen in event["seen"] for key in _keys(seen)):
-            observation = table.setdefault(key, Observation(*key[2:]))
-            observation.failing.add(event["id"])
-            observation.fresh |= key not in earlier
-
+    table = _table(failing)
     likeness, keys = {}, [_keys(seen) for seen in numbered]
     for event in events:
         if event["event"] == "passing" and status.get(event["id"]) == "passed":
@@ -97,7 +93,18 @@ def read_spectra(events: Sequence[dict[str, Any]], sources: Sources) -> Spectra:
     return Spectra([event["id"] for event in failing], likeness, ran)
 
 
-def _keys(seen: Sequence[Any]) -> list[tuple[Any, ...]]:
+def _table(failing: Sequence[dict[str, Any]]) -> dict[Key, Observation]:
+    table: dict[Key, Observation] = {}
+    for event in failing:
+        earlier = {key for seen in event["seen"][: event["cleared"]] for key in _keys(seen)}
+        for key in (key for seen in event["seen"] for key in _keys(seen)):
+            observation = table.setdefault(key, Observation(*key[2:]))
+            observation.failing.add(event["id"])
+            observation.fresh |= key not in earlier
+    return table
+
+
+def _keys(seen: Sequence[Any]) -> list[Key]:
     """A jump also shows that the line it leads to ran."""
     file, first, kind, line, detail = seen
     key = (file, first, kind, line, str(detail))
@@ -105,4 +112,5 @@ def _keys(seen: Sequence[Any]) -> list[tuple[Any, ...]]:
 
 
 def _bits(hexadecimal: str) -> Iterable[int]:
+    """The positions of the bits that are set."""
     return (n for n, bit in enumerate(reversed(f"{int(hexadecimal, 16):b}")) if bit == "1")
