@@ -170,7 +170,8 @@ def test_a_coder_gets_the_tools_that_its_plan_lists(tmp_path):
         turns = [call("desk__look") + call("write_file", path="a.txt", content="a"), {"summary": "Done"}]
         return turns[request.step] if "write_file" in request.tools else {"summary": "Fine", "objections": []}
 
-    plan = {"agents": {"m": {"mcp": ["desk/look"]}}, "tasks": {"a": {"agent": "m", "goal": "Add", "paths": "a.txt"}}}
+    agent = {"instructions": "Be brief.", "mcp": ["desk/look"]}
+    plan = {"agents": {"m": agent}, "tasks": {"a": {"agent": "m", "goal": "Add", "paths": "a.txt"}}}
     (file := tmp_path / "plan.json").write_text(json.dumps(plan))
     project = Project(tmp_path)
     with ModelServer(script) as llm:

@@ -197,10 +197,15 @@ def test_each_makes_a_task_per_file_or_folder(tmp_path, each, tasks):
         ({"a": "../a"}, {}, "leaves the project"),
         ({"a": {"paths": []}}, {}, "has no paths"),
         ({"a": {"paths": ["a"], "need": ["b"]}}, {}, "need"),
-        ({"a": {"paths": ["a"], "repeat": {"max": 2}}}, {}, "works with `signoff run`"),
+        (
+            {"a": {"paths": ["a"], "repeat": {"max": 2}}},
+            {},
+            r"plan.json:1: tasks.a.repeat: `repeat` works with `signoff run`",
+        ),
+        ({"a": {"paths": ["a"], "goal": "{{ inputs.nope }}"}}, {}, "tasks.a.goal: 'nope' is not among the inputs"),
         ({"a": {"paths": ["a"], "goal": "Use {{ needs.b }}"}}, {}, "on standard input"),
-        ({"a": {"paths": ["a"], "for_each": ["x", "x"]}}, {}, "same name"),
-        ({"a": {"paths": ["a"], "agent": "x"}}, {}, "not an agent"),
+        ({"@plan": "a"}, {}, "cannot be a task's id"),
+        ({"a": {"paths": ["a"], "agent": "x"}}, {}, "no agent 'x'"),
         ({"a": {"paths": ["a"], "needs": ["b"]}, "b": {"paths": ["b"], "needs": ["a"]}}, {}, "cycle"),
     ],
 )
@@ -256,11 +261,12 @@ def test_a_plan_takes_the_templates_loops_and_limits_of_a_team_file(project):
         "agents": {"w": {"command": command, "capabilities": "writing", "concurrency": 1, "retries": 0}},
         "tasks": {"make": each | {"capability": "writing"}, "last": {"agent": "w", "needs": "make", "paths": "z"}},
     }
-    fields = project.fields({})
+    plan["tasks"]["nobody's"] = {"writes": "zz", "goal": "{% c %} {{{d}}}"}
+    fields = project.fields({}, worker="""sh -c 'echo "of $SIGNOFF_GOAL" > {path}'""")
     write(project.side, {"plan.json": json.dumps(plan)})
     run = project.start(fields)
-    assert statuses(run) == dict.fromkeys(["make[a]", "make[b]", "last"], "verified")
-    assert re.findall(r"(?m)^\+(\w.*)", run.result["diff"]) == ["A {{x}}", "B {{x}}", "end {{x}}"]
+    assert statuses(run) == dict.fromkeys(["make[a]", "make[b]", "last", "nobody's"], "verified")
+    assert re.findall(r"(?m)^\+(\w.*)", run.result["diff"]) == ["A {{x}}", "B {{x}}", "end {{x}}", "of {% c %} {{{d}}}"]
 
 
 def test_each_and_the_tests_start_in_the_subfolder_unless_they_fit_only_the_root(tmp_path):
@@ -287,5 +293,5 @@ def test_work_that_git_would_not_take_as_it_is_gets_a_word(tmp_path):
 def test_an_agent_whose_command_is_missing_does_not_become_a_model(project):
     fields = project.fields({})
     write(project.side, {"plan.json": "agents: {w: {command: }}\ntasks: {a: {agent: w, paths: a}}"})
-    with pytest.raises(BadInput, match="needs a `command`"):
+    with pytest.raises(BadInput, match="exactly one of command"):
         project.start(fields)

@@ -1,213 +1,178 @@
-"""`--plan FILE`: the `agents` and `tasks` of a team file, each task with the `paths` that it may write."""
+"""`--plan FILE`: a team file whose tasks each name the `paths` that they may write."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import model_validator
 
 from signoff.agents.coder import find_command
 from signoff.nodes.change import plans
 from signoff.nodes.change.request import Request
+from signoff.nodes.team import flow, inputs, loading, resolve
+from signoff.nodes.team.validation import Mistake, at
 from signoff.state import teamfile
-from signoff.state.change import MAX_TASKS, Step
+from signoff.state.change import Step
 from signoff.state.coding import Coder
-from signoff.state.contract import pretty
-from signoff.state.errors import BadInput, nearest
+from signoff.state.errors import BadInput
 from signoff.state.runs import Options
-from signoff.state.spec import Command, Names, Schema, Spec, fault
-from signoff.tools import mcp_config
+from signoff.state.spec import Names, Spec
+from signoff.state.tasks import Limits
+from signoff.tools import templates
 from signoff.tools.yamlfile import YamlFile
 
-_TEMPLATE = re.compile(r"\{[{%][^{}]*?\b(inputs[.\[]|needs[.\[]|(item|index|goal)\b)")
-"""Code is full of braces, so a text is a template only if it names a variable."""
+TEAM_KEYS = ("name", "description", "inputs", "agents", "tasks")
+AGENT_KEYS = (
+    *("command", "env", "instructions", "model", "skills", "mcp", "max_steps", "not_for"),
+    *("description", "capabilities", "concurrency", "limits", "timeout", "retries"),
+)
+TASK_KEYS = (
+    *("paths", "writes", "agent", "capability", "goal", "criteria", "needs", "inputs", "for_each", "key"),
+    *("output", "check", "approve", "limits", "timeout", "retries"),
+)
+"""The keys that make sense in a plan. The others steer a run as it goes, and a plan is fixed before it starts."""
+
+_VARIABLE = re.compile(r"\{[{%][^{}]*?\b(inputs[.\[]|needs[.\[]|(item|index|goal)\b)")
+S = TypeVar("S", bound=Spec)
 
 
-class _Part(Spec):
-    whole: ClassVar[type[BaseModel]]
-    """The same part of a team file."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_meaning_here(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
-            if key in cls.whole.model_fields and key not in cls.model_fields:
-                takes = ", ".join(cls.model_fields)
-                raise fault(f"`{key}` works with `signoff run`, but not in a plan. Here it takes: {takes}.", key)
-        return data
-
-
-class Agent(_Part):
-    whole = teamfile.Agent
-    command: Command | None = None
-    env: dict[str, str] = {}
-    instructions: str = ""
-    model: str | None = None
-    skills: Names = []
-    mcp: Names | None = None
-    max_steps: PositiveInt = Coder().max_steps
-    description: str = ""
-    capabilities: Names = []
-    not_for: str = ""
-    limits: teamfile.Budget | None = None
-    timeout: PositiveFloat | None = None
-    retries: NonNegativeInt | None = None
-    concurrency: PositiveInt | None = None
-
-
-class Planned(_Part):
-    whole = teamfile.Step
+class PlannedTask(teamfile.Step):
     paths: Names = []
-    writes: Names = []
-    agent: str | None = None
-    capability: str | None = None
-    goal: str = ""
-    criteria: str = ""
-    needs: Names = []
-    inputs: dict[str, Any] = {}
-    for_each: str | list[Any] | None = None
-    key: str | None = None
-    output: Schema | None = None
-    check: Command | None = None
-    approve: bool = False
-    limits: teamfile.Budget | None = None
-    timeout: PositiveFloat | None = None
-    retries: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        """A task that names nobody goes to --worker, or else to the model."""
+        if self.agent is not None:
+            self.one_of("agent", "capability")
+        return self
 
 
-class Plan(_Part):
-    whole = teamfile.Team
-    name: str = ""
-    description: str = ""
-    inputs: dict[str, teamfile.Input] = {}
-    agents: dict[str, Agent] = {}
-    tasks: dict[str, Planned]
+class Plan(teamfile.Team):
+    tasks: dict[str, PlannedTask]  # type: ignore[assignment]
 
 
-def read_plan(request: Request, file: Path, options: Options) -> list[Step]:
-    plan = YamlFile(file).load(Plan)
+def read_plan(request: Request, path: Path, options: Options) -> list[Step]:
+    file = YamlFile(path)
     try:
-        instances = {name: _instances(name, plan) for name in plan.tasks}
-        steps = []
-        for name, task in plan.tasks.items():
-            needs = [id for need in task.needs for id in instances.get(need, [need])]
-            for id, variables in instances[name].items():
-                filled = _filled(task, variables).model_copy(update={"needs": needs})
-                steps.append(_step(id, filled, plan, variables, request, file.parent, options))
-        if found := plans.problems(steps):
-            raise BadInput(" ".join(found[:10]))
-    except BadInput as error:
-        raise BadInput(f"{file}: {error}") from None
+        plan = _checked(file, options)
+        steps = _steps(plan, request)
+    except Mistake as mistake:
+        raise BadInput(file.explain(str(mistake), mistake.place)) from None
+    if problems := plans.problems(steps):
+        raise BadInput(f"{path}: {' '.join(problems[:10])}")
     return steps
 
 
-def _instances(name: str, plan: Plan) -> dict[str, dict[str, Any]]:
+def _checked(file: YamlFile, options: Options) -> Plan:
+    plan = file.load(Plan)
+    _refuse_other_keys(plan, TEAM_KEYS)
+    for name, agent in plan.agents.items():
+        with at("agents", name):
+            _refuse_other_keys(agent, AGENT_KEYS)
+            plan.agents[name] = _with_code_quoted(agent, "command", "env", "instructions")
+    for name, task in plan.tasks.items():
+        with at("tasks", name):
+            _refuse_other_keys(task, TASK_KEYS)
+            task.paths, task.writes = task.paths + task.writes, []  # a team refuses an overlap, and a plan orders it
+            plan.tasks[name] = _with_code_quoted(task, "paths", "goal", "criteria", "inputs", "check")
+    plan.folder = loading.check(plan, file).folder
+    resolve.check_models(plan, options)
+    resolve.check_servers(plan, options)
+    return plan
+
+
+def _refuse_other_keys(part: Spec, keys: Collection[str]) -> None:
+    for key in type(part).model_fields:
+        if key not in keys and part.has(key):
+            takes = ", ".join(keys)
+            raise Mistake(f"`{key}` works with `signoff run`, but not in a plan. Here it takes: {takes}.", key)
+
+
+def _with_code_quoted(part: S, *keys: str) -> S:
+    return part.model_copy(update={key: _quoted(getattr(part, key)) for key in keys})
+
+
+def _quoted(value: Any) -> Any:
+    """Code is full of braces, so in a plan a text is a template only if it names a variable."""
+    if isinstance(value, dict):
+        return {key: _quoted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_quoted(item) for item in value]
+    if not (isinstance(value, str) and templates.is_template(value)):
+        return value
+    if not (variable := _VARIABLE.search(value)):
+        return re.sub(r"\{[{%]", lambda braces: "{{ '" + braces[0] + "' }}", value)
+    if variable[1].startswith("needs"):
+        raise BadInput("A plan's templates cannot read `needs`. A worker gets them on standard input.")
+    return value
+
+
+def _steps(plan: Plan, request: Request) -> list[Step]:
+    with at("inputs"):
+        inputs.check_names(plan, (), "A plan is given none, so it needs a `default`.")
+    shared = {"inputs": inputs.defaults(plan)}
+    instances: dict[str, dict[str, dict[str, Any]]] = {}
+    for name, task in plan.tasks.items():
+        with at("tasks", name, "for_each"):
+            instances[name] = _instances(name, task, shared)
+    steps = []
+    for name, task in plan.tasks.items():
+        needs = [id for need in task.needs for id in instances[need]]
+        with at("tasks", name):
+            steps += [_step(id, needs, task, plan, variables, request) for id, variables in instances[name].items()]
+    return steps
+
+
+def _instances(name: str, task: PlannedTask, shared: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """By id, what the templates of each instance of the task may read."""
-    task, shared = plan.tasks[name], {"inputs": {key: each.default for key, each in plan.inputs.items()}}
     if task.for_each is None:
         return {name: shared}
-    from signoff.tools.templates import evaluate
-
-    items = evaluate(task.for_each, shared) if isinstance(task.for_each, str) else task.for_each
-    if not isinstance(items, list) or len(items) > MAX_TASKS:
-        raise BadInput(f"The `for_each` of '{name}' must give a list of at most {MAX_TASKS} items.")
-    found = {}
-    for index, item in enumerate(items):
-        variables = shared | {"item": item, "index": index}
-        label = evaluate(task.key, variables) if task.key else item if isinstance(item, str | int) else index
-        found[f"{name}[{label}]"] = variables
-    if len(found) < len(items):
-        raise BadInput(f"Two instances of '{name}' have the same name. Give it a `key` that tells them apart.")
-    return found
-
-
-def _filled(task: Planned, variables: dict[str, Any]) -> Planned:
-    own = {"item": variables["item"]} if "item" in variables else {}
-    texts = {name: _texts(getattr(task, name), variables) for name in ("paths", "writes", "goal", "criteria", "check")}
-    return task.model_copy(update=texts | {"inputs": own | _fill(task.inputs, variables)})
-
-
-def _fill(value: Any, variables: dict[str, Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _fill(item, variables) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_fill(item, variables) for item in value]
-    if not isinstance(value, str) or not (found := _TEMPLATE.search(value)):
-        return value
-    if found[1].startswith("needs"):
-        raise BadInput("A plan's templates cannot read `needs`. A worker gets them on standard input.")
-    from signoff.tools import templates
-
-    return templates.fill(value, variables)
-
-
-def _texts(value: str | list[str] | None, variables: dict[str, Any]) -> Any:
-    if isinstance(value, list):
-        return [_texts(word, variables) for word in value]
-    return value and pretty(_fill(value, variables))
+    return {f"{name}[{label}]": shared | own for label, own in flow.instances(task, shared).items()}
 
 
 def _step(
-    id: str,
-    task: Planned,
-    plan: Plan,
-    variables: dict[str, Any],
-    request: Request,
-    folder: Path,
-    options: Options,
+    id: str, needs: list[str], task: PlannedTask, plan: Plan, variables: dict[str, Any], request: Request
 ) -> Step:
-    name, goal = _agent_of(id, task, plan), task.goal or request.goal
-    agent = plan.agents[name] if name else Agent()
-    variables = variables | {"inputs": variables["inputs"] | task.inputs, "goal": goal}
-    coder = _coder(name, agent, variables, Path(request.repo), folder, options) if name else None
-    if task.output is not None and not (coder.command if coder else request.worker):
-        raise BadInput(f"Task '{id}' has an `output` schema, but only a command gives an output. Use `check`.")
-    limits = task.limits or agent.limits
-    return plans.step(
-        request,
-        id,
-        task.paths + task.writes,
-        **task.model_dump(mode="json", include={"needs", "inputs", "output", "approve"}),
-        agent=name,
-        goal="\n\n".join(filter(None, [goal, task.criteria])),
-        coder=coder,
-        check=task.check and find_command(task.check, Path(request.repo), folder),
-        budget=limits and limits.model_dump(),
-        timeout=task.timeout or agent.timeout,
-        retries=agent.retries if task.retries is None else task.retries,
-        concurrency=agent.concurrency,
-    )
+    step = plans.step(request, id, templates.texts(task.paths, variables), needs=needs, approve=task.approve)
+    goal, criteria = templates.texts([task.goal, task.criteria], variables)
+    step.goal = "\n\n".join(filter(None, [goal or request.goal, criteria]))
+    step.inputs = {"item": variables["item"]} if "item" in variables else {}
+    step.inputs |= templates.fill(task.inputs, variables)
+    if task.check:
+        step.check = find_command(templates.texts(task.check, variables), Path(request.repo), plan.path())
+    if able := plan.able(task):
+        agent = plan.agents[able[0]]
+        seen = variables | {"inputs": variables["inputs"] | step.inputs, "goal": goal or request.goal}
+        step.agent, step.coder = able[0], _coder(agent, seen, plan, Path(request.repo))
+        step.concurrency = agent.concurrency
+        _bound(step, agent)
+    _bound(step, task)
+    if task.output is not None and not step.coder.command:
+        raise Mistake("Only a command gives an output that a schema can hold. Use `check`.", "output")
+    step.output = task.output
+    return step
 
 
-def _agent_of(id: str, task: Planned, plan: Plan) -> str | None:
-    if task.agent is not None and task.agent not in plan.agents:
-        raise BadInput(f"Task '{id}' names '{task.agent}', which is not an agent. {nearest(task.agent, plan.agents)}")
-    if task.agent or not task.capability:
-        return task.agent
-    if able := [name for name, agent in plan.agents.items() if task.capability in agent.capabilities]:
-        return able[0]
-    raise BadInput(f"Task '{id}' asks for the capability '{task.capability}', which no agent has.")
+def _bound(step: Step, part: teamfile.Agent | PlannedTask) -> None:
+    """Take over the bounds that this part sets."""
+    step.timeout = part.timeout or step.timeout
+    if part.retries is not None:
+        step.retries = part.retries
+    if part.limits is not None:
+        step.budget = Limits(**part.limits.model_dump())
 
 
-def _coder(name: str, agent: Agent, variables: dict[str, Any], repo: Path, folder: Path, options: Options) -> Coder:
-    if agent.command is not None:
-        if agent.instructions or agent.model or agent.skills or agent.mcp:
-            raise BadInput(f"Agent '{name}' has a command, so it cannot have instructions, a model, skills or mcp.")
-        env = {key: _texts(value, variables) for key, value in agent.env.items()}
-        return Coder(command=find_command(_texts(agent.command, variables), repo, folder), env=env)
-    if not (agent.instructions or agent.model or agent.skills or agent.mcp):
-        raise BadInput(f"Agent '{name}' needs a `command`, or `instructions` for a model.")
-    from signoff.agents.model.spec import check_model
-    from signoff.agents.skills import find_skills
-
-    if agent.model:
-        check_model(agent.model, options.base_url, priced=options.limits.cost is not None)
-    skills = [folder / path for path in agent.skills]
-    find_skills(skills)
-    mcp_config.pick(mcp_config.of_run(options), agent.mcp or ())
-    told = [_texts(agent.instructions, variables), agent.not_for and f"Not your job: {agent.not_for}"]
+def _coder(agent: teamfile.Agent, variables: dict[str, Any], plan: Plan, repo: Path) -> Coder:
+    if agent.command:
+        command = find_command(templates.texts(agent.command, variables), repo, plan.path())
+        return Coder(command=command, env={name: templates.text(text, variables) for name, text in agent.env.items()})
+    instructions = [
+        templates.text(agent.instructions or "", variables),
+        agent.not_for and f"Not your job: {agent.not_for}",
+    ]
     return Coder(
-        **agent.model_dump(include={"model", "mcp", "max_steps"}),
-        instructions="\n\n".join(filter(None, told)),
-        skills=list(map(str, skills)),
+        **agent.model_dump(include={"model", "mcp", "max_steps"}, exclude_unset=True),
+        instructions="\n\n".join(filter(None, instructions)),
+        skills=[str(plan.path(skill)) for skill in agent.skills],
     )

@@ -1,8 +1,9 @@
-"""Plans from a file or from a glob, and the order that keeps their tasks out of each other's way."""
+"""A plan's steps: those of a glob, what can be wrong with them, and the order that keeps them apart."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import Any
 
 from signoff.nodes.change.request import Request
 from signoff.state import globs
@@ -13,20 +14,23 @@ from signoff.state.plans import faults
 from signoff.state.tasks import Task
 from signoff.tools import process
 
-_ID = re.compile(r"\w[\w./ \[\]-]{0,99}")
+MAX_ID = 200
+_TAKEN = re.compile(r"^@|#\d+$")
+"""The team's own tasks are named like `@plan`, and a redo like `docs#2`."""
 
 
-def step(request: Request, id: str, paths: list[str], **fields: object) -> Step:
-    """A step with the request's goal, worker and bounds wherever `fields` names none."""
-    defaults = {
-        "goal": request.goal,
-        "agent": "worker" if request.worker else "coder",
-        "coder": Coder(command=process.split(request.worker) if request.worker else []),
-        "retries": request.retries,
-        "timeout": request.timeout,
-    }
-    given = {name: value for name, value in fields.items() if value not in (None, "")}
-    return Step.model_validate(defaults | given | {"id": id, "paths": paths})
+def step(request: Request, id: str, paths: list[str], goal: str = "", **fields: Any) -> Step:
+    """A step for the request's worker, within the request's bounds."""
+    return Step(
+        id=id,
+        paths=paths,
+        goal=goal or request.goal,
+        agent="worker" if request.worker else "coder",
+        coder=Coder(command=process.split(request.worker) if request.worker else []),
+        retries=request.retries,
+        timeout=request.timeout,
+        **fields,
+    )
 
 
 def matching(glob: str, files: Sequence[str]) -> set[str]:
@@ -70,8 +74,8 @@ def problems(steps: Sequence[Step]) -> list[str]:
 
 
 def _problems(step: Step) -> Iterator[str]:
-    if not _ID.fullmatch(step.id):
-        yield f"{step.id!r} cannot be a task's id. Use up to 100 letters, digits, '_', '.' and '-'."
+    if not (step.id.strip() and step.id.isprintable() and len(step.id) <= MAX_ID) or _TAKEN.search(step.id):
+        yield f"{step.id!r} cannot be a task's id. Use up to {MAX_ID} letters, digits, '_', '.' and '-'."
     if not step.paths:
         yield f"Task '{step.id}' has no paths. List what it may write, such as [src/billing/**]."
     for path in step.paths:

@@ -50,7 +50,7 @@ async def _from_folder(request: Request, glob: str, folder: str) -> str:
 
 async def _steps(request: Request, options: Options) -> list[Step]:
     if request.plan:
-        from signoff.nodes.change.planfile import read_plan
+        from signoff.nodes.change.planfile import read_plan  # YAML and templates are slow to import
 
         return read_plan(request, Path(request.plan), options)
     if request.each is not None:
