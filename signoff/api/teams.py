@@ -13,6 +13,7 @@ from signoff.state.errors import BadInput
 from signoff.state.teamfile import Step, Team
 from signoff.tools import templates
 
+SHELLS = ("sh", "bash", "zsh")
 SHELL_SIGNS = ("|", "||", "&&", "<", ">", ">>", "2>&1")
 
 
@@ -22,7 +23,9 @@ def load(file: Team | Path | str) -> Team:
 
 
 def json_schema() -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Team.model_json_schema()}
+    schema = Team.model_json_schema()
+    schema["$defs"]["Team"]["properties"]["$schema"] = {"type": "string"}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
 def outline(team: Team, inputs: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
@@ -32,44 +35,60 @@ def outline(team: Team, inputs: Mapping[str, Any] | None = None) -> list[dict[st
 
 def warnings(team: Team) -> Iterator[str]:
     """Likely slips. They are no errors, since an earlier task may build a program, or a worker elsewhere have it."""
-    commands = [(f"Agent '{name}'", agent.command) for name, agent in team.agents.items()]
-    commands += [(f"The check of '{place[-1]}'", step.check) for place, step in team.steps()]
-    for owner, words in commands:
-        if not isinstance(words, list):
-            continue
-        program = str(Path(team.folder or "", words[0])) if "/" in words[0] else words[0]
-        if not (templates.is_template(program) or shutil.which(program)):
-            yield f"{owner} runs '{words[0]}', which is not a program here."
-        if sign := next((word for word in words if word in SHELL_SIGNS), None):
-            yield f"{owner} has no shell, so '{sign}' is only an argument. For a shell, write [sh, -c, '…']."
+    for each in team.teams():
+        for owner, words in _commands(each):
+            yield from _slips(each, owner, words)
+        if each.publish and each is not team:
+            yield f"Team '{each.name}' publishes nothing here: its outputs go to the team around it."
+
+
+def _commands(team: Team) -> Iterator[tuple[str, list[str]]]:
+    yield from ((f"Agent '{name}'", agent.command) for name, agent in team.agents.items() if agent.command)
+    yield from ((f"Tool '{name}'", tool.command) for name, tool in team.tools.items() if tool.command)
+    for place, step in team.steps():
+        if isinstance(step.check, list):
+            yield f"The check of '{place[-1]}'", step.check
+
+
+def _slips(team: Team, owner: str, words: list[str]) -> Iterator[str]:
+    program = words[0]
+    is_path = program != Path(program).name
+    if not (templates.is_template(program) or shutil.which(team.path(program) if is_path else program)):
+        yield f"{owner} runs '{program}', which is not a program here."
+    if sign := next((word for word in words if word in SHELL_SIGNS), None):
+        yield f"{owner} has no shell, so '{sign}' is only an argument. For a shell, write [sh, -c, '…']."
+    if Path(program).stem in SHELLS and len(words) > 2 and words[1].endswith("c") and templates.is_template(words[2]):
+        yield f"{owner} fills a template into a shell script, which would run its value. Pass it as an argument."
 
 
 def _rows(team: Team, steps: dict[str, Step], variables: dict[str, Any]) -> list[dict[str, Any]]:
     stages: dict[str, int] = {}
     for name in TopologicalSorter({name: step.needs for name, step in steps.items()}).static_order():
         stages[name] = 1 + max((stages[need] for need in steps[name].needs), default=0)
-    rows = []
-    for name in sorted(steps, key=stages.__getitem__):
-        step = steps[name]
-        goal, inner = step.ask or step.goal, team.agents[step.agent].team if step.agent else None
-        with suppress(BadInput):  # it reads a result that only the run will have
-            goal = templates.text(goal, variables)
-        tasks = _rows(inner, inner.tasks, {}) if isinstance(inner, Team) else _rows(team, step.tasks or {}, variables)
-        row = {"id": name, "stage": stages[name], "agents": team.able(step), "needs": step.needs, "goal": goal}
-        rows.append(row | {"notes": _notes(step), "tasks": tasks})
-    return rows
+    ordered = sorted(steps, key=stages.__getitem__)
+    return [{"id": name, "stage": stages[name]} | _row(team, steps[name], variables) for name in ordered]
 
 
-def _notes(step: Step) -> list[str]:
-    notes = [
-        step.when is not True and f"when {step.when}",
-        step.for_each is not None and f"for each of {step.for_each}",
-        step.repeat
-        and f"up to {step.repeat.max} rounds" + (f", until {step.repeat.until}" if step.repeat.until else ""),
-        step.plan and "plans its own tasks",
-        step.vote and "vote",
-        step.ask and "asks you",
-        step.approve and "needs your approval",
-        (step.check or step.output) and "checked",
-    ]
-    return [note for note in notes if isinstance(note, str)]
+def _row(team: Team, step: Step, variables: dict[str, Any]) -> dict[str, Any]:
+    goal, inner = step.ask or step.goal, team.inner(step)
+    with suppress(BadInput):  # it reads a result that only the run will have
+        goal = templates.text(goal, variables)
+    tasks = _rows(inner, inner.tasks, {}) if inner else _rows(team, step.tasks or {}, variables)
+    return {"agents": team.able(step), "needs": step.needs, "goal": goal, "notes": list(_notes(step)), "tasks": tasks}
+
+
+def _notes(step: Step) -> Iterator[str]:
+    if step.when is not True:
+        yield f"when {step.when}"
+    if step.for_each is not None:
+        yield f"for each of {step.for_each}"
+    if step.repeat:
+        yield f"up to {step.repeat.max} rounds" + (f", until {step.repeat.until}" if step.repeat.until else "")
+    marks = {
+        "plans its own tasks": step.plan,
+        "vote": step.vote,
+        "asks you": step.ask,
+        "needs your approval": step.approve,
+        "checked": step.check or step.output,
+    }
+    yield from (mark for mark, applies in marks.items() if applies)

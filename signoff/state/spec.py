@@ -43,7 +43,7 @@ def fault(message: str, *at: str | int) -> PydanticCustomError:
 
 
 class Spec(Contract):
-    model_config = ConfigDict(use_attribute_docstrings=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(use_attribute_docstrings=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod

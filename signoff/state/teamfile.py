@@ -1,6 +1,7 @@
 """A team, as a user defines it in a file or in Python. The docstrings of fields become the JSON Schema's help."""
 
 from collections.abc import Iterator
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -294,7 +295,7 @@ class Team(Spec):
 
     def path(self, name: str = "") -> Path:
         """A path that the team names, or its folder."""
-        return Path(self.folder or "") / Path(name).expanduser()
+        return Path(expanduser(self.folder or ""), expanduser(name))  # noqa: PTH111 (pathlib's raises on `~word`)
 
     def able(self, step: Step) -> list[str]:
         """The agents that may take the step."""

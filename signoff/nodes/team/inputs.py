@@ -10,6 +10,11 @@ from signoff.state.teamfile import Input, Team
 from signoff.tools import schemas
 
 BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+HINTS = {
+    "array": 'Write it as JSON, as in ["a", "b"].',
+    "object": 'Write it as JSON, as in {"a": 1}.',
+    "string": "Put it in quotes.",
+}
 
 
 def accepted(team: Team) -> dict[str, Input]:
@@ -50,8 +55,8 @@ def _typed(name: str, declared: Input, value: Any) -> Any:
         value = _parsed(value, declared.kind)
     schema = {"type": declared.kind} | ({"enum": declared.choices} if declared.choices else {})
     if complaint := schemas.complaint(schema, value):
-        examples = {"array": ' Write it as JSON, as in ["a", "b"].', "object": ' Write it as JSON, as in {"a": 1}.'}
-        raise BadInput(f"The input '{name}' does not fit: {complaint}.{examples.get(declared.kind, '')}")
+        hint = "" if declared.choices else HINTS.get(declared.kind, "")
+        raise BadInput(f"The input '{name}' does not fit: {complaint}. {hint}".strip())
     return value
 
 

@@ -38,23 +38,23 @@ def check(team: Team, file: YamlFile | None, above: tuple[Path, ...] = ()) -> Te
 
 def _completed(team: Team, file: Path | None, above: tuple[Path, ...]) -> Team:
     home = file.parent if file else Path.cwd()
-    folder = (home / Path(team.folder or "").expanduser()).resolve()
+    folder = (home / team.path()).resolve()
     if not folder.is_dir():
         raise Mistake(f"{folder} is not a folder.", "folder")
     with at("mcpServers"):
         servers = mcp_config.storable(team.mcpServers, home if file else folder, file)
-    agents = {}
+    team = team.model_copy(update={"folder": str(folder), "mcpServers": servers, "agents": dict(team.agents)})
     for name, agent in team.agents.items():
         with at("agents", name, "team"):
-            agents[name] = _with_inner_team(agent, folder, above)
-    return team.model_copy(update={"folder": str(folder), "mcpServers": servers, "agents": agents})
+            team.agents[name] = _with_inner_team(team, agent, above)
+    return team
 
 
-def _with_inner_team(agent: Agent, folder: Path, above: tuple[Path, ...]) -> Agent:
+def _with_inner_team(team: Team, agent: Agent, above: tuple[Path, ...]) -> Agent:
     if agent.team is None:
         return agent
     if isinstance(agent.team, Team):
-        inner = load(agent.team.model_copy(update={"folder": str(folder / (agent.team.folder or ""))}), above)
+        inner = load(agent.team.model_copy(update={"folder": str(team.path(agent.team.folder or ""))}), above)
     else:
-        inner = load((folder / Path(agent.team).expanduser()).resolve(), above)
+        inner = load(team.path(agent.team).resolve(), above)
     return agent.model_copy(update={"team": inner})

@@ -24,3 +24,5 @@ class Request(TeamRequest):
     """Only `revise` and `fork` read the file again."""
     values: dict[str, Any] = {}
     """The inputs in their types, with defaults."""
+    scripts: dict[str, str] = {}
+    """A digest of each file of code that the team names, by its path."""

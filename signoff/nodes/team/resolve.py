@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from signoff.agents.model.spec import base_url_for, check_model
-from signoff.nodes.team import inputs, loading, validation
+from signoff.nodes.team import inputs, loading, validation, versions
 from signoff.nodes.team.request import Request
 from signoff.state import live
 from signoff.state.errors import BadInput, NotSent, SignoffError, needs_extra
@@ -21,7 +21,7 @@ async def resolve(request: Request, options: Options) -> Request:
     for each in team.teams():
         await _read_cards(each)
     file = str(source) if isinstance(source, Path) else None
-    return Request(file=file, team=team, inputs=request.inputs, values=values)
+    return Request(file=file, team=team, inputs=request.inputs, values=values, scripts=versions.of_scripts(team))
 
 
 def revised(old: Request, changes: dict[str, Any]) -> Request:

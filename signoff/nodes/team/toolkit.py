@@ -26,7 +26,7 @@ BUILT_IN = (*READING, *WRITING, "fetch_url", "ask_person")
 def declared(team: Team, agent: Agent, writable: list[str]) -> list[Tool]:
     """The tools that need no run, so that `check` can try them."""
     workspace = Workspace(team.path(), writable=writable)
-    tools = [_named(name, team, workspace) for name in agent.tools if name != "ask_person"]
+    tools = [_named(str(name), team, workspace) for name in agent.tools if name != "ask_person"]
     for each in tools:
         if agent.permissions is not None and each.permission not in agent.permissions:
             raise BadInput(f"The tool '{each.name}' needs '{each.permission}'. Add that to the agent's `permissions`.")

@@ -1,29 +1,78 @@
 """Digests of what shapes a task's result. When one of them has changed, `revise` and `fork` do the task again."""
 
 import hashlib
+import os
 from glob import iglob
 from pathlib import Path
 
+from signoff.nodes.team.request import Request
 from signoff.nodes.team.scope import Site
 from signoff.state import live
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput
 from signoff.state.spec import Spec
-from signoff.state.teamfile import Agent, Team
+from signoff.state.teamfile import Agent, Step, Team, ToolSpec
 
 LIMITS = {"limits", "timeout", "retries", "concurrency", "max_steps"}
 """Raising one of these keeps the work that was done under the old one."""
+SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".r", ".lua", ".go", ".ps1")
 
 
 def of_step(site: Site) -> str:
     """The keys that hold no template. The others are part of the task, filled in."""
     keys = {"check", "output", "evidence", "vote"}
-    return digest(live.stable(site.step.model_dump_json(include=keys, exclude_defaults=True)))
+    return digest([live.stable(site.step.model_dump_json(include=keys, exclude_defaults=True)), _code(site, site.step)])
 
 
 def of_agent(site: Site, agent: Agent) -> str:
-    parts = _within_reach(site.team, agent)
-    return digest([live.stable(part.model_dump_json(exclude=LIMITS, exclude_defaults=True)) for part in parts])
+    return digest(
+        [
+            [live.stable(part.model_dump_json(exclude=LIMITS, exclude_defaults=True)), _code(site, part)]
+            for part in _within_reach(site.team, agent)
+        ]
+    )
+
+
+def _code(site: Site, part: Spec) -> list[str | None]:
+    """As it was when the run began or was revised. An edit while it runs or waits disturbs nothing."""
+    pinned = site.access.request(Request).scripts
+    return [pinned.get(str(site.team.path(name))) for name in _scripts(part)]
+
+
+def of_scripts(team: Team) -> dict[str, str]:
+    paths: set[Path] = set()
+    for each in team.teams():
+        parts = [*each.agents.values(), *each.tools.values(), *(step for _, step in each.steps())]
+        paths |= {each.path(name) for part in parts for name in _scripts(part)}
+    return {str(path): _of_file(path) for path in sorted(paths) if os.path.isfile(path)}  # noqa: PTH113 (never raises)
+
+
+def _scripts(part: Spec) -> list[str]:
+    """The files that may hold its code."""
+    match part:
+        case Agent():
+            skills = [f"{folder}/SKILL.md" for folder in part.skills]
+            return [*_script_in(part.command), *_modules(part.function, part.graph, *part.tools), *skills]
+        case ToolSpec():
+            return [*_script_in(part.command), *_modules(part.function)]
+        case Step(check=list() as command):
+            return _script_in(command)
+    return []
+
+
+def _script_in(command: list[str] | None) -> list[str]:
+    """The first script, or else a program given by a relative path. Other words may name files that it writes."""
+    if not command:
+        return []
+    if script := next((word for word in command if word.lower().endswith(SCRIPTS)), None):
+        return [script]
+    program = Path(command[0])
+    return [command[0]] if command[0] != program.name and not program.is_absolute() else []
+
+
+def _modules(*references: str | None) -> list[str]:
+    files = [reference.rpartition(":")[0] for reference in references if reference and not live.is_live(reference)]
+    return [file for file in files if file.lower().endswith(".py")]
 
 
 def _within_reach(team: Team, agent: Agent) -> list[Spec]:
@@ -39,7 +88,7 @@ def _within_reach(team: Team, agent: Agent) -> list[Spec]:
 
 def of_files(folder: Path, glob: str) -> str:
     """The files that match. A folder stands for all that it holds."""
-    path = Path(glob).expanduser()
+    path = Path(os.path.expanduser(glob))  # noqa: PTH111 (pathlib's raises on `~word`)
     names = [
         name
         for pattern in (path, path / "**")

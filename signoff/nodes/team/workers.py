@@ -47,7 +47,9 @@ async def agent(job: Job, site: Site) -> Report:
     if agent.command:
         return await run_command(job, filled["command"], site.folder, assignment, filled["env"])
     if agent.graph:
-        return await python.run_graph(job, python.load(agent.graph, site.folder), assignment)
+        from signoff.agents.graph import run_graph  # slow to import
+
+        return await run_graph(job, python.load(agent.graph, site.folder), assignment)
     try:
         return report_of(await python.call(python.load(agent.function, site.folder), assignment))
     except Exception:

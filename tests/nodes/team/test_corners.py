@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import pytest
 
@@ -222,3 +223,52 @@ def test_an_inner_teams_inputs_are_checked_before_the_run(desk, inputs, words):
 def test_what_ran_while_a_gate_waited_is_not_on_its_critical_path(desk):
     desk.run({"gated": {"approve": True}, "other": {}})
     assert desk.client.trace(desk.decide("approved").run).critical_path == ["gated"]
+
+
+def test_a_groups_timeout_is_shared_by_its_tasks_and_revise_raises_it(desk):
+    (desk.folder / "f.py").write_text("import asyncio\nasync def nap(task): await asyncio.sleep(task.inputs['s'])\n")
+
+    def team(timeout, last):
+        naps = {"a": {"inputs": {"s": 0.2}}, "b": {"needs": "a", "inputs": {"s": last}, "retries": 2}}
+        naps = {name: step | {"agent": "nap"} for name, step in naps.items()}
+        return {"g": {"tasks": naps, "timeout": timeout}}, {"nap": {"function": "f.py:nap"}}
+
+    run = desk.run(*team(1.5, last=1.4))
+    assert statuses(run) == {"g": "failed", "g/a": "verified", "g/b": "failed"}
+    assert "'g' has used its timeout of 1.5 s" in run.tasks[2].error and run.tasks[2].attempts == 1
+    desk.write(*team(60, last=0))
+    run = desk.then(desk.client.revise("last", {}))
+    assert (run.status, run.tasks[1].attempts) == ("done", 1)
+
+
+def test_a_wait_for_a_person_costs_a_group_no_time(desk):
+    desk.run({"g": {"timeout": 60, "tasks": {"q": {"ask": "Go?"}, "b": {"agent": "w", "needs": "q"}}}})
+    desk.client.ledger.db.all("UPDATE attempts SET started = started - 3600, ended = ended - 3600")
+    assert desk.decide("answered", "yes").status == "done"
+    assert 0 < desk.calls()[0]["deadline"] - time.time() < 60
+
+
+def test_an_inner_team_keeps_its_limits_unless_its_agent_sets_others(desk):
+    inner = {"tasks": {"each": {"for_each": [1, 2], "value": 1}}, "limits": {"tasks": 1}, "publish": {"file": "o"}}
+    agents = {"tight": {"team": inner}, "loose": {"team": inner, "limits": {"tasks": 3}}}
+    run = desk.run({name: {"agent": name} for name in agents}, agents)
+    assert (statuses(run)["tight"], statuses(run)["loose"]) == ("failed", "verified")
+    assert "publishes nothing" in next(teams.warnings(teams.load(desk.file)))
+
+
+def test_a_task_can_be_handed_to_a_team(desk):
+    inner = {"team": {"inputs": {"goal": None}, "tasks": {"b": {"value": "{{ inputs.goal }}"}}}}
+    step = says(status="completed", handoff={"to": "inner", "goal": "Yours"}) | {"agent": "h"}
+    run = desk.run({"t": step}, {"h": desk.worker | {"handoffs": "inner"}, "inner": inner})
+    assert run.result["outputs"]["t"] == {"b": "Yours"}
+
+
+def test_revise_sees_a_changed_script_but_not_a_file_that_a_command_writes(desk):
+    (desk.folder / "f.py").write_text("def f(task): return 1\n")
+    agents = {"f": {"function": "f.py:f"}, "logs": {"command": [*desk.worker["command"], "calls.log"]}}
+    desk.run({"a": {"agent": "logs"}, "b": {"agent": "f"}}, agents)
+    (desk.folder / "f.py").write_text("def f(task): return 22\n")
+    assert desk.then(desk.client.revise("last", {})).result["outputs"]["b"] == 22
+    with (desk.folder / "worker.py").open("a") as script:
+        script.write("# changed\n")
+    assert [task.attempts for task in desk.then(desk.client.revise("last", {})).tasks] == [2, 2]

@@ -32,7 +32,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         (HEAD + "  a: {agent: writer, output: {type: strng}}\n", 6, "JSON schema"),
         (HEAD + "  a: {agent: writer, ask: why}\n", 6, "exactly one of"),
         (HEAD + "  a: {capability: fly}\n", 6, "No agent has the capability"),
-        (HEAD + "\ta: {}\n", 6, "not YAML"),
+        (HEAD + "\ta: {}\n", 6, "spaces, not tabs"),
         (HEAD + "  a: {agent: writer}\npublish: {webhook: example}\n", 7, "http://"),
         (
             "agents:\n  a: {instructions: x, tools: [read_fil]}\ntasks: {t: {agent: a}}\n",
@@ -42,20 +42,40 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ("agents:\n  a: {function: 'nowhere.py:f'}\ntasks: {t: {agent: a}}\n", 2, "Cannot load nowhere.py"),
         ("agents:\n  a: {team: team.yaml}\ntasks: {t: {agent: a}}\n", 2, "holds itself"),
         ('{"agents": {"a": {"command": "x"}},\n "tasks": {"t": {"agnt": "a"}}}', 2, "Did you mean 'agent'?"),
+        ('{\n\t"tasks": {\n\t\t"t": {"agnt":\t"a"}}}', 3, "Did you mean 'agent'?"),
+        (HEAD + "  a:\n    agent: writer\n    Timeout: 30s\n", 8, "with no unit"),
+        (HEAD + "  a: {agent: writer, Agent: writer}\n", 6, "appears twice"),
+        (HEAD + "  a:\n    agent: writer\n    goal: Fix: it\n", 8, "colon in it must be in quotes"),
+        (HEAD + "  a:\n\u3000agent: writer\n", 7, "full-width"),
+        (HEAD + "  a: {agent: writer}\npublish:\n  file: a\n  idempotent: true\n", 9, "Only a `webhook`"),
+        ("agents:\n  a: {command: x, max_steps: 3}\ntasks: {t: {agent: a}}\n", 2, "Only a model agent"),
         ("name: t\n", 1, "'tasks' is missing"),
         ("- a list\n", 1, "must be a mapping"),
     ],
 )
 def test_an_error_names_the_file_the_line_and_the_way_out(tmp_path, text, line, words):
-    (tmp_path / "team.yaml").write_text(text)
+    (tmp_path / "team.yaml").write_text(text, encoding="utf-8")
     with pytest.raises(BadInput) as caught:
         teams.load(tmp_path / "team.yaml")
     assert f"team.yaml:{line}:" in str(caught.value) and words in str(caught.value)
 
 
-@pytest.mark.parametrize("text", [BOMB, "a: " + "[" * 5000, "[" * 100 + "]" * 100, "a: &a [*a]", "#" * 5_000_001])
-def test_a_bomb_is_refused(tmp_path, text):
-    (tmp_path / "team.yaml").write_text(text)
+BOMBS = {
+    "aliases": BOMB,
+    "aliases of a long text": "a: &a " + "x" * 10_000 + "\nb: [" + "*a, " * 600 + "]",
+    "an alias of itself": "a: &a [*a]",
+    "open brackets": "a: " + "[" * 5000,
+    "deep JSON": "[" * 100 + "]" * 100,
+    "deep lists": "- " * 5000,
+    "a long file": "#" * 5_000_001,
+    "a long template": json.dumps({"tasks": {"a": {"value": "{{ 1 }}" * 20_000}}}),
+    "a deep template": json.dumps({"tasks": {"a": {"value": "{{ " + "(" * 5000 + " }}"}}}),
+}
+
+
+@pytest.mark.parametrize("name", BOMBS)
+def test_a_bomb_is_refused(tmp_path, name):
+    (tmp_path / "team.yaml").write_text(BOMBS[name])
     with pytest.raises(BadInput, match="limit"):
         teams.load(tmp_path / "team.yaml")
 
@@ -66,6 +86,25 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
     text = HEAD + f"  a:\n    agent: writer\n    goal: {goal}\n"
     (tmp_path / "team.yaml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert teams.load(tmp_path / "team.yaml").tasks["a"].goal == goal
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {" ": "\u00a0"},
+        {": ": ":\t", "\n": "\t\n\t\n"},
+        {"tasks": "Tasks", "command": "COMMAND", "context: all": "Context: All"},
+        {"😀": "\\ud83d\\ude00"},
+        {"name: t": "$schema: team.schema.json\nname: t"},
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_typed(tmp_path, changes):
+    text = HEAD.replace("echo hi", "[echo, 1.10]") + '  a:\n    agent: writer\n    context: all\n    goal: "😀"\n'
+    (tmp_path / "clean.yaml").write_text(text, encoding="utf-8")
+    for old, new in changes.items():
+        text = text.replace(old, new)
+    (tmp_path / "TYPED.YML").write_text(text, encoding="utf-8")
+    assert teams.load(tmp_path / "TYPED.YML") == teams.load(tmp_path / "clean.yaml")
 
 
 def test_words_and_dates_stay_as_typed(tmp_path):

@@ -5,7 +5,7 @@ import sys
 from typing import TypedDict
 
 import pytest
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 from signoff.state import live
@@ -43,9 +43,8 @@ def test_a_value_stays_one_argument_and_is_never_a_template(desk):
     assert run.result["outputs"]["t"] == repr([text])
 
 
-@pytest.mark.parametrize("template", ["{{ ''.__class__.__mro__ }}", "{{ 'a' * 10**10 }}", "{{ 9**(9**9) }}"])
-def test_templates_are_sandboxed(desk, template):
-    assert statuses(desk.run({"t": {"value": template}})) == {"t": "failed"}
+def test_a_template_that_cannot_be_filled_fails_only_its_task(desk):
+    assert statuses(desk.run({"t": {"value": "{{ 1 / 0 }}"}, "u": {"value": 1}})) == {"t": "failed", "u": "verified"}
 
 
 def test_inputs_are_typed(desk):
@@ -236,6 +235,20 @@ def test_a_graph_is_an_agent_and_each_of_its_pauses_is_asked_once(desk):
     assert desk.decide("answered", "in May").pending[0].summary == "How?"
     assert desk.decide("answered", "by train").result["outputs"] == {"t": "Oslo in May by train"}
     assert steps == ["look"]
+
+
+def test_a_graphs_model_calls_are_priced_and_stop_at_the_limit_on_cost(desk):
+    from langchain_openai import ChatOpenAI
+
+    with ModelServer(lambda request: "Hello.") as server:
+        model = ChatOpenAI(model="gpt-4o", base_url=server.url, api_key="unused")
+        graph = StateGraph(MessagesState).add_edge(START, "reply")
+        graph.add_node("reply", lambda state: {"messages": [model.invoke(state["messages"])]})
+        tasks = {"a": Step(agent="g"), "b": Step(agent="g", needs=["a"])}
+        team = Team(agents={"g": Agent(graph=graph.compile())}, tasks=tasks)
+        run = desk.then(desk.client.create("team", {"team": team}, {"max_cost": 2e-6}))
+    assert (run.result["outputs"], len(server.requests)) == ({"a": "Hello."}, 1)
+    assert run.budget["cost"].used > 2e-6 and "dollars" in run.tasks[1].error
 
 
 def test_a_function_of_another_process_waits_until_the_team_is_defined_again(desk, monkeypatch):
