@@ -68,10 +68,12 @@ def prune(
 ) -> None:
     """Delete old runs that have ended. One that waits or was interrupted is kept."""
     from signoff.api.client import Client
+    from signoff.api.evals import ledgers
     from signoff.cli import screen
     from signoff.cli.session import wait_for
 
     ids = wait_for(Client().prune(older_than, dry_run=dry_run))
+    ids += wait_for(ledgers.prune(older_than, dry_run=dry_run))
     if json:
         screen.print_json({"pruned": ids, "dry_run": dry_run})
     elif ids:

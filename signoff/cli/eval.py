@@ -1,6 +1,8 @@
 """`signoff eval`."""
 
 import inspect
+import os
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,7 +28,7 @@ def eval_(
 ) -> None:
     """Run your cases as one agent and as a team, and see whether the team helped."""
     from signoff.api.evals.entry import evaluate
-    from signoff.api.evals.plot import image
+    from signoff.api.evals.figures import image
     from signoff.cli.screen import aside, err, print_json
     from signoff.cli.session import INTERRUPTED, wait_for
     from signoff.tools import publish
@@ -48,6 +50,7 @@ def eval_(
         wait_for(publish.write_file(target, image(result, target.suffix[1:].lower())))
 
 
+# Typer reads the signature, in which `**options` stands for the flags that every run takes.
 _own = [p for p in inspect.signature(eval_).parameters.values() if p.name != "options"]
 _shared = [p for p in inspect.signature(run_flags).parameters.values() if p.name not in ("ctx", "yes")]
 eval_.__dict__["__signature__"] = inspect.Signature([*_own, *_shared])
@@ -56,7 +59,7 @@ eval_.__annotations__ = {p.name: p.annotation for p in (*_own, *_shared)}
 
 def _picture(path: Path) -> Path:
     """Refused now, rather than after the runs."""
-    from signoff.api.evals.plot import FORMATS
+    from signoff.api.evals.figures import FORMATS
     from signoff.tools import publish
 
     if path.suffix[1:].lower() not in FORMATS:
@@ -79,23 +82,29 @@ def _show(result: "Comparison") -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from signoff.api.evals import wording
+    from signoff.api.evals import figures
     from signoff.cli.screen import out, plain
 
-    def table(headings: list[str], rows: list[list[str]]) -> Table:
-        drawn = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for row in rows:
+    def table(rows: figures.Table) -> Table:
+        drawn = Table(*rows[0], box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for row in rows[1:]:
             drawn.add_row(*(Text(plain(cell)) for cell in row))
         return drawn
 
     out.print(result.summary, style="bold")
     if result.mechanism_only:
-        out.print(wording.MECHANISM, style="yellow")
-    out.print(wording.setting(result), style="dim")
-    out.print(table(wording.HEADINGS, wording.rows(result.metrics)))
+        out.print(figures.MECHANISM, style="yellow")
+    out.print(figures.setting(result), style="dim")
+    out.print(table(figures.measures(result)))
     out.print(result.control_summary)
-    if failures := wording.failures(result):
-        out.print(table(["Failures", "One agent", "Team", "For example"], failures))
+    if failures := figures.failures(result):
+        out.print(table(failures))
     for note in [*result.notes, *(f"In LangSmith: {name}" for name in result.experiments)]:
         out.print(plain(note), style="dim")
-    out.print(plain(f"To look at a run: SIGNOFF_HOME={result.folder} signoff trace RUN"), style="dim", soft_wrap=True)
+    out.print(plain(f"To look at a run: {_trace_command(result.folder)}"), style="dim", soft_wrap=True)
+
+
+def _trace_command(folder: str) -> str:
+    settings = {"SIGNOFF_HOME": folder} | ({"SIGNOFF_DB": ""} if os.environ.get("SIGNOFF_DB") else {})
+    form = "$env:{}={};" if os.name == "nt" else "{}={}"  # PowerShell quotes as sh does
+    return " ".join([*(form.format(name, shlex.quote(value)) for name, value in settings.items()), "signoff trace RUN"])

@@ -9,6 +9,8 @@ from signoff.state.contract import Contract
 from signoff.state.spec import Check, Names, Spec, fault
 from signoff.state.teamfile import RunLimits, Team
 
+MOST_REPEATS = 50
+
 Arm = Literal["solo", "team"]
 ARMS: dict[Arm, str] = {"solo": "one agent", "team": "team"}
 Verdict = Literal["helped", "hurt", "tie", "unclear"]
@@ -58,7 +60,7 @@ class Suite(Spec):
     cases: Annotated[dict[str, Case], Field(min_length=1, max_length=1000)]
     check: Check = None
     """For each case that has none of its own."""
-    repeats: Annotated[int, Field(ge=1, le=50)] = 3
+    repeats: Annotated[int, Field(ge=1, le=MOST_REPEATS)] = 3
     limits: RunLimits = RunLimits()
     """For each run of either side. Default: the team's."""
     margin: Annotated[float, Field(gt=0, lt=1)] = 0.1

@@ -1,14 +1,12 @@
 """The built-in control: a sum in which each step needs the one before, so that sharing it out can gain nothing."""
 
-from typing import Any
-
 from signoff.agents.assignment import Assignment
 from signoff.state.evals import Case
 from signoff.state.teamfile import Agent, Step, Team
 
 NAME = "(serial control)"
 START, MODULUS = 17, 101
-LINKS = [(7, 12), (5, 31), (9, 4)]
+LINKS = [[7, 12], [5, 31], [9, 4]]
 """What each step multiplies by and adds."""
 RULE = (
     "Start from the `value` in the result that you were given, or else from `start`. For each pair [a, b] of `links` "
@@ -24,16 +22,11 @@ def case() -> Case:
 def chain(model: Agent | None, *, shared: bool) -> Team:
     """One task, or a task for each link. Where the user's team has no model agent, a function does the sums."""
     agent = Agent(instructions="You are exact.", model=model.model) if model else Agent(function=f"{__name__}:work")
-    tasks = {
-        f"step{n}": Step(
-            agent="adder",
-            goal=RULE,
-            inputs={"links": [list(link) for link in links]} | ({} if n else {"start": START}),
-            needs=[f"step{n - 1}"] if n else [],
-            output=VALUE,
-        )
-        for n, links in enumerate([[link] for link in LINKS] if shared else [LINKS])
-    }
+    shares = [[link] for link in LINKS] if shared else [LINKS]
+    tasks = {"step0": Step(agent="adder", goal=RULE, inputs={"start": START, "links": shares[0]}, output=VALUE)}
+    for n, links in enumerate(shares[1:], 1):
+        step = Step(agent="adder", goal=RULE, inputs={"links": links}, needs=[f"step{n - 1}"], output=VALUE)
+        tasks[f"step{n}"] = step
     return Team(name="serial control", agents={"adder": agent}, tasks=tasks)
 
 
@@ -42,7 +35,7 @@ def work(task: Assignment) -> dict[str, int]:
     return {"value": _follow(start, task.inputs["links"])}
 
 
-def _follow(value: int, links: Any) -> int:
+def _follow(value: int, links: list[list[int]]) -> int:
     for times, plus in links:
         value = (value * times + plus) % MODULUS
     return value

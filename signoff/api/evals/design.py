@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from signoff.api.evals import control, solo
+from signoff.graphs import registry
 from signoff.nodes.team import loading
 from signoff.nodes.team.inputs import values
 from signoff.state import live
@@ -76,24 +77,30 @@ class Design:
 
     def slots(self, repeats: int, seed: int) -> list[Slot]:
         """Round by round, in shuffled order. A case's two runs are neighbours, and take turns to go first."""
-        cases = [
-            (name, case.model_copy(update={"check": case.check or self.suite.check}), self.sides)
-            for name, case in self.suite.cases.items()
-        ]
-        if self.suite.control and not any(case.serial for case in self.suite.cases.values()):
-            model = next((agent for agent in self.agents("team") if agent.instructions is not None), None)
-            chains = {arm: control.chain(model, shared=arm == "team") for arm in self.sides}
-            sides = {arm: _side(loading.load(team), _answer(team, None)) for arm, team in chains.items()}
-            cases.append((control.NAME, control.case(), sides))
+        cases = list(enumerate(self._cases()))
         slots, shuffler = [], random.Random(seed)
         for repeat in range(1, repeats + 1):
-            for place, (name, case, sides) in shuffler.sample(list(enumerate(cases)), len(cases)):
-                order = list(sides)[:: -1 if (place + repeat) % 2 else 1]
+            for place, (name, case, sides) in shuffler.sample(cases, len(cases)):
+                order: tuple[Arm, Arm] = ("team", "solo") if (place + repeat) % 2 else ("solo", "team")
                 slots += [Slot(name, case, arm, sides[arm], repeat) for arm in order]
         return slots
 
+    def _cases(self) -> Iterator[tuple[str, Case, dict[Arm, Side]]]:
+        """The user's, then the built-in control if it is needed."""
+        for name, case in self.suite.cases.items():
+            yield name, case.model_copy(update={"check": case.check or self.suite.check}), self.sides
+        if self.suite.control and not any(case.serial for case in self.suite.cases.values()):
+            model = next((agent for agent in self.agents("team") if agent.instructions is not None), None)
+            chains = {arm: loading.load(control.chain(model, shared=arm == "team")) for arm in self.sides}
+            yield control.NAME, control.case(), {arm: _side(team, _answer(team, None)) for arm, team in chains.items()}
+
     def _load(self, team: str | Team) -> Team:
-        return loading.load(team if isinstance(team, Team) else (self.folder / Path(team).expanduser()).resolve())
+        if isinstance(team, Team):
+            return loading.load(team)
+        file = (self.folder / Path(team).expanduser()).resolve()
+        if team in registry.TEAMS and not file.is_file():
+            raise BadInput(f"The built-in team '{team}' has no one agent to be compared with. Name a team file.")
+        return loading.load(file)
 
     def _solo(self, answer: str) -> Team:
         named = self.suite.solo
@@ -123,8 +130,10 @@ class Design:
 
 
 def _read(source: Path | Mapping[str, Any]) -> tuple[Suite, Callable[[str, Place], str]]:
+    """The suite, and a function that says where in it a mistake stands."""
     if isinstance(source, Path):
-        return (file := YamlFile(source)).load(Suite), file.explain
+        file = YamlFile(source)
+        return file.load(Suite), file.explain
     paths = {key: str(value) for key, value in source.items() if isinstance(value, Path)}
     try:
         return Suite.model_validate({**source, **paths}), lambda text, place: f"{'.'.join(map(str, place))}: {text}"
@@ -148,36 +157,32 @@ def _side(team: Team, answer: list[str]) -> Side:
     needed = solo.leading_to(team.tasks, answer[0])
     tasks = {name: step for name, step in team.tasks.items() if name in needed}
     team = team.model_copy(update={"tasks": tasks, "publish": None, "limits": RunLimits()})
-    code = [
-        fingerprint(Path(owner.folder or ""), words)
-        for owner, _, step, _ in solo.walk(team, team.tasks)
-        for words in (
-            step.check,
-            *(part for agent in solo.reached(owner, step).values() for part in _code(owner, agent)),
-        )
-    ]
+    code = [fingerprint(folder, named) for folder, named in _code(team)]
     return Side(team, answer, digest([live.stable(team.model_dump_json(exclude_defaults=True)), code]))
 
 
-def _code(team: Team, agent: Agent) -> list[Any]:
-    tools = [team.tools[name] for name in agent.tools if name in team.tools]
-    skills = [f"{folder}/SKILL.md" for folder in agent.skills]
-    return [
-        agent.command,
-        agent.function,
-        agent.graph,
-        *agent.tools,
-        *skills,
-        *(t.command or t.function for t in tools),
-    ]
+def _code(team: Team) -> Iterator[tuple[Path, object]]:
+    """Each command, reference and path that may name a file of the team's, with the folder that it starts from."""
+    for owner, _, step, _ in solo.walk(team, team.tasks):
+        named: list[object] = [step.check]
+        for agent in solo.reached(owner, step).values():
+            tools = [owner.tools[name] for name in agent.tools if name in owner.tools]
+            named += [agent.command, agent.function, agent.graph, *agent.tools]
+            named += [tool.command or tool.function for tool in tools]
+            named += [f"{folder}/SKILL.md" for folder in agent.skills]
+        yield from ((owner.path(), each) for each in named)
 
 
 def fingerprint(folder: Path, named: object) -> str | None:
     """A hash of the file that a path or a reference names, or of a command's script."""
-    words = [word for word in named if not str(word).startswith("-")][1::-1] if isinstance(named, list) else [named]
-    for word in words:
+    candidates = [named]
+    if isinstance(named, list):
+        words = [word for word in named if not str(word).startswith("-")]
+        candidates = [*words[1:2], *words[:1]]  # the script in `python -u x.py`, or else the program itself
+    for word in candidates:
         with suppress(OSError, ValueError):
-            if (path := folder / re.sub(r"(?<=\.py):.*", "", str(word))).is_file():
+            path = folder / re.sub(r"(?<=\.py):.*", "", str(word))  # a reference reads FILE.py:NAME
+            if path.is_file():
                 with path.open("rb") as file:
                     return hashlib.file_digest(file, "sha256").hexdigest()
     return None

@@ -1,35 +1,57 @@
-"""Running an eval from start to end."""
+"""`evaluate`: an eval from start to end, and what it returns."""
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
 from langsmith import tracing_context
 
 from signoff.api import notify
 from signoff.api.blocking import Verb
-from signoff.api.client import Client, options_from
-from signoff.api.evals import experiment
+from signoff.api.client import options_from
+from signoff.api.display.markup import templates
+from signoff.api.evals import experiment, figures, ledgers
 from signoff.api.evals.design import Design
-from signoff.api.evals.result import Evaluation, conclude
 from signoff.api.evals.runner import Runner, warm_up
-from signoff.ledger.database import StorageError
-from signoff.ledger.home import home
-from signoff.ledger.sqlite import SQLite
-from signoff.ledger.store import Ledger
+from signoff.api.evals.verdict import conclude
 from signoff.nodes.team.resolve import check_models, check_servers
-from signoff.state.contract import digest
-from signoff.state.errors import BadInput
-from signoff.state.evals import Trial
+from signoff.state.display import plain
+from signoff.state.errors import BadInput, needs_extra
+from signoff.state.evals import MOST_REPEATS, Comparison, Trial
 from signoff.state.runs import Options
 from signoff.tools.process import in_thread
 
-MOST_REPEATS = 50
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame  # type: ignore[import-untyped, unused-ignore]
+
+
+class Evaluation(Comparison):
+    def plot(self) -> "Figure":
+        return figures.plot(self)
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each run."""
+        with needs_extra("notebook"):
+            from pandas import DataFrame
+        return DataFrame([dict(trial) for trial in self.trials])
+
+    def __repr__(self) -> str:
+        return plain(f"{self.summary} {figures.MECHANISM}" if self.mechanism_only else self.summary)
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        picture = ""
+        with suppress(BadInput):  # without the extra, the tables say it all
+            picture = b64encode(figures.image(self, "png")).decode()
+        page = templates("signoff.api.display").get_template("eval.html")
+        return page.render(result=self, figures=figures, picture=picture)
 
 
 @Verb
@@ -62,34 +84,21 @@ async def evaluate(
         check_servers(side.team, settings)
     remote = experiment.connect() if langsmith else None
     slots = design.slots(repeats or design.suite.repeats, seed)
-    folder = home() / "evals" / digest(str(source if isinstance(source, Path) else design.team.name))[:12]
-    warm_up(design, settings.model)
+    folder = ledgers.folder_of(str(source) if isinstance(source, Path) else design.team.name)
+    warm_up(design, settings)
     trials: list[Trial] = []
-    with _apart(folder, fresh) as client:
-        runner = Runner(design, client, flags)
-        for slot in slots:
-            trials.append(await runner.trial(slot))
-            if progress:
-                progress(trials[-1], len(trials), len(slots))
-    result = conclude(design, trials, settings, seed, folder)
+    with ledgers.locked(folder), notify.muted(), tracing_context(enabled=False):
+        if fresh and folder.exists():
+            shutil.rmtree(folder)
+        with ledgers.opened(folder) as client:
+            runner = Runner(design, client, flags)
+            for slot in slots:
+                trials.append(await runner.trial(slot))
+                if progress:
+                    progress(trials[-1], len(trials), len(slots))
+    result = Evaluation(**dict(conclude(design, trials, settings, seed, folder)))
     if runner.reused:
         result.notes.append(f"{runner.reused} of the {len(slots)} runs were made earlier. `--fresh` makes all anew.")
     if remote:
         result.experiments = await in_thread(experiment.send, remote, result, {slot.name: slot.case for slot in slots})
     return result
-
-
-@contextmanager
-def _apart(folder: Path, fresh: bool) -> Iterator[Client]:
-    """A ledger that no inbox lists and no worker serves, whose runs notify nobody and are not traced."""
-    try:
-        held = FileLock(folder.with_suffix(".lock"), thread_local=False).acquire(timeout=0)
-    except Timeout:
-        raise BadInput("This eval is already running. Wait for it, or stop it and run it again.") from None
-    except OSError as error:
-        raise StorageError(f"Cannot use {folder}: {error}. SIGNOFF_HOME sets the data folder.") from None
-    with held, notify.muted(), tracing_context(enabled=False):
-        if fresh and folder.exists():
-            shutil.rmtree(folder)
-        with closing(Client(folder, Ledger(SQLite(folder)))) as client:
-            yield client

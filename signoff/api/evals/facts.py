@@ -24,15 +24,19 @@ class Facts:
         self.events = ledger.events.since(id)
         self.pauses = ledger.pauses.all(id)
         self.used = ledger.budget.used(id)
-        self.told: dict[str | None, list[Event]] = defaultdict(list)
+        self.events_of: dict[str | None, list[Event]] = defaultdict(list)
         for event in self.events:
-            self.told[event.task].append(event)
+            self.events_of[event.task].append(event)
         self.replies = [event for event in self.events if event.kind == "model" and "spent" in event.data]
         self.thinkers = {event.task or "" for event in self.replies}
         """The tasks that a model worked on."""
 
     def report(self, task: TaskRecord) -> Report:
         return self.ledger.tasks.report(task) or Report.failure(task.error, "permanent")
+
+    def turns(self, task: TaskRecord) -> list[dict[str, Any]]:
+        """Its requests to a model, answered or not."""
+        return [event.data for event in self.events_of[task.id] if event.kind == "model"]
 
     def verified(self) -> dict[str, Report]:
         """The reports that agents made, and the runtime accepted."""
@@ -41,14 +45,14 @@ class Facts:
 
     def quotes(self) -> list[Evidence]:
         """Each was found in its source. To quote what another model said is not evidence."""
-        thinkers = {re.split(r"[\[#]", id.rpartition("/")[2])[0] for id in self.thinkers}
+        steps = {_step_name(id) for id in self.thinkers}
         claims = [claim for report in self.verified().values() for claim in report.claims]
-        return [item for claim in claims for item in claim.evidence if item.source not in thinkers]
+        return [item for claim in claims for item in claim.evidence if item.source not in steps]
 
     def outage(self) -> str | None:
         """What the provider said, if a task ended because it would not answer. A full context is the task's own."""
         for task in self.tasks.values():
-            turns = [event.data for event in self.told[task.id] if event.kind == "model"]
+            turns = self.turns(task)
             error = turns[-1].get("error") if turns and task.status == "failed" else None
             if error and self.report(task).cause != "wrong_agent":
                 return str(error)
@@ -56,13 +60,14 @@ class Facts:
 
     def measures(self) -> dict[str, Any]:
         replies, tokens = self.replies, round(self.used.get("tokens", 0))
-        priced = all("cost" in reply.data["spent"] for reply in replies) and bool(replies or not tokens)
+        priced = all("cost" in reply.data["spent"] for reply in replies) if replies else not tokens
+        coordination = sum(sum(self._coordinating(task)) for task in self.tasks.values())
         return {
             "calls": round(self.used.get("calls", 0)),
             "tokens": tokens,
             "cost": self.used.get("cost", 0) if priced else None,
             "seconds": None if any(event.kind == RESUMED for event in self.events) else self.run.seconds,
-            "coordination": round(sum(tokens for task in self.tasks.values() for tokens in self._coordinating(task))),
+            "coordination": round(coordination),
             "duplicates": self._duplicates(),
             "interventions": len(self.pauses),
             "models": sorted({reply.data["model"] for reply in replies}),
@@ -71,14 +76,12 @@ class Facts:
     def _coordinating(self, task: TaskRecord) -> Iterator[float]:
         """For each turn: all of its tokens if it directs others, or else the share that others' results take up."""
         children = self.ledger.tasks.children(self.run.id, task.id)
-        channels = {
-            "recall",
-            "remember",
-            *(re.sub(r"[^\w-]", "_", c.agent.rpartition("/")[2], flags=re.A) for c in children),
-        }
-        alone = self.thinkers | {child.id for child in children} == {task.id}
-        whole = passed = 0
-        for event in () if alone else self.told[task.id]:
+        if not children and self.thinkers == {task.id}:
+            return  # it works alone
+        subagents = {re.sub(r"[^A-Za-z0-9_-]", "_", child.agent.rpartition("/")[2]) for child in children}
+        channels = {"recall", "remember", *subagents}  # the tools through which it reaches other agents
+        whole = passed = 0  # characters in its context, and those of them that other agents wrote
+        for event in self.events_of[task.id]:
             data = event.data
             if event.kind == "context" and "prompt" in data:
                 whole = len(data.get("instructions", "")) + len(data["prompt"]) + len(json.dumps(data.get("tools", "")))
@@ -98,10 +101,15 @@ class Facts:
             if event.kind == "tool" and "arguments" in event.data and event.data["name"] != "recall":
                 made[digest([event.data["name"], event.data["arguments"]])] += 1
         for task in self.tasks.values():
-            first = next((event.data for event in self.told[task.id] if event.kind == "context"), {})
+            first = next((event.data for event in self.events_of[task.id] if event.kind == "context"), {})
             if given := {key: first[key] for key in ("prompt", "goal", "inputs", "needs") if first.get(key)}:
                 made[digest([task.agent, given, task.task.config.get("agents"), first.get("instructions")])] += 1
         return made.total() - len(made) + sum(event.kind in ("retrying", "outraced") for event in self.events)
+
+
+def _step_name(task: str) -> str:
+    """`group/read[2]#3` is the step `read`."""
+    return re.split(r"[\[#]", task.rpartition("/")[2])[0]
 
 
 def _directs(call: dict[str, Any], channels: set[str]) -> bool:

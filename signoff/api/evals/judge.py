@@ -1,4 +1,7 @@
-"""Whether an answer is right. The judge is never told which side gave it."""
+"""Whether an answer is right, and if not, why not. The judge is never told which side gave it.
+
+Failures are sorted into the three classes of MAST (Cemri and others, 2025), by rules over the ledger.
+"""
 
 import json
 import re
@@ -8,13 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from signoff.agents import python
+from signoff.api.evals.facts import Facts
 from signoff.state.contract import pretty
 from signoff.state.errors import SignoffError
-from signoff.state.evals import Case
-from signoff.state.tasks import Evidence
+from signoff.state.evals import Case, Failure
+from signoff.state.tasks import Evidence, TaskRecord
 from signoff.tools import process
 
 CHECK_SECONDS = 600
+NOBODY = "Nobody is here to answer. Go on with your best judgement."
+"""What an eval says to a question that the case has no answer for."""
 
 
 def complaint(case: Case, output: Any) -> str | None:
@@ -51,6 +57,54 @@ async def by_check(check: Any, folder: Path, given: dict[str, Any]) -> str | Non
 def coverage(case: Case, quotes: list[Evidence]) -> float | None:
     found = [any(wanted == item.source or says(item.quote, wanted) for item in quotes) for wanted in case.evidence]
     return sum(found) / len(found) if found else None
+
+
+def why_no_answer(facts: Facts) -> tuple[Failure, str]:
+    """By the task that failed first, rather than those that it took down."""
+    ended = [event.task for event in facts.events if event.kind in ("failed", "partial", "cancelled") and event.task]
+    if not ended:
+        return ("other", facts.run.error) if facts.run.error else ("specification", "No route led to the answer.")
+    task = facts.tasks[ended[0]]
+    failure: Failure = "other" if facts.outage() else _class_of(facts, task)
+    return failure, f"{task.id}: {task.error}"
+
+
+def _class_of(facts: Facts, task: TaskRecord) -> Failure:
+    cause = facts.report(task).cause
+    if cause == "wrong_agent" and facts.turns(task):
+        return "specification"  # its share of the work does not fit the model's context
+    has_parts = task.task.config["step"].keys() & {"for_each", "repeat", "tasks", "plan"}
+    follows_handoffs = task.task.control and not has_parts
+    if follows_handoffs or cause == "wrong_agent" or "may not hand off" in task.error:
+        return "misalignment"
+    hit_a_rule = cause in ("budget", "bad_plan", "invalid") or "its timeout" in task.error
+    crashed = task.status == "failed" and task.attempts and not task.task.control and not hit_a_rule
+    return "other" if crashed else "specification"
+
+
+def why_wrong(facts: Facts, case: Case, answer: str, output: Any) -> tuple[Failure, str]:
+    if holder := _who_knew(facts, case, answer, output):
+        return "misalignment", f"'{holder}' had it, and it was lost on the way."
+    for pause in facts.pauses:
+        if pause.ask.kind == "question" and pause.text == NOBODY:
+            return "specification", f"The task left open: {pause.ask.summary}"
+    if failed := next((task for task in facts.tasks.values() if task.status in ("failed", "partial")), None):
+        return "verification", f"It was delivered although '{failed.id}' did not succeed."
+    checked = any(task.task.config["step"].get("check") for task in facts.tasks.values())
+    return "verification", "The run's own check let it pass." if checked else "The run has no check of its own."
+
+
+def _who_knew(facts: Facts, case: Case, answer: str, output: Any) -> str | None:
+    """An agent whose result holds what the answer lacks. Where models work, a script's output is only raw material."""
+    wanted = [*case.contains, *(leaves(case.equals) if case.equals is not None else ())]
+    lacking = [words for words in wanted if words.strip() and not says(output, words)]
+    results = {
+        id: report.output
+        for id, report in facts.verified().items()
+        if (id in facts.thinkers or not facts.thinkers) and not facts.tasks[id].task.config.get("proposes")
+    }
+    others = {id: result for id, result in results.items() if id != answer and len(results) > 1}
+    return next((id for id, result in others.items() if any(says(result, words) for words in lacking)), None)
 
 
 def same(output: Any, expected: Any) -> bool:

@@ -1,19 +1,18 @@
 """Making an eval's runs, in a ledger of their own. Each has a key, so that none is paid for twice."""
 
-from contextlib import suppress
 from importlib import import_module
-from itertools import count
-from pathlib import Path
 from typing import Any
 
+from signoff.agents.model.spec import PROVIDERS, own_options, parse_model
 from signoff.api.client import Client
-from signoff.api.evals import judge, mast
+from signoff.api.evals import judge
 from signoff.api.evals.design import Design, Slot, fingerprint
 from signoff.api.evals.facts import RESUMED, Facts
+from signoff.state import live
 from signoff.state.contract import digest
 from signoff.state.errors import SignoffError
 from signoff.state.evals import Case, Trial
-from signoff.state.runs import LIVE, Pause, Verdict
+from signoff.state.runs import LIVE, Options, Pause, Verdict
 
 WITHHELD = "This is a rehearsal, so the call was noted and not made. Go on as if it had worked."
 VOID, JUDGED = "eval void", "eval judged"
@@ -33,10 +32,10 @@ class Runner:
         if task and task.status == "verified":
             output = _field(facts.report(task).output, slot.side.answer[1:])
             if wrong := judge.complaint(slot.case, output) or await self._checked(slot, facts, output):
-                failure, because = mast.of_wrong_answer(facts, slot.case, task.id, output)
+                failure, because = judge.why_wrong(facts, slot.case, task.id, output)
                 why = f"{wrong} {because}"
         else:
-            failure, why = mast.of_no_answer(facts)
+            failure, why = judge.why_no_answer(facts)
         return Trial(
             case=slot.name,
             arm=slot.arm,
@@ -53,37 +52,41 @@ class Runner:
         )
 
     async def _finished(self, slot: Slot) -> Facts:
-        """A provider's outage says nothing of either side. It stops the eval, and that run is made again."""
-        key, again = self._key(slot)
-        if (known := self.ledger.runs.by_key(key)) and known.status in LIVE:
-            self.ledger.events.add(known.id, RESUMED)
-        self.reused += bool(known and known.status not in LIVE)
+        """A provider's outage says nothing of either side. It stops the eval, and that run is made again.
+
+        If it fails so a second time while the model answers other runs, the fault is the run's own.
+        """
+        key, is_second_try = self._key(slot)
+        if known := self.ledger.runs.by_key(key):
+            if known.status in LIVE:
+                self.ledger.events.add(known.id, RESUMED)
+            else:
+                self.reused += 1
         id = await self.client.create("team", {"team": slot.side.team, "inputs": slot.case.inputs}, self.options, key)
         await self._drive(id, slot.case)
         facts = Facts(self.ledger, id)
         self.model_works |= bool(facts.replies)
-        if (outage := facts.outage()) and not (again and self.model_works):
+        if (outage := facts.outage()) and not (is_second_try and self.model_works):
             self.ledger.events.add(id, VOID)
             raise SignoffError(f"{outage}\nThat run is not counted. Run the eval again, and it goes on from here.")
         return facts
 
     def _key(self, slot: Slot) -> tuple[str, bool]:
         """The key of the slot's run, and whether an earlier one was void."""
-        folder = Path(slot.side.team.folder or "")
-        files = [fingerprint(folder, text) for text in judge.leaves(slot.case.inputs)]
-        basis = [slot.name, slot.arm, slot.repeat, slot.side.version, slot.case.inputs, files, slot.case.answers]
-        stem = digest([*basis, self.options])
-        tries = count()
-        while known := self.ledger.runs.by_key(key := f"{stem}:{(number := next(tries))}"):
-            if not self.ledger.events.of_kind(known.id, VOID):
-                break
-        return key, number > 0
+        case, side = slot.case, slot.side
+        files = [fingerprint(side.team.path(), text) for text in judge.leaves(case.inputs)]
+        settings = [self.options, own_options()]
+        stem = digest([slot.name, slot.arm, slot.repeat, side.version, case.inputs, files, case.answers, settings])
+        voided = 0
+        while (known := self.ledger.runs.by_key(f"{stem}:{voided}")) and self.ledger.events.of_kind(known.id, VOID):
+            voided += 1
+        return f"{stem}:{voided}", voided > 0
 
     async def _drive(self, id: str, case: Case) -> None:
         while self.ledger.runs.get(id).status in LIVE:
-            for pause in self.ledger.pauses.open(id)[:1]:
-                await self.client.decide(id, *_decision(pause, case), id=pause.id, by="eval")
-            if not self.ledger.pauses.open(id) and not await self.client.drive(id):
+            if pauses := self.ledger.pauses.open(id):
+                await self.client.decide(id, *_decision(pauses[0], case), id=pauses[0].id, by="eval")
+            elif not await self.client.drive(id):
                 raise SignoffError(f"Another process drives run {id}. When it has stopped, run the eval again.")
 
     async def _checked(self, slot: Slot, facts: Facts, output: Any) -> str | None:
@@ -110,20 +113,19 @@ def _decision(pause: Pause, case: Case) -> tuple[Verdict, str]:
     for words, answer in case.answers.items():
         if judge.says(ask.summary, words) and answer.strip() and (not choices or answer.casefold() in choices):
             return "answered", answer
-    return ("rejected", "The case has no answer among the choices.") if choices else ("answered", mast.NOBODY)
+    return ("rejected", "The case has no answer among the choices.") if choices else ("answered", judge.NOBODY)
 
 
-def warm_up(design: Design, model: str | None) -> None:
+def warm_up(design: Design, options: Options) -> None:
     """Imports take seconds, which would count against whichever side ran first."""
     import_module("signoff.api.driver")
     import_module("signoff.graphs.team")
-    for agent in (*design.agents("solo"), *design.agents("team")):
-        if agent.instructions is not None:
-            import_module("signoff.nodes.team.thinker")
-            with suppress(ImportError):
-                import_module(
-                    "langchain_anthropic" if "anthropic:" in (agent.model or model or "") else "langchain_openai"
-                )
+    agents = [*design.agents("solo"), *design.agents("team")]
+    for model in {agent.model or options.model for agent in agents if agent.instructions is not None}:
+        import_module("signoff.nodes.team.thinker")
+        if model and not live.is_live(model):
+            import_module(PROVIDERS[parse_model(model).provider].package)
+            parse_model(model).cost(1, 1)  # reads the table of prices
 
 
 def _field(output: Any, path: list[str]) -> Any:

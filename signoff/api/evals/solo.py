@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from graphlib import TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
 from signoff.state import live
 from signoff.state.contract import pretty
@@ -26,15 +26,22 @@ _TEMPLATE = re.compile(r"\{[{%]-?\s*(.*?)\s*-?[%}]\}", re.DOTALL)
 def leading_to(group: dict[str, Step], last: str) -> dict[str, Step]:
     """The step and all that it depends on, in an order that they could run in."""
     names = [last]
-    for name in names:
+    for name in names:  # the list grows as it is read
         names += [need for need in group[name].needs if need not in names]
     return {name: group[name] for name in TopologicalSorter({n: group[n].needs for n in names}).static_order()}
 
 
-def walk(team: Team, group: dict[str, Step], depth: int = 0) -> Iterator[tuple[Team, str, Step, int]]:
+class Visit(NamedTuple):
+    owner: Team
+    name: str
+    step: Step
+    depth: int
+
+
+def walk(team: Team, group: dict[str, Step], depth: int = 0) -> Iterator[Visit]:
     """These steps, with those of their groups and inner teams."""
     for name, step in group.items():
-        yield team, name, step, depth
+        yield Visit(team, name, step, depth)
         yield from walk(team, step.tasks or {}, depth + 1)
         for agent in reached(team, step).values():
             if isinstance(agent.team, Team):
@@ -43,13 +50,16 @@ def walk(team: Team, group: dict[str, Step], depth: int = 0) -> Iterator[tuple[T
 
 def reached(team: Team, step: Step) -> dict[str, Agent]:
     """Every agent that may come to work on the step."""
-    names = [*team.able(step), *((step.plan.agents or team.agents) if step.plan else ())]
-    for name in names:
+    names = list(team.able(step))
+    if step.plan:
+        names += step.plan.agents or team.agents
+    for name in names:  # the list grows as it is read
         names += [n for n in (*team.agents[name].subagents, *team.agents[name].handoffs) if n not in names]
     return {name: team.agents[name] for name in names}
 
 
 def agents_of(team: Team, group: dict[str, Step]) -> list[tuple[Team, str, Agent]]:
+    """Each agent that may work on these steps, once, with its team and its name."""
     found = {
         (id(owner), name): (owner, name, agent)
         for owner, _, step, _ in walk(team, group)
@@ -66,12 +76,15 @@ def derive(team: Team, answer: str, goal: str, given: set[str], named: str | Non
     """
     team = _declaring(team, given)
     steps, chosen = leading_to(team.tasks, answer), team.agents[named] if named else None
-    script = chosen if chosen and chosen.instructions is None else None
-    kept = {} if script else _preparing(team, steps, answer)
-    taken = {name: step for name, step in steps.items() if name not in kept}
-    preparing = [step for owner, _, step, _ in walk(team, kept) if owner is team]
+    if chosen and chosen.instructions is None:
+        kept, taken = {}, steps
+        one = chosen.model_copy(update={"subagents": [], "handoffs": []})
+    else:
+        kept = _preparing(team, steps, answer)
+        taken = {name: step for name, step in steps.items() if name not in kept}
+        one = _merged(team, taken, chosen)
+    preparing = [visit.step for visit in walk(team, kept) if visit.owner is team]
     agents = {name: agent for step in preparing for name, agent in reached(team, step).items()}
-    one = (script or _merged(team, taken, chosen)).model_copy(update={"subagents": [], "handoffs": []})
     task = _task(team, taken, named or "one agent", goal or _brief(team, taken), list(kept))
     owners = [*(owner for owner, _, _ in agents_of(team, taken)), team]
     return team.model_copy(
@@ -109,7 +122,7 @@ def _asked(names: Iterable[str]) -> dict[str, str]:
 def _task(team: Team, steps: dict[str, Step], agent: str, goal: str, needs: list[str]) -> Step:
     """It is held to the last step's schema and check, and gets the inputs on which the steps agree."""
     *_, last = steps.values()
-    inner, known = [step for _, _, step, _ in walk(team, steps)], set(team.inputs)
+    inner, known = [visit.step for visit in walk(team, steps)], set(team.inputs)
     inputs = {
         name: value
         for step in steps.values()
@@ -130,6 +143,7 @@ def _task(team: Team, steps: dict[str, Step], agent: str, goal: str, needs: list
 
 
 def _preparing(team: Team, steps: dict[str, Step], answer: str) -> dict[str, Step]:
+    """The steps that use no model, and come before all that do."""
     kept: dict[str, Step] = {}
     for name, step in steps.items():
         thinks = any(agent.instructions is not None for _, _, agent in agents_of(team, {name: step}))
@@ -138,7 +152,8 @@ def _preparing(team: Team, steps: dict[str, Step], answer: str) -> dict[str, Ste
     return kept
 
 
-def _merged(team: Team, steps: dict[str, Step], chosen: Agent | None) -> Agent:
+def _roles(team: Team, steps: dict[str, Step]) -> list[tuple[Team, str, Agent]]:
+    """The agents of these steps, if one can stand in for them all."""
     roles = agents_of(team, steps)
     for owner, name, agent in roles:
         if agent.instructions is None:
@@ -150,13 +165,20 @@ def _merged(team: Team, steps: dict[str, Step], chosen: Agent | None) -> Agent:
             raise BadInput(f"The tools of '{name}' belong to another folder, so one agent cannot have them. {NAME_ONE}")
     if not roles:
         raise BadInput(f"No agent works on the answer, so there is none to derive one from. {NAME_ONE}")
+    return roles
+
+
+def _merged(team: Team, steps: dict[str, Step], chosen: Agent | None) -> Agent:
+    """It has the model of the agent that the user chose, or else of the one that gives the answer."""
+    roles = _roles(team, steps)
     agents = [agent for _, _, agent in roles]
     told = [f"## {name}\n\n{_settled(agent.instructions or '', team, owner)}" for owner, name, agent in roles]
-    lead = chosen or next(iter(reached(team, [*steps.values()][-1]).values()), agents[-1])
-    asks = ["ask_person"] if any(step.ask for _, _, step, _ in walk(team, steps)) else []
+    *_, last = steps.values()
+    lead = chosen or next((agent for agent in reached(team, last).values() if not agent.team), agents[-1])
+    asks = ["ask_person"] if any(visit.step.ask for visit in walk(team, steps)) else []
     return Agent(
         instructions=_settled(chosen.instructions or "", team, team) if chosen else "\n\n".join([ALONE, *told]),
-        model=(agents[-1] if lead.team else lead).model,
+        model=lead.model,
         tools=_distinct([*asks, *(tool for agent in (*agents, lead) for tool in agent.tools)]),
         mcp=list(dict.fromkeys(name for agent in (*agents, lead) for name in agent.mcp)),
         skills=list(dict.fromkeys(name for agent in (*agents, lead) for name in agent.skills)),
@@ -167,10 +189,12 @@ def _merged(team: Team, steps: dict[str, Step], chosen: Agent | None) -> Agent:
 
 def _distinct(tools: list[str]) -> list[str]:
     """In Python, each agent has a reference of its own to a tool that they share."""
-    return list({id(found) if (found := live.find(tool)) else tool: tool for tool in tools}.values())
+    by_object = {id(found) if (found := live.find(tool)) else tool: tool for tool in tools}
+    return list(by_object.values())
 
 
 def _brief(team: Team, steps: dict[str, Step]) -> str:
+    """The steps in words, as the one agent's goal."""
     lines = [_settled(team.description, team, team), "Work through these steps:"]
     for owner, name, step, depth in walk(team, steps):
         each = step.for_each if isinstance(step.for_each, str) else json.dumps(step.for_each, ensure_ascii=False)
@@ -210,12 +234,18 @@ def _only_inputs(value: Any, known: set[str]) -> bool:
 
 def _shape(team: Team, step: Step) -> dict[str, Any] | None:
     """The schema of what the step gives, so that both sides answer in one form."""
-    inner = team.agents[step.agent].team if step.agent else None
-    owner, group = (inner, inner.tasks) if isinstance(inner, Team) else (team, step.tasks or {})
+    inner = team.inner(step)
+    owner, group = (inner, inner.tasks) if inner else (team, step.tasks or {})
     fields = {name: _shape(owner, each) or {} for name, each in group.items()}
-    fields |= {"winner": {}} if step.vote else {n: {} for n in step.value} if isinstance(step.value, dict) else {}
-    shape = step.output or ({"type": "object", "properties": fields, "required": list(fields)} if fields else None)
+    if step.vote:
+        fields["winner"] = {}
+    elif isinstance(step.value, dict):
+        fields |= {name: {} for name in step.value}
+    shape = step.output
+    if fields and not shape:
+        shape = {"type": "object", "properties": fields, "required": list(fields)}
     if step.for_each is None:
         return shape
     items = dict(shape or {"type": "string"})
-    return {"type": "array", "items": items} | ({"$defs": items.pop("$defs")} if "$defs" in items else {})
+    definitions = {"$defs": items.pop("$defs")} if "$defs" in items else {}  # references start from the top
+    return {"type": "array", "items": items} | definitions

@@ -66,18 +66,29 @@ def _metric(name: str, trials: list[Trial], seed: int) -> Metric:
     solo, team = (_values(trials, arm, measure.fields) for arm in ARMS)
     if name == "cost":  # the mean of the priced runs alone would be too low
         solo, team = (side * np.nan if np.isnan(side).any() else side for side in (solo, team))
-    alone, together = (None if np.isnan(x := measure.statistic(side)) else float(x) for side in (solo, team))
+    alone, together = _known(measure.statistic(solo)), _known(measure.statistic(team))
     difference = None if alone is None or together is None else together - alone
-    known = ~(np.isnan(solo).all(axis=(1, 2)) | np.isnan(team).all(axis=(1, 2)))
+    paired = ~(np.isnan(solo).all(axis=(1, 2)) | np.isnan(team).all(axis=(1, 2)))  # cases measured on both sides
     interval = None
-    if difference is not None and known.sum() >= FEWEST:
-        pair = solo[known], team[known]
+    if difference is not None and paired.sum() >= FEWEST:
+        pair = solo[paired], team[paired]
         interval = of_rate(*pair, seed) if measure.is_rate else of_measure(*pair, measure.statistic, seed)
     better: Arm | None = None
     if interval and (interval[0] > 0 or interval[1] < 0):
         better = "team" if (interval[0] > 0) == measure.is_rate else "solo"
-    shown = {"label": measure.label, "unit": measure.unit}
-    return Metric(**shown, solo=alone, team=together, difference=difference, interval=interval, better=better)
+    return Metric(
+        label=measure.label,
+        unit=measure.unit,
+        solo=alone,
+        team=together,
+        difference=difference,
+        interval=interval,
+        better=better,
+    )
+
+
+def _known(value: Array) -> float | None:
+    return None if np.isnan(value) else float(value)
 
 
 def _values(trials: list[Trial], arm: Arm, fields: tuple[str, ...]) -> Array:
@@ -95,7 +106,7 @@ def of_rate(solo: Array, team: Array, seed: int) -> tuple[float, float] | None:
 def of_measure(solo: Array, team: Array, statistic: Callable[[Array], Array], seed: int) -> tuple[float, float] | None:
     """Plain percentiles are too narrow for few cases, so the tails are widened to where Student's t has them."""
     z, freedom = NormalDist().inv_cdf(0.975), len(solo) - 1
-    t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+    t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)  # its series in z
     return _resampled(solo, team, statistic, seed, NormalDist().cdf(-t * sqrt(len(solo) / freedom)))
 
 

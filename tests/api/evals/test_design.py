@@ -58,6 +58,11 @@ def test_one_agent_is_derived_from_the_example_teams_that_have_models(name):
     assert sum(agent.instructions is not None for agent in design.agents("team")) > 1
 
 
+def test_a_built_in_team_is_refused_by_name():
+    with pytest.raises(BadInput, match="built-in team 'research'"):
+        Design({"team": "research", "cases": numbered(1)})
+
+
 GATED = PIPELINE | {"tasks": PIPELINE["tasks"] | {"draft": {"agent": "drafter", "approve": True}}}
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import re
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 import signoff
 from signoff import Agent, Step, Team
 from signoff.api.client import Client
+from signoff.api.evals import ledgers
 from tests.support.cli import Receiver
 from tests.support.evals import PIPELINE, numbered, role, write
 from tests.support.langsmith_server import LangSmithServer
@@ -215,9 +217,15 @@ def test_only_what_changed_is_paid_for_again(tmp_path):
         assert len(server.requests) == 9
 
 
-def test_a_change_to_an_agents_code_makes_its_runs_anew(tmp_path):
+def test_a_change_to_an_agents_code_makes_its_runs_anew_and_prune_frees_them(tmp_path):
     team = {"agents": {"w": {"command": [sys.executable, "-S", "w.py"]}}, "tasks": {"t": {"agent": "w"}}}
     file = write(tmp_path, team, {"a": {"equals": "new"}}, solo="w")
     for word in ("old", "new"):
         (tmp_path / "w.py").write_text(f"print('{word}')")
-        assert [trial.output for trial in signoff.evaluate(file).trials] == [word] * 2
+        result = signoff.evaluate(file)
+        assert [trial.output for trial in result.trials] == [word] * 2
+    with ledgers.locked(Path(result.folder)):
+        assert asyncio.run(ledgers.prune(0, dry_run=False)) == []
+    for days, dry_run, pruned, stays in [(1, False, 0, True), (0, True, 4, True), (0, False, 4, False)]:
+        assert len(asyncio.run(ledgers.prune(days, dry_run=dry_run))) == pruned
+        assert Path(result.folder).exists() == stays

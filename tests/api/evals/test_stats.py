@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from signoff.api.evals import stats, wording
+from signoff.api.evals import stats
+from signoff.api.evals.verdict import summary, verdict
 from tests.support.evals import trial
 
 
@@ -14,11 +15,11 @@ def judged(solo, team, repeats=1):
         for repeat in range(repeats)
     ]
     metrics = stats.compare(trials, 0)
-    return wording.verdict(metrics["success"], 0.1), wording.summary(metrics, 0.1, len(solo))
+    return verdict(metrics["success"], 0.1), summary(metrics, 0.1, len(solo))
 
 
 @pytest.mark.parametrize(
-    ("solo", "team", "verdict", "words"),
+    ("solo", "team", "expected", "words"),
     [
         ([0] * 12 + [1] * 8, [1] * 20, "helped", "The team helped"),
         ([1] * 20, [0] * 12 + [1] * 8, "hurt", "did not help, and did worse"),
@@ -29,10 +30,10 @@ def judged(solo, team, repeats=1):
         ([0] * 40, [0] * 40, "unclear", "neither side ever succeeded"),
     ],
 )
-def test_the_verdict(solo, team, verdict, words):
-    found, summary = judged(solo, team)
-    assert found == verdict
-    assert words in summary
+def test_the_verdict(solo, team, expected, words):
+    found, said = judged(solo, team)
+    assert found == expected
+    assert words in said
 
 
 def test_repeats_of_a_case_are_not_new_evidence():
@@ -53,9 +54,9 @@ def test_a_faster_team_that_is_no_more_successful_is_told_so():
     trials = [trial(n, "solo", seconds=9 + n, tokens=50) for n in range(8)] + [trial(n, "team") for n in range(8)]
     metrics = stats.compare(trials, 0)
     assert (metrics["p50"].solo, metrics["p95"].solo) == pytest.approx((12.5, 15.65))
-    summary = wording.summary(metrics, 0.1, 8)
-    assert summary.startswith("The team was no more successful")
-    assert summary.endswith("The team was faster, but used more tokens.")
+    said = summary(metrics, 0.1, 8)
+    assert said.startswith("The team was no more successful")
+    assert said.endswith("The team was faster, but used more tokens.")
 
 
 def test_the_seed_fixes_the_interval():
