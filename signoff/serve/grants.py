@@ -16,8 +16,8 @@ from signoff.state.errors import BadInput, explain, nearest
 from signoff.state.request import Flag
 from signoff.state.runs import Options, PauseKind
 from signoff.tools import git
-from signoff.tools.http import is_url
 from signoff.tools.process import in_thread
+from signoff.tools.urls import is_url
 
 RIGHTS = ("approve", "execute", "network")
 LIMITS = ("max_calls", "max_tokens", "max_cost", "max_tools", "max_tasks", "deadline", "concurrency")

@@ -47,3 +47,7 @@ class Document(BaseModel):
     version: str | None = None
     scanned: tuple[int, ...] = ()
     """Pages that are images with no text."""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(page.text for page in self.pages)

@@ -58,6 +58,9 @@ class Outline(Contract):
     subjects: dict[str, list[str]] = {}
     questions: list[str] = []
     conventions: list[str] = []
+    question: str | None = None
+    files: list[str] = []
+    """What it was made from. While they stay the same, a revision keeps it."""
 
 
 class Assignment(Contract):
@@ -87,6 +90,8 @@ class Evidence(Contract):
     date: datetime.date | None = None
     version: str | None = None
     heading: str | None = None
+    columns: str | None = None
+    """For a quote that starts inside a table: the table's first row."""
     before: str = ""
     after: str = ""
     """The text around the quote."""
@@ -129,6 +134,10 @@ class Statement(Contract):
 
     text: str
     evidence: list[Evidence]
+
+
+class Summary(Contract):
+    statements: list[Statement] = []
 
 
 class Findings(Contract):

@@ -7,8 +7,8 @@ from pathlib import Path
 from signoff.state.errors import BadInput
 from signoff.state.research import Query
 from signoff.tools.documents.tables import Rows, read_sheets
-from signoff.tools.http import is_url
 from signoff.tools.text import read_bytes
+from signoff.tools.urls import is_url
 
 SIZE_LIMIT = 10_000_000
 COLUMNS = ("subject", "question", "source")

@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 import socket
 from dataclasses import dataclass
+from functools import cache
 
 import httpx
 
@@ -14,6 +15,8 @@ TIME_LIMIT = 60.0
 REDIRECTS = 8
 _HEADERS = {"User-Agent": "signoff", "Accept-Encoding": "gzip"}
 _CARRY_IPV4 = (ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("::ffff:0:0/96"))
+_tls = cache(httpx.create_ssl_context)
+"""Loading the certificates takes longer than most requests, and each redirect has a client of its own."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,6 @@ class Fetched:
 
 class _Refused(Exception):
     """Why a download stopped, as the end of a sentence."""
-
-
-def is_url(location: str) -> bool:
-    return location.lower().startswith(("http://", "https://"))
 
 
 async def fetch(url: str, *, trusted: bool, limit: int = SIZE_LIMIT, timeout: float = TIME_LIMIT) -> Fetched:
@@ -62,7 +61,7 @@ async def _follow(url: httpx.URL, trusted: bool, limit: int) -> Fetched:
 
 
 def _direct(url: httpx.URL) -> tuple[httpx.AsyncClient, httpx.Request]:
-    client = httpx.AsyncClient(headers=_HEADERS, timeout=None)
+    client = httpx.AsyncClient(headers=_HEADERS, timeout=None, verify=_tls())
     return client, client.build_request("GET", url)
 
 
@@ -72,7 +71,7 @@ async def _guarded(url: httpx.URL) -> tuple[httpx.AsyncClient, httpx.Request]:
     addresses = await resolve(host)
     if not all(map(is_public, addresses)):
         raise _Refused(f"{url.host} is a private address. To read it, pass that URL yourself with --source")
-    client = httpx.AsyncClient(headers=_HEADERS, timeout=None, transport=httpx.AsyncHTTPTransport())
+    client = httpx.AsyncClient(headers=_HEADERS, timeout=None, transport=httpx.AsyncHTTPTransport(verify=_tls()))
     pinned = url.copy_with(host=addresses[0])
     return client, client.build_request(
         "GET", pinned, headers={"Host": url.netloc.decode("ascii")}, extensions={"sni_hostname": host}
@@ -94,9 +93,15 @@ def is_public(address: str) -> bool:
     return ip.is_global and not (ip.is_multicast or ip.is_reserved)
 
 
+def _advice(response: httpx.Response) -> str:
+    if response.status_code in (401, 403):
+        return "Save it from your browser and pass the file"
+    return "Try again later" if response.status_code == 429 or response.is_server_error else "Check the address"
+
+
 async def _body(response: httpx.Response, limit: int) -> bytes:
     if not response.is_success:
-        raise _Refused(f"the server answered {response.status_code} {response.reason_phrase}. Check the address")
+        raise _Refused(f"the server answered {response.status_code} {response.reason_phrase}. {_advice(response)}")
     # One layer of gzip grows a chunk at most a thousandfold. Other codings have no such bound.
     if (coding := response.headers.get("content-encoding", "").lower()) not in ("", "identity", "gzip", "deflate"):
         raise _Refused(f"it came compressed as '{coding}', which was not asked for. Download it and pass the file")

@@ -6,7 +6,8 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from signoff.state.errors import BadInput, needs_extra
-from signoff.tools.http import fetch, is_url
+from signoff.tools.http import fetch
+from signoff.tools.urls import is_url
 
 RESULTS = 8
 

@@ -10,7 +10,9 @@ from markdown_it import MarkdownIt
 from signoff.state.errors import BadInput
 from signoff.state.research import Cell, Evidence, Findings, Source, Statement
 from signoff.tools.documents.tables import read_sheets
-from signoff.tools.reports.markdown import edited_cells, to_markdown
+from signoff.tools.reports.edits import edited_cells
+from signoff.tools.reports.layout import unwrap
+from signoff.tools.reports.markdown import to_markdown
 from signoff.tools.reports.render import renderer
 
 HOSTILE = '=1+1 <img src=x onerror="alert(1)"> ![a](http://a.test/a.png) | *b* &amp; \x1b[31m'
@@ -72,7 +74,7 @@ def test_json_reads_back_and_an_unknown_suffix_is_refused():
 def test_a_cell_opens_its_quotes_in_context_and_the_page_fetches_nothing(tmp_path):
     from playwright.sync_api import sync_playwright
 
-    (tmp_path / "a.html").write_text(renderer("a.html")(findings("plain")), "utf-8")
+    (tmp_path / "a.html").write_bytes(renderer("a.html")(findings("plain")))
     with sync_playwright() as playwright:
         page, requests = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
         page.on("request", lambda request: requests.append(request.url))
@@ -109,3 +111,20 @@ def test_a_path_is_shortened_only_by_a_folder_that_all_files_share():
     assert "*a.txt, p. 3" in to_markdown(apart)
     apart.sources.append(Source(location="/elsewhere/b.txt"))
     assert "*/d/a.txt, p. 3" in to_markdown(apart)
+
+
+def test_an_edited_page_keeps_its_grid_but_not_the_quotes_that_were_taken_out():
+    edited = findings("plain")
+    edited.cells[0].evidence[1] = Evidence(source="/d/b", page=1, quote="a secret", document="b")
+    text = to_markdown(edited).replace("| **Missing** |", "| Nine days |").replace("a secret", "…") + "\nA remark."
+    edited = edited.model_copy(update={"cells": edited_cells(edited, text), "report": text, "edited": True})
+    page = html.fromstring(renderer("a.html")(edited))
+    assert [span.text for span in page.xpath("//td/a/span[last()]")] == ["plain", "Nine days"]
+    assert [quote.text_content() for quote in page.xpath("//figure/blockquote")] == ["Before plain"]
+    assert "A remark." in page.text_content() and "secret" not in page.text_content()
+
+
+def test_wrapped_prose_is_joined_and_headings_rows_and_items_keep_their_lines():
+    prose = "Either party may end this agreement by giving written notice to\nAcme at least\nthirty days ahead."
+    rest = "\n12\nNet income $ 3,033 $ 10,073\nTotal 5\n(a) one\n(b) two\nplan | seats\npro | 5"
+    assert unwrap(f"Termination\n{prose}{rest}") == "Termination\n" + prose.replace("\n", " ") + rest

@@ -30,36 +30,42 @@ class Board:
         self.scene, self.request, self.records = scene, scene.request(Request), scene.tasks()
         self.shelf = Shelf.model_validate(scene.output(self.records["sources"]) or {})
         planned = scene.output(self.records["outline"]) if "outline" in self.records else None
-        self.outline = Outline.model_validate(planned["outline"] if planned else {})
+        self.outline = Outline.model_validate(planned or {})
 
     def standings(self) -> list[Standing]:
         return [self._standing(query) for query in self._queries()]
 
     def _queries(self) -> list[Query]:
         """The grid file's rows, then every other subject by every question."""
-        request, outline = self.request, self.outline
-        subjects: dict[str, list[str]] = {}
-        for name, own in [*outline.subjects.items(), *((row.subject, row.sources) for row in request.rows)]:
-            subjects.setdefault(name, []).extend(own)
-        subjects |= {name: own for name, own in request.subjects.items() if own or name not in subjects}
-        claimed = {file for own in outline.subjects.values() for file in own}
-        shared = [file for file in self._files(request.sources) if file not in claimed]
-
-        questions = [
-            *outline.questions,
-            *(ask for ask in request.asks if not outline.questions or ask != request.question),
-        ]
-        if not (questions or request.rows):
-            questions = [request.question or ""]
-        cells = {(row.subject, row.question): row.sources for row in request.rows}
-        in_grid = {row.subject for row in request.rows}
-        for subject, own in (subjects or {EVERYTHING: []}).items():
-            for question in [*(() if subject in in_grid else (row.question for row in request.rows)), *questions]:
+        rows, questions = self.request.rows, self._questions()
+        cells = {(row.subject, row.question): row.sources for row in rows}
+        in_grid = {row.subject for row in rows}
+        for subject, own in self._subjects().items():
+            from_grid = [] if subject in in_grid else [row.question for row in rows]
+            for question in from_grid + questions:
                 cells.setdefault((subject, question), own)
+        claimed = {file for own in self.outline.subjects.values() for file in own}
+        shared = [file for file in self._files(self.request.sources) if file not in claimed]
         return [
             Query(subject=subject, question=question, sources=self._files(own), shared=shared)
             for (subject, question), own in cells.items()
         ]
+
+    def _subjects(self) -> dict[str, list[str]]:
+        """Each with its own sources. Those that `--subject` gives take the place of the planner's or the grid's."""
+        subjects = {name: list(own) for name, own in self.outline.subjects.items()}
+        for row in self.request.rows:
+            subjects.setdefault(row.subject, []).extend(row.sources)
+        for name, own in self.request.subjects.items():
+            subjects[name] = own or subjects.get(name, [])
+        return subjects or {EVERYTHING: []}
+
+    def _questions(self) -> list[str]:
+        """Those for every subject. The free question is asked as it stands only if there is no other."""
+        request, planned = self.request, self.outline.questions
+        if planned:
+            return planned + [ask for ask in request.asks if ask != request.question]
+        return request.asks if request.asks or request.rows else [request.question or ""]
 
     def _files(self, locations: list[str]) -> list[str]:
         return list(dict.fromkeys(file for each in locations for file in self.shelf.files.get(each, [each])))
@@ -72,27 +78,29 @@ class Board:
     def _standing(self, query: Query) -> Standing:
         """Walk the cell's rounds until one is due, none is left, or the last one added nothing."""
         sources = [self._source(file) for file in dict.fromkeys([*query.sources, *query.shared])]
-        task, store = self._assignment(query, sources), library(self.scene)
-        idle = Reading(status="not_found") if sources else Reading(status="missing", notes=["It has no source."])
-        standing = Standing(to_cell(task, sources, idle, store), sources)
-        for round in range(1, self.request.rounds + 1 if task.sources or task.web else 0):
-            wanted = _task(task, round)
-            record = self.records.get(wanted.id)
-            if not record or record.task != wanted or record.status in UNFINISHED:
-                standing.due = wanted
+        assignment, store = self._assignment(query, sources), library(self.scene)
+        unread = Reading(status="not_found") if sources else Reading(status="missing", notes=["It has no source."])
+        standing = Standing(to_cell(assignment, sources, unread, store), sources)
+        if not (assignment.sources or assignment.web):
+            return standing
+        for round in range(1, self.request.rounds + 1):
+            task = _task(assignment, round)
+            record = self.records.get(task.id)
+            if not record or record.task != task or record.status in UNFINISHED:
+                standing.due = task
                 break
-            standing.tasks.append(wanted)
+            standing.tasks.append(task)
             output = self.scene.output(record)
             reading = Reading.model_validate(output or {"status": "missing", "notes": [record.error]})
             standing.sources = [*standing.sources, *reading.fetched]
-            cell = to_cell(task, sources, reading, store)
+            cell = to_cell(assignment, sources, reading, store)
             if round > 1 and _worth(cell) <= _worth(standing.cell):
                 break
             standing.cell = cell
             hopeless = not output and self.scene.report(record).cause in ("budget", "permanent")
-            if hopeless or not (gap := self._gap(task, cell, failed=not output)):
+            if hopeless or not (gap := self._gap(assignment, cell, failed=not output)):
                 break
-            task = task.model_copy(update={"gap": gap, "kept": cell.evidence})
+            assignment = assignment.model_copy(update={"gap": gap, "kept": cell.evidence})
         return standing
 
     def _assignment(self, query: Query, sources: list[Source]) -> Assignment:
@@ -111,12 +119,14 @@ class Board:
         """What another round could mend. With no model, a second search would only repeat the first."""
         if cell.status in ("found", "conflict") or not (failed or self.scene.options.model):
             return None
-        if cell.evidence and not task.web and len({s.document for s in task.sources}) <= cell.independent_sources:
+        all_quoted = cell.evidence and len({source.document for source in task.sources}) <= cell.independent_sources
+        if all_quoted and not task.web:
             return None
         return " ".join(cell.notes) or "It found nothing."
 
 
 def _task(assignment: Assignment, round: int) -> Task:
+    """Its id reads well. Where cutting or joining the names could give two cells one id, a hash tells them apart."""
     name = f"{assignment.subject}: {assignment.question}"
     short = line(name, 60)
     mark = "" if short == name and name.count(": ") == 1 else digest([assignment.subject, assignment.question])[:6]
@@ -125,4 +135,5 @@ def _task(assignment: Assignment, round: int) -> Task:
 
 
 def _worth(cell: Cell) -> tuple[bool, int, bool]:
+    """A later round's cell must beat the earlier one's by this, or it is dropped."""
     return cell.status in ("found", "conflict"), cell.independent_sources, cell.status != "missing"

@@ -7,14 +7,15 @@ from pydantic import TypeAdapter
 from signoff.agents.job import Job
 from signoff.agents.toolbox import ToolLike, tool
 from signoff.nodes.research.matcher import passages
-from signoff.nodes.research.sources import index_folder, library
+from signoff.nodes.research.sources import library
+from signoff.state.documents import Document
 from signoff.state.errors import BadInput, nearest
 from signoff.state.research import Assignment, Evidence, Source
 from signoff.tools import websearch
 from signoff.tools.documents import quotes
-from signoff.tools.http import is_url
 from signoff.tools.process import in_thread
 from signoff.tools.reports.layout import line
+from signoff.tools.urls import is_url
 
 HITS = 6
 READ_SIZE = 6000
@@ -39,22 +40,28 @@ class Desk:
         return [self.search, self.read, *web]
 
     async def search(self, query: str, source: str | None = None) -> str:
-        """Find passages in your sources. Use the words that the document would use, and try others if nothing fits.
+        """Find the passages of your sources that best match a few words, best first. Some always come back, so judge
+        them yourself. Use the words that the document would use, in its language, and ask for one fact at a time.
         `source`, an id such as S1, searches only that one."""
         return self.show(await self.passages(query, [self.source(source)] if source else None)) or "No passage matches."
 
     def read(self, source: str, page: int | None = None, offset: int = 0) -> str:
-        """Read a source, given by its id. In a PDF, `page` picks the page. `offset` skips that many characters."""
-        document = self.library.get(self.source(source).document or "")
+        """Read a stretch of a source, given by its id. To read around a passage, give the `page` of a PDF, or for any
+        other source an `offset` a little before the passage's. An offset counts characters."""
+        document = self._document(self.source(source))
         if document.format != "pdf":
-            where, text = source, "\n\n".join(each.text for each in document.pages)
+            where, text = source, document.text
         elif 1 <= (page := page or 1) <= len(document.pages):
             where, text = f"{source}, page {page} of {len(document.pages)}", document.pages[page - 1].text
         else:
             raise BadInput(f"{source} has pages 1 to {len(document.pages)}.")
-        end = max(offset, 0) + READ_SIZE
+        if not text.strip():
+            return f"[{where}]\nThis page is blank, or an image whose text cannot be read."
+        if not 0 <= offset < len(text):
+            raise BadInput(f"{where} has offsets 0 to {len(text) - 1}.")
+        end = offset + READ_SIZE
         more = f"\n[{len(text) - end} more characters: read on with offset={end}]" if len(text) > end else ""
-        return f"[{where}]\n{text[end - READ_SIZE : end]}{more}"
+        return f"[{where}]\n{text[offset:end]}{more}"
 
     async def web_search(self, query: str) -> str:
         """Search the web. A result is only a lead: fetch the page before you quote it."""
@@ -63,9 +70,8 @@ class Desk:
         except BadInput as error:
             self._keep(Source(location="web search", problem=str(error)))
             raise
-        return (
-            "\n\n".join(f"{hit.url}\n{line(hit.title, 120)}: {line(hit.content, 300)}" for hit in hits) or "No results."
-        )
+        results = [f"{hit.url}\n{line(hit.title, 120)}: {line(hit.content, 300)}" for hit in hits]
+        return "\n\n".join(results) or "No results."
 
     async def fetch(self, url: str) -> str:
         """Download a public web page or document. It becomes one of your sources, and you get its best passages."""
@@ -73,14 +79,15 @@ class Desk:
             raise BadInput("Only http and https URLs can be fetched.")
         if not (source := next((known for known in self.sources.values() if known.location == url), None)):
             (source,) = await self.library.add([url], trusted=False)
-            self._keep(source := source.within(self.task.since, self.task.until))
+            source = source.within(self.task.since, self.task.until)
+            self._keep(source)
         if source.problem:
             raise BadInput(source.problem)
         return f"{self._describe(source)}\n\n{self.show(await self.passages(self.task.question, [source]))}"
 
     async def passages(self, query: str, sources: Sequence[Source] | None = None) -> list[Evidence]:
         sources = [*self.sources.values()] if sources is None else sources
-        return await in_thread(passages, self.library, index_folder(self.job), sources, query, self.task.subject, HITS)
+        return await in_thread(passages, self.job, sources, query, self.task.subject, HITS)
 
     def find(self, source: str, page: int | None, quote: str) -> Evidence | None:
         """The quote in the named source. Its page and wording are the stored text's, whatever the model said."""
@@ -88,7 +95,7 @@ class Desk:
             named = self.source(source)
         except BadInput:
             return None
-        return quotes.find(quote, named, self.library.get(named.document or ""), page)
+        return quotes.find(quote, named, self._document(named), page)
 
     def source(self, id: str) -> Source:
         known = {source.location: source for source in self.sources.values()} | self.sources
@@ -98,15 +105,20 @@ class Desk:
 
     def catalogue(self) -> str:
         sources = [*self.sources.values()]
-        more = [f"and {len(sources) - _LISTED} more, which search covers too"] if sources[_LISTED:] else []
+        more = [f"and {len(sources) - _LISTED} more, which search covers too"] if len(sources) > _LISTED else []
         return "\n".join([*map(self._describe, sources[:_LISTED]), *more]) or "None yet."
 
     def show(self, evidence: Sequence[Evidence]) -> str:
-        def place(item: Evidence) -> str:
-            parts = [self._id(item.source), item.page and f"page {item.page}", line(item.heading, 80)]
-            return ", ".join(str(part) for part in parts if part)
+        return "\n\n".join(f"[{self._place(item)}]\n{item.quote}" for item in evidence)
 
-        return "\n\n".join(f"[{place(item)}]\n{item.quote}" for item in evidence)
+    def _place(self, item: Evidence) -> str:
+        """Where `read` finds the passage, and what it stands under."""
+        where = f"page {item.page}" if item.page else f"offset {self.library.get(item.document).text.find(item.quote)}"
+        parts = [self._id(item.source), where, line(item.heading, 80), item.columns and f"columns: {item.columns}"]
+        return ", ".join(filter(None, parts))
+
+    def _document(self, source: Source) -> Document:
+        return self.library.get(source.document or "")
 
     def _id(self, location: str) -> str:
         return next((id for id, source in self.sources.items() if source.location == location), location)

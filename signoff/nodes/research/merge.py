@@ -1,6 +1,6 @@
 """From a reading to a cell: copies count once, and what was not read is never reported as not there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from signoff.state.research import Assignment, Cell, Evidence, Reading, Source
 from signoff.tools.documents.library import Library
@@ -26,25 +26,33 @@ def to_cell(task: Assignment, sources: Sequence[Source], reading: Reading, libra
     if cell.status == "found" and cell.independent_sources < task.min_sources:
         cell.status, cell.answer = "not_found", None
         cell.notes.append(f"Only {cell.independent_sources} of the {task.min_sources} independent sources required.")
-    unread = [source.problem for source in sources if source.problem and not source.document]
-    if not any(source.document for source in reading.fetched):
-        unread += dict.fromkeys(source.problem for source in reading.fetched if source.problem)
-    cell.notes += [*unread[:2], f"{len(unread) - 2} more sources could not be read."] if unread[3:] else unread
+    unread = _unread(sources, reading.fetched)
+    cell.notes += unread if len(unread) <= 3 else [*unread[:2], f"{len(unread) - 2} more sources could not be read."]
     cell.notes += [f"{copy} copies {first}, so they count as one." for copy, first in origin.items() if copy != first]
     if cell.status == "not_found":
-        if task.sources and not cell.evidence:
-            searched = (
-                f"the {len(task.sources)} sources" if task.sources[3:] else ", ".join(s.location for s in task.sources)
-            )
-            cell.notes.append(f"Nothing on this was found in {searched}.")
-        cell.notes += [source.problem for source in sources if source.problem and source.document]
-        scans = [source for source in task.sources if source.scanned]
-        cell.notes += [
-            f"{s.location} has {len(s.scanned)} scanned page(s) of {s.pages}, which were not read." for s in scans
-        ]
-        if unread or any(len(source.scanned) > SCANNED_SHARE * source.pages for source in scans):
+        cell.notes += _extent_of_search(cell, sources, task.sources)
+        if unread or any(len(source.scanned) > SCANNED_SHARE * source.pages for source in task.sources):
             cell.status = "missing"
     return cell
+
+
+def _unread(sources: Sequence[Source], fetched: Sequence[Source]) -> list[str]:
+    """Why sources could not be read. Web pages that failed matter only if none could be had."""
+    problems = [source.problem for source in sources if source.problem and not source.document]
+    if not any(source.document for source in fetched):
+        problems += dict.fromkeys(source.problem for source in fetched if source.problem)
+    return problems
+
+
+def _extent_of_search(cell: Cell, sources: Sequence[Source], searched: Sequence[Source]) -> Iterator[str]:
+    """What a `not_found` covers, and what it does not: sources outside the date window, and scanned pages."""
+    if searched and not cell.evidence:
+        names = ", ".join(source.location for source in searched)
+        yield f"Nothing on this was found in {names if len(searched) <= 3 else f'the {len(searched)} sources'}."
+    yield from (source.problem for source in sources if source.problem and source.document)
+    for source in searched:
+        if source.scanned:
+            yield f"{source.location} has {len(source.scanned)} scanned page(s) of {source.pages}, which were not read."
 
 
 def _fold_copies(evidence: list[Evidence], origin: dict[str, str], sources: Sequence[Source]) -> list[Evidence]:

@@ -6,10 +6,11 @@ from signoff.nodes.research.request import Request
 from signoff.nodes.research.sources import share
 from signoff.nodes.scene import Scene
 from signoff.state.errors import BadInput
-from signoff.state.research import Findings, Statement
+from signoff.state.research import Findings, Summary
 from signoff.state.runs import Action, Delivery
+from signoff.tools.reports.edits import edited_cells
 from signoff.tools.reports.layout import Layout, line
-from signoff.tools.reports.markdown import edited_cells, to_markdown
+from signoff.tools.reports.markdown import to_markdown
 from signoff.tools.reports.render import renderer
 
 MATCHED = (
@@ -27,7 +28,7 @@ def draft(board: Board) -> Delivery:
         model=scene.options.model,
         method=_method(board),
         conventions=board.outline.conventions,
-        summary=[Statement.model_validate(statement) for statement in written or []],
+        summary=Summary.model_validate(written or {}).statements,
         cells=[standing.cell for standing in standings],
         sources=[*{source.location: source for standing in standings for source in standing.sources}.values()],
     )
@@ -71,14 +72,16 @@ def edit(scene: Scene, delivery: Delivery, text: str) -> Delivery:
 
 def _gaps(findings: Findings) -> list[str]:
     """A subject's cells that are missing for the same reason are one gap."""
-    layout, questions = Layout(findings), dict[tuple[str, str], list[str]]()
+    layout = Layout(findings)
+    questions: dict[tuple[str, str], list[str]] = {}
     for cell in findings.cells:
         if cell.status == "missing":
             questions.setdefault((cell.subject, " ".join(cell.notes)), []).append(line(cell.question, 80))
-    return [
-        f"{line(subject)}: {f'{len(asked)} questions.' if asked[1:] else asked[0]} {layout.short(why)}"
-        for (subject, why), asked in questions.items()
-    ]
+    gaps = []
+    for (subject, why), asked in questions.items():
+        which = asked[0] if len(asked) == 1 else f"{len(asked)} questions."
+        gaps.append(f"{line(subject)}: {which} {layout.short(why)}")
+    return gaps
 
 
 def _method(board: Board) -> str:
@@ -95,9 +98,8 @@ def _method(board: Board) -> str:
 
 def _notes(board: Board) -> list[str]:
     without = {"outline": "The question was asked as it stands, with no plan.", "write": "There is no summary."}
-    notes = [
-        f"{text} {r.error}" for id, text in without.items() if (r := board.records.get(id)) and r.status != "verified"
-    ]
+    failed = [board.records[id] for id in without if id in board.records and board.records[id].status != "verified"]
+    notes = [f"{without[record.task.id]} {record.error}" for record in failed]
     if board.scene.sent_back and not board.scene.options.model:
         notes.append(
             "With no model, a reason cannot change what matches. Use `edit`, or `revise` with --ask or --model."
@@ -108,8 +110,7 @@ def _notes(board: Board) -> list[str]:
 def _actions(scene: Scene, findings: Findings) -> list[Action]:
     request, actions = scene.request(Request), []
     if request.out:
-        content = renderer(request.out)(findings)
-        actions.append(publishing.file(scene, request.out, content.encode() if isinstance(content, str) else content))
+        actions.append(publishing.file(scene, request.out, renderer(request.out)(findings)))
     if request.webhook:
         actions.append(publishing.webhook(scene, request.webhook, findings.plain()))
     return actions

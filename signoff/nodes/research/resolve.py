@@ -11,9 +11,9 @@ from signoff.state.runs import Options
 from signoff.tools.documents.library import expand
 from signoff.tools.documents.parse import is_document
 from signoff.tools.grid import locate, read_grid
-from signoff.tools.http import is_url
 from signoff.tools.publish import check_file, check_url
 from signoff.tools.reports.render import renderer
+from signoff.tools.urls import is_url
 from signoff.tools.websearch import check_provider
 
 CELL_LIMIT = 5000

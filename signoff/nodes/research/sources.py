@@ -16,8 +16,8 @@ from signoff.state.errors import BadInput
 from signoff.state.research import Shelf, Source
 from signoff.state.tasks import Report
 from signoff.tools.documents.library import Library, expand
-from signoff.tools.http import is_url
 from signoff.tools.process import in_thread
+from signoff.tools.urls import is_url
 
 
 def library(run: RunAccess) -> Library:

@@ -22,10 +22,12 @@ async def assign(state: RunState, runtime: Runtime[Context]) -> None:
 async def merge(state: RunState, runtime: Runtime[Context]) -> None:
     """Put the cells together for the writer. With no model, or no answer to write about, nobody writes prose."""
     scene = Scene.of(state, runtime)
-    cells = [standing.cell for standing in Board(scene).standings()]
+    board = Board(scene)
+    cells = [standing.cell for standing in board.standings()]
     if scene.options.model and any(cell.answer for cell in cells):
         inputs = {
             "cells": scene.put([cell.plain() for cell in cells]),
+            "conventions": board.outline.conventions,
             "sent_back": [pause.text for pause in scene.sent_back if pause.state == "redo"],
             "model": scene.options.model,
         }

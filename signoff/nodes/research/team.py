@@ -1,7 +1,8 @@
-"""The research team's side of the runtime's contract. Its agents are imported when they are first needed."""
+"""The research team, as the shared runtime sees it."""
 
 import os
 from pathlib import Path, PurePath
+from pkgutil import resolve_name
 from typing import Any
 
 from signoff.agents.job import Job
@@ -12,13 +13,21 @@ from signoff.nodes.research.report import edit
 from signoff.nodes.research.request import Request
 from signoff.nodes.research.resolve import resolve, revised
 from signoff.nodes.scene import Scene
-from signoff.state.research import Assignment, Reading
+from signoff.state.research import Reading
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Report, Task
 from signoff.tools.documents.quotes import stands
 from signoff.tools.process import in_thread
 from signoff.tools.reports.layout import line
 
+ROLES = {
+    "librarian": "sources:gather",
+    "planner": "planner:outline",
+    "reader": "reader:read",
+    "matcher": "matcher:match",
+    "writer": "writer:write",
+}
+"""Imported on first use: a run with no model never loads LangChain's agents, nor an approval the local model."""
 USUAL_CALLS = 5
 """What a cell tends to cost."""
 
@@ -38,22 +47,16 @@ class ResearchTeam(Team[Request]):
         sources.sweep(ledger, home)
 
     def title(self, request: Request) -> str:
-        names = ", ".join(request.subjects) or PurePath(request.grid or [*request.sources, "the web"][0]).name
-        return line(
-            request.question or (request.asks[0] if len(request.asks) == 1 else f"Research: {line(names, 100)}")
-        )
+        if request.question or len(request.asks) == 1:
+            return line(request.question or request.asks[0])
+        first = request.grid or next(iter(request.sources), "the web")
+        return f"Research: {line(', '.join(request.subjects) or PurePath(first).name, 100)}"
 
     async def plan(self, scene: Scene) -> list[Task]:
         """Sources are read again on each revision, since files change. What has not changed is not parsed again."""
         request, model = scene.request(Request), scene.options.model
-        tasks = [
-            Task(
-                id="sources",
-                agent="librarian",
-                goal="Read the sources",
-                inputs={"for": [scene.run.id, scene.run.revision]},
-            )
-        ]
+        revision = {"for": [scene.run.id, scene.run.revision]}
+        tasks = [Task(id="sources", agent="librarian", goal="Read the sources", inputs=revision)]
         if model and request.question and not request.grid:
             inputs = {"model": model, "sources": request.sources}
             tasks.append(Task(id="outline", agent="planner", goal=request.question, inputs=inputs, needs=["sources"]))
@@ -68,18 +71,9 @@ class ResearchTeam(Team[Request]):
         return max(1, int(scene.ledger.budget.remaining(scene.run.id)["calls"]) // USUAL_CALLS)
 
     async def work(self, job: Job) -> Report:
-        match job.task.agent:
-            case "librarian":
-                return Report(output=(await sources.gather(job)).plain())
-            case "planner":
-                from signoff.nodes.research.planner import outline
-
-                return Report(output=await outline(job))
-            case "writer":
-                from signoff.nodes.research.writer import write
-
-                return Report(output=await write(job))
-        return Report(output=(await _read(job, Assignment.model_validate(job.task.inputs))).plain())
+        role = "matcher" if job.task.agent == "reader" and not job.options.model else job.task.agent
+        output = await resolve_name(f"{__package__}.{ROLES[role]}")(job)
+        return Report(output=output.plain())
 
     async def check(self, job: Job, report: Report) -> str | None:
         """Whoever picked a quote, it must stand on the page that it cites."""
@@ -91,16 +85,6 @@ class ResearchTeam(Team[Request]):
 
     async def edit(self, scene: Scene, delivery: Delivery, text: str) -> Delivery:
         return edit(scene, delivery, text)
-
-
-async def _read(job: Job, task: Assignment) -> Reading:
-    if job.options.model:
-        from signoff.nodes.research.reader import read
-
-        return await read(job, task)
-    from signoff.nodes.research.matcher import match
-
-    return await in_thread(match, sources.library(job), sources.index_folder(job), task)
 
 
 TEAM = ResearchTeam()

@@ -1,4 +1,4 @@
-"""One reader for each format. Each imports its library when it is first used."""
+"""One reader for each format. Each imports its library late, since a parsing process seldom needs them all."""
 
 import datetime
 import io
@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
+
+from bs4.dammit import EncodingDetector
 
 from signoff.state.documents import Heading, Page
 from signoff.state.errors import BadInput
@@ -18,6 +20,7 @@ _UNSEEN = (
     "//script|//style|//template|//svg|//nav|//select|//head|//*[@hidden]|//*[@role='navigation']"
     "|//*[contains(translate(@style,' ',''),'display:none')]|//noscript[contains(translate(.,'JS','js'),'javascript')]"
 )
+_PUBLISHED = re.compile(r"publi(sh|cation)|pub_?date|issued|created|(^|[.:_-])date$", re.IGNORECASE)
 _BLOCKS = re.compile(r"h[1-6]|p|div|li|d[dt]|tr|pre|blockquote|section|article|aside|header|footer|summary|\w*caption")
 
 Block = tuple[str, int]
@@ -45,18 +48,15 @@ def read_pdf(data: bytes, name: str) -> Content:
     with closing(pdf):
         if len(pdf) > PAGE_LIMIT:
             raise BadInput(f"{name} is oversized: it has more than {PAGE_LIMIT:,} pages. Split it.")
-        bookmarks, pages, scanned = _bookmarks(pdf), [], []
+        bookmarks = _bookmarks(pdf)
+        pages, scanned = [], []
         for index in range(len(pdf)):
             with closing(pdf[index]) as page:
                 text = _pdf_text(page.get_textpage().get_text_range())
                 if len(text.strip()) < 40 and any(page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])):
                     scanned.append(index + 1)
-            headings = (
-                Heading(text=title, level=level, start=max(text.find(title), 0))
-                for title, level in bookmarks.get(index, [])
-            )
-            pages.append(Page(number=index + 1, text=text, headings=tuple(sorted(headings, key=lambda h: h.start))))
-        if scanned and len(scanned) >= sum(bool(page.text.strip()) or page.number in scanned for page in pages):
+            pages.append(Page(number=index + 1, text=text, headings=_placed(bookmarks.get(index, []), text)))
+        if scanned and not any(page.text.strip() for page in pages if page.number not in scanned):
             raise BadInput(f"{name} is scanned: its pages are images with no text. Run OCR on it, as with ocrmypdf.")
         created = _iso_date(pdf.get_metadata_value("CreationDate").removeprefix("D:")[:8])
         return Content(pages, pdf.get_metadata_value("Title"), created, tuple(scanned))
@@ -75,9 +75,14 @@ def _bookmarks(pdf: Any) -> dict[int, list[Block]]:
     return by_page
 
 
+def _placed(bookmarks: list[Block], text: str) -> tuple[Heading, ...]:
+    """A bookmark's section starts where the page has its words, or else at the top."""
+    headings = [Heading(text=title, level=level, start=max(text.find(title), 0)) for title, level in bookmarks]
+    return tuple(sorted(headings, key=lambda heading: heading.start))
+
+
 def read_docx(data: bytes, name: str) -> Content:
     import docx
-    from lxml import etree
 
     check_package(data, name)
     document = docx.Document(io.BytesIO(data))
@@ -86,14 +91,21 @@ def read_docx(data: bytes, name: str) -> Content:
         for style in document.styles
         if (found := re.fullmatch(r"heading (\d)|title", style.name or "", re.IGNORECASE))
     }
-    notes = [
-        etree.fromstring(link.target_part.blob, etree.XMLParser(resolve_entities=False))
-        for link in document.part.rels.values()
-        if link.reltype.endswith(("/footnotes", "/endnotes"))
+    blocks = [
+        *_word_parts(document, "/header"),
+        *_word_blocks(document.element.body, levels),
+        *_word_parts(document, "/footnotes", "/endnotes", "/footer"),
     ]
-    blocks = (block for part in (document.element.body, *notes) for block in _word_blocks(part, levels))
     saved = document.core_properties.modified
     return Content([_page(blocks)], document.core_properties.title, saved.date() if saved else None)
+
+
+def _word_parts(document: Any, *kinds: str) -> list[Block]:
+    """What stands outside the body, once: each section has its own header and footer, and they are mostly alike."""
+    from docx.oxml import parse_xml
+
+    parts = [link.target_part for link in document.part.rels.values() if link.reltype.endswith(kinds)]
+    return list(dict.fromkeys(block for part in parts for block in _word_blocks(parse_xml(part.blob), {})))
 
 
 def _word_blocks(parent: Any, levels: dict[str, int]) -> Iterator[Block]:
@@ -101,7 +113,7 @@ def _word_blocks(parent: Any, levels: dict[str, int]) -> Iterator[Block]:
     for child in parent.iterchildren("{*}*"):
         if child.tag.endswith("}p"):
             style = child.find("{*}pPr/{*}pStyle")
-            yield _word_text(child), 0 if style is None else levels.get(next(iter(style.attrib.values()), ""), 0)
+            yield _word_text(child), 0 if style is None else levels.get(style.val, 0)
         elif child.tag.endswith("}tbl"):
             yield _table([_word_text(cell) for cell in row.iter("{*}tc")] for row in child.findall("{*}tr")), 0
         else:
@@ -109,9 +121,10 @@ def _word_blocks(parent: Any, levels: dict[str, int]) -> Iterator[Block]:
 
 
 def _word_text(element: Any) -> str:
+    """Without the old place of text that was moved, or the second copy that Word keeps of a text box."""
     signs = {"tab": " ", "br": "\n", "p": "\n", "noBreakHyphen": "-"}
     return "".join(
-        signs.get(node.tag.rpartition("}")[2], node.text or "")
+        signs.get(node.tag.rpartition("}")[2]) or node.text or ""
         for node in element.iter("{*}t", *(f"{{*}}{tag}" for tag in signs))
         if next(node.iterancestors("{*}moveFrom", "{*}Fallback"), None) is None
     )
@@ -119,19 +132,30 @@ def _word_text(element: Any) -> str:
 
 def read_html(data: bytes, name: str) -> Content:
     """All that a reader sees but the menus. Keeping only the "main text" loses price cards and small print."""
-    from htmldate import find_date
     from lxml import html
 
-    source = decode(data, name).strip() or "<p>"
+    source = decode(data, name, EncodingDetector.find_declared_encoding(data, is_html=True)).strip() or "<p>"
     parser = html.HTMLParser(encoding="utf-8", remove_comments=True)
     tree = html.document_fromstring(source.encode(), parser)
     if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):  # it has dropped the rest
         raise BadInput(f"{name} is oversized: it nests over 256 deep, or has a 10 MB element. Print it to PDF.")
-    title, date = tree.findtext(".//title"), _iso_date(find_date(tree, extensive_search=False, original_date=True))
+    title, date = tree.findtext(".//title"), _html_date(tree)
     for element in tree.xpath(_UNSEEN):
         if element is not tree:
             element.drop_tree()
     return Content([_page(_html_blocks(tree))], title, date)
+
+
+def _html_date(tree: Any) -> datetime.date | None:
+    """When the page was published, by its meta tags, its JSON-LD or its first `<time>`."""
+    tagged = [
+        meta.get("content", "")
+        for meta in tree.iter("meta")
+        if _PUBLISHED.search(meta.get("property") or meta.get("name") or meta.get("itemprop") or "")
+    ]
+    linked = re.findall(r'"datePublished"\s*:\s*"([^"]+)', " ".join(tree.xpath("//script/text()")))
+    dates = (_iso_date(text.replace("/", "-")[:10]) for text in [*tagged, *linked, *tree.xpath("//time/@datetime")])
+    return next(filter(None, dates), None)
 
 
 def _html_blocks(parent: Any) -> Iterator[Block]:
@@ -180,12 +204,11 @@ def read_plain(data: bytes, name: str) -> Content:
 
 
 def read_table(data: bytes, name: str) -> Content:
-    return Content(
-        [
-            Page(text=_table(rows), headings=(Heading(text=title, level=1, start=0),) if title else ())
-            for title, rows in read_sheets(data, name).items()
-        ]
-    )
+    pages = [
+        Page(text=_table(rows), headings=(Heading(text=title, level=1, start=0),) if title else ())
+        for title, rows in read_sheets(data, name).items()
+    ]
+    return Content(pages)
 
 
 def _page(blocks: Iterable[Block]) -> Page:
@@ -200,6 +223,7 @@ def _page(blocks: Iterable[Block]) -> Page:
 
 
 def _table(rows: Iterable[list[str]]) -> str:
+    """A line for each row, without blank rows or blank columns on the left."""
     filled = [cells for row in rows if any(cells := [_line(cell) for cell in row])]
     margin = min((next(at for at, cell in enumerate(row) if cell) for row in filled), default=0)
     return "\n".join(" | ".join(row[margin:]).rstrip(" |") for row in filled)
@@ -209,7 +233,7 @@ def _line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _iso_date(text: str | None) -> datetime.date | None:
+def _iso_date(text: str) -> datetime.date | None:
     with suppress(ValueError):
-        return datetime.date.fromisoformat(text or "")
+        return datetime.date.fromisoformat(text)
     return None

@@ -15,8 +15,9 @@ from signoff.state.errors import BadInput
 from signoff.state.research import Source
 from signoff.tools.documents.parse import SUFFIXES, format_of, identify, is_document
 from signoff.tools.documents.worker import Parser
-from signoff.tools.http import SIZE_LIMIT, fetch, is_url
+from signoff.tools.http import SIZE_LIMIT, fetch
 from signoff.tools.text import read_bytes
+from signoff.tools.urls import is_url
 
 FILE_LIMIT = 5000
 PROCESSES = min(os.cpu_count() or 1, 6)

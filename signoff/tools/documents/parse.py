@@ -11,7 +11,7 @@ from signoff.tools.documents import formats
 from signoff.tools.documents.stated import stated_date, stated_version
 
 TEXT_LIMIT = 20_000_000
-_EDITION = 2
+_EDITION = 3
 """Part of every id. Raise it when a reader's output changes, so that files are parsed anew and old runs keep theirs."""
 
 SUFFIXES: dict[str, Format] = {

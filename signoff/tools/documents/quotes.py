@@ -14,6 +14,7 @@ _CONTEXT = 400
 _WINDOW = 5000
 _TYPOGRAPHY = str.maketrans("‘’“”‐‑–—−", "''\"\"-----", "\u00ad\u200b")
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+")
+_INSIDE_WORD = re.compile(r"(?<=[a-zA-Z])[a-zA-Z]|(?<=\d)[.,]?\d|(?<=\d[.,])\d")
 _COPIED_SHARE = 0.7
 _COPIED_WORDS = 25
 """Two authors do not write this many words alike by chance."""
@@ -30,9 +31,21 @@ def cite(source: Source, page: Page, start: int, end: int) -> Evidence:
         date=source.date,
         version=source.version,
         heading=next((heading.text for heading in reversed(page.headings) if heading.start <= start), None),
+        columns=_columns(page.text, start),
         before=before if len(before) == start else re.sub(r"^\S{0,20}", "…", before),
         after=after if end + len(after) == len(page.text) else re.sub(r"\S{0,20}\Z", "…", after, count=1),
     )
+
+
+def _columns(text: str, start: int) -> str | None:
+    """The first row of the table, if `start` is in a later one. Without it, a row's figures mean nothing."""
+    row = text.rfind("\n", 0, start) + 1
+    if " | " not in text[row : row + QUOTE_LIMIT].partition("\n")[0]:
+        return None
+    block = text.rfind("\n\n", 0, row) + 1
+    if (bar := text.find(" | ", block, row)) < 0:
+        return None
+    return text[text.rfind("\n", 0, bar) + 1 : text.index("\n", bar)][:QUOTE_LIMIT]
 
 
 def find(quote: str, source: Source, document: Document, near: int | None = None) -> Evidence | None:
@@ -63,8 +76,8 @@ def _fold(text: str) -> str:
 
 def _is_whole(text: str, start: int, end: int, quote: str) -> bool:
     """Not "5 days" out of "45 days", "able" out of "unable", or "12" out of two columns "1 2"."""
-    splits = (re.compile(r"(?<=[a-zA-Z])[a-zA-Z]|(?<=\d)[.,]?\d|(?<=\d[.,])\d").match(text, at) for at in (start, end))
-    return not any(splits) and _digits(text[start:end]) == _digits(quote)
+    splits = _INSIDE_WORD.match(text, start) or _INSIDE_WORD.match(text, end)
+    return not splits and _digits(text[start:end]) == _digits(quote)
 
 
 def _digits(text: str) -> list[str]:
@@ -83,8 +96,8 @@ def origins(evidence: Sequence[Evidence], get: Callable[[str], Document]) -> dic
         quoted.setdefault(item.source, []).append(item)
     origin: dict[str, str] = {}
     for source, items in quoted.items():
-        copied = (earlier for earlier in origin if _copies(items, quoted[earlier], get))
-        origin[source] = origin.get(next(copied, source), source)
+        copied = next((earlier for earlier in origin if _copies(items, quoted[earlier], get)), None)
+        origin[source] = origin[copied] if copied else source
     return origin
 
 
@@ -100,7 +113,7 @@ def _copies(ours: list[Evidence], theirs: list[Evidence], get: Callable[[str], D
 
 @lru_cache(maxsize=64)
 def _fingerprint(document: Document) -> Sequence[int]:
-    return array("L", _runs(" ".join(page.text for page in document.pages), 5))
+    return array("L", _runs(document.text, 5))
 
 
 def _runs(text: str, length: int) -> frozenset[int]:

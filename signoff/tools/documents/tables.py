@@ -26,7 +26,7 @@ Rows = list[list[str]]
 def read_sheets(data: bytes, name: str) -> dict[str, Rows]:
     """Each sheet's rows, blank ones included, by its name. Delimited text is one sheet with no name."""
     if not data.startswith((_ZIP, _OLE)):
-        return {"": _delimited(re.sub(r"\Asep=.\n", "\n", decode(data, name)), name)}
+        return {"": _delimited(decode(data, name), name)}
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -93,6 +93,9 @@ def _area(sheet: bytes) -> int:
 
 
 def _delimited(text: str, name: str) -> Rows:
+    """The delimiter is the one that gives the most rows of one width. `csv.Sniffer` is misled by a title or prose."""
+    text = re.sub(r"\Asep=.\n", "\n", text)  # a hint for Excel
+
     def regularity(delimiter: str) -> tuple[int, int]:
         rows = islice(csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter, skipinitialspace=True), 200)
         widths = Counter(len(row) for row in rows if len(row) > 1)

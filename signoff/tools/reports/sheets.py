@@ -1,17 +1,13 @@
 """CSV and XLSX, in which no text can become a formula."""
 
 import csv
-import datetime
 import io
-from collections.abc import Iterable, Sequence
-
-import xlsxwriter
+from collections.abc import Sequence
 
 from signoff.state.research import Cell, Evidence, Findings
 from signoff.tools.reports.layout import STATUS, Layout, line
 
 Row = Sequence[str | int]
-_WIDTHS = {"subject": 22, "question": 44, "status": 11, "page": 7, "date": 12, "version": 9}
 
 
 def to_csv(findings: Findings) -> bytes:
@@ -22,16 +18,13 @@ def to_csv(findings: Findings) -> bytes:
 
 
 def to_xlsx(findings: Findings) -> bytes:
-    layout, file = Layout(findings), io.BytesIO()
-    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
-        book.set_properties({"title": line(findings.title), "created": datetime.datetime(2000, 1, 1)})
-        columns, rows = layout.table()
-        if columns:
-            _add(book, "Grid", [["", *columns]] + [[name, *map(_brief, cells)] for name, cells in rows])
-        _add(book, "Cells", _cells(findings))
-        _add(book, "Evidence", _evidence(findings))
-        _add(book, "About", _about(findings, layout))
-    return file.getvalue()
+    from signoff.tools.reports.workbook import write  # openpyxl is slow to import
+
+    layout = Layout(findings)
+    sheets = {"Cells": _cells(findings), "Evidence": _evidence(findings), "About": _about(findings, layout)}
+    columns, rows = layout.table()
+    grid: list[Row] = [["", *columns], *([name, *map(_brief, cells)] for name, cells in rows)]
+    return write({"Grid": grid, **sheets} if columns else sheets, line(findings.title))
 
 
 def _cells(findings: Findings) -> list[Row]:
@@ -57,7 +50,7 @@ def _evidence(findings: Findings) -> list[Row]:
 
 def _about(findings: Findings, layout: Layout) -> list[Row]:
     rows: list[Row] = [["title", findings.title], ["method", findings.method]]
-    rows += [["summary", f"{s.text} ({'; '.join(map(layout.citation, s.evidence))})"] for s in findings.summary]
+    rows += [["summary", f"{s.text} ({layout.citations(s.evidence)})"] for s in findings.summary]
     rows += [["convention", convention] for convention in findings.conventions]
     return rows + [["not used", source.problem] for source in findings.sources if source.problem]
 
@@ -75,16 +68,3 @@ def _brief(cell: Cell | None) -> str:
 
 def _inert(value: str | int) -> str | int:
     return f"'{value}" if str(value).startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) else value
-
-
-def _add(book: xlsxwriter.Workbook, name: str, rows: Iterable[Row]) -> None:
-    sheet = book.add_worksheet(name)
-    sheet.freeze_panes(1, 1)
-    plain = book.add_format({"text_wrap": True, "valign": "top"})
-    head = book.add_format({"text_wrap": True, "valign": "top", "bold": True, "bg_color": "#EEF1F5"})
-    for y, row in enumerate(rows):
-        for x, value in enumerate(row):
-            write = sheet.write_number if isinstance(value, int) else sheet.write_string
-            write(y, x, value, plain if y else head)
-            if not y:
-                sheet.set_column(x, x, _WIDTHS.get(str(value), 50))

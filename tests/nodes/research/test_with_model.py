@@ -97,6 +97,19 @@ def test_a_reader_uses_its_tools_and_the_runtime_corrects_its_page(tmp_path):
     assert [(e["page"], e["quote"]) for e in cell["evidence"]] == [(2, "Money back in\na fortnight.")]
 
 
+def test_a_reader_can_read_around_a_row_far_down_a_sheet_and_the_checker_sees_its_columns(tmp_path):
+    def reader(request):
+        offset = int(re.search(r"\[S1, offset (\d+), columns: Plan \| Limit]", request.prompt)[1])
+        answer = {"status": "found", "answer": "9 days", "evidence": [{"source": "S1", "quote": "Refund | 9 days"}]}
+        return answer if request.step else call("read", source="S1", offset=offset)
+
+    sheet = "Our offer\nPlan,Limit\n" + "".join(f"Garden {n},{n} seats\n" for n in range(900)) + "Refund,9 days\n"
+    with team(reader=reader) as server:
+        run = research(using(server), subjects={"A": save(tmp_path, a_csv=sheet)}, asks=[REFUND])
+    assert "Refund | 9 days" in server.requests[1].results[0] and "columns: Plan | Limit" in server.requests[2].prompt
+    assert "(columns: Plan \\| Limit)" in run.result["report"]
+
+
 def test_an_invented_quote_is_sent_back_then_dropped_and_only_that_cell_reopens(tmp_path):
     def reader(request):
         honest = honest_reader(request)

@@ -52,6 +52,31 @@ def test_docx_has_headings_tables_and_tracked_insertions_but_not_deletions():
     assert headings(page) == [("退款 Refunds", 2)]
 
 
+def test_a_docx_header_and_footer_are_read_once():
+    word, file = docx.Document(), io.BytesIO()
+    word.add_paragraph(SENTENCE)
+    for section in (word.sections[0], word.add_section()):
+        for part, text in [(section.header, "Version 2.1"), (section.footer, "Prices exclude VAT.")]:
+            part.is_linked_to_previous = False
+            part.paragraphs[0].text = text
+    word.save(file)
+    document = parse(file.getvalue(), "a.docx")
+    assert (document.text, document.version) == (f"Version 2.1\n\n{SENTENCE}\n\nPrices exclude VAT.", "2.1")
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<meta name="DC.date" content="2024/05/06"><meta name="update" content="2020-01-01">',
+        '<script type="application/ld+json">{"datePublished": "2024-05-06T08:00:00Z"}</script>',
+        '<time datetime="PT2H"></time><time datetime="2024-05-06 08:00"></time>',
+    ],
+)
+def test_a_page_declares_its_date_and_charset(markup):
+    document = parse(f'<meta charset="big5">{markup}<p>價格'.encode("big5"), "a.html")
+    assert (document.text, document.date) == ("價格", datetime.date(2024, 5, 6))
+
+
 def test_html_keeps_what_a_reader_sees():
     document = parse(
         b"""<title>Plans</title><meta property="article:published_time" content="2024-05-06"><nav>Home</nav>
