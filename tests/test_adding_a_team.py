@@ -2,11 +2,29 @@
 
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 from tests.support.cli import signoff
 
 ROOT = Path(__file__).parents[1]
+ELSEWHERE = f"""
+import sys
+sys.path.append({str(ROOT)!r})
+import signoff
+from tests.support.chats import pipe
+from tests.support.model_server import ModelServer, call
+
+print(signoff.run("count", {{"files": "b.txt"}}).content)
+print(signoff.graph("count", yes=True).invoke({{"request": {{"files": ["b.txt"]}}}})["content"])
+assert pipe("/count --file b.txt", "/reject").code == 0
+print(signoff.get().content)
+with ModelServer([call("count", file=["b.txt"]), "Counted."]) as server:
+    assert "Counted." in pipe("count b.txt", "y", model=server.model, base_url=server.url).text
+print(signoff.get().content)
+"""
+"""It is also in Python, in a graph, and in the chat as a command and as the model's tool."""
 
 
 def test_one_folder_and_one_line_make_a_team(tmp_path):
@@ -25,3 +43,4 @@ def test_one_folder_and_one_line_make_a_team(tmp_path):
     run = signoff("revise", "last", "--file", "a.txt", "--file", "b.txt", "--yes", "--json", cwd=tmp_path, code=0).json
     assert [task["attempts"] for task in run["tasks"]] == [1, 1]
     assert (tmp_path / "counts.md").read_text() == "- a.txt: 3\n- b.txt: 1"
+    assert subprocess.check_output([sys.executable, "-c", ELSEWHERE], cwd=tmp_path, text=True) == "- b.txt: 1\n" * 4

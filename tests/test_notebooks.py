@@ -4,12 +4,14 @@ import asyncio
 import shutil
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 import nbformat
 import psutil
 import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
+from traitlets.config import Config
 
 import signoff
 from tests.support.cli import until
@@ -27,7 +29,17 @@ SHOWS = {
 
 
 def kernel(cells, folder):
-    return NotebookClient(new_notebook(cells=cells), kernel_name="python3", resources={"metadata": {"path": folder}})
+    """Patient, for a busy machine. It uses no TCP, because a port is chosen some time before the kernel binds it."""
+    config = Config(KernelManager={"transport": "ipc", "ip": f"/tmp/kernel-{uuid4().hex}"})
+    return NotebookClient(
+        new_notebook(cells=cells),
+        kernel_name="python3",
+        config=config,
+        startup_timeout=120,
+        iopub_timeout=60,
+        raise_on_iopub_timeout=True,
+        resources={"metadata": {"path": folder}},
+    )
 
 
 def shown(cells):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from signoff.api.client import Client, Fields, options_from
+from signoff.ledger.database import Disconnected
 from signoff.nodes.chat.room import Front, Room, seconds, transcript
 from signoff.state.chat import SUPERVISOR, Line, Place, Stop, is_command
 from signoff.state.errors import BadInput
@@ -37,20 +38,15 @@ class Chat:
         self.options = old.model_copy(update={"model": model, "yes": False})  # --yes lasts for one sitting
         if record:
             self.name = record.id if name == "last" else name
-            self._lock(record.id)
-        try:
-            self.configure(flags)
-        except BadInput:
-            self.close()
-            raise
+        self.configure(flags)
 
     def _find(self, name: str) -> RunRecord | None:
         if not _NAME.fullmatch(name):
             raise BadInput(f"A chat cannot be named '{name[:80]}'. Use up to 64 letters, digits, '.', '_' and '-'.")
         chats = self.ledger.runs.chats()
-        if name == "last" and not chats:
-            raise BadInput("There are no chats yet. `signoff` starts one.")
         if name == "last":
+            if not chats:
+                raise BadInput("There are no chats yet. `signoff` starts one.")
             return chats[0]
         if self.ledger.runs.exists(name) and (run := self.ledger.runs.get(name)).kind != "chat":
             if not run.chat:
@@ -59,9 +55,15 @@ class Chat:
         return next((chat for chat in chats if name in (chat.id, chat.team)), None)
 
     def _lock(self, id: str) -> None:
-        if not (release := self.ledger.runs.lock(id)):
+        """Take the lock, or take it again: PostgreSQL ends an idle session, as a chat's often is, and its locks."""
+        try:
+            self.ledger.runs.get(id)  # finds out whether the session has ended
+            self.ledger.db.confirm_lock(id)
+        except Disconnected:
+            self.close()
+        self._release = self._release or self.ledger.runs.lock(id)
+        if not self._release:
             raise BadInput(f"Chat {self.name or id} is open in another terminal. Leave it there first.")
-        self._release = release
 
     def close(self) -> None:
         if release := self._release:
@@ -69,12 +71,14 @@ class Chat:
             release()
 
     def configure(self, flags: Fields) -> None:
-        """Change the model or the limits. A base URL goes with the model that it was given for."""
-        provider, old = str(flags.get("model") or "").partition(":")[0], self.options
+        """Change the model or the limits. A base URL does not follow the chat to another provider."""
+        old = self.options
+        provider = str(flags.get("model") or "").partition(":")[0]
         if provider and old.model and not old.model.startswith(f"{provider}:"):
             old = old.model_copy(update={"base_url": None})
         self.options = options_from(old, flags)
         if self.id:
+            self._lock(self.id)
             self._change(options=self.options.model_dump_json())
 
     def _change(self, **columns: Any) -> None:
@@ -118,7 +122,6 @@ class Chat:
 
         if len(text) > LONGEST_MESSAGE:
             raise BadInput(f"A message takes up to {LONGEST_MESSAGE:,} characters. Save it as a file, and name that.")
-        text = text.encode(errors="replace").decode().strip()
         text = text if is_command(text) else redact(text)
         if not self.id:
             self._create(redact(text))
@@ -160,6 +163,7 @@ class Chat:
         from signoff.api.checkpoints import open_context
 
         assert self.id
+        self._lock(self.id)
         async with open_context(self.ledger, self.client.home) as context:
             yield _Thread(Room(context, self.client, front, self.id))
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, get_args, get_origin
 
 from signoff.api.client import Fields
 from signoff.graphs import registry
@@ -44,28 +44,32 @@ def request_of(team: Team | Location | None, inputs: Fields) -> tuple[str, dict[
     if not isinstance(inputs, Mapping):
         raise BadInput('The inputs must be an object, such as {"question": "...", "sources": ["a.pdf"]}.')
     kind = kind_of(team)
-    return kind, _fields({"team": team, "inputs": inputs} if kind == "team" else inputs)
+    return kind, _fields(kind, {"team": team, "inputs": inputs} if kind == "team" else inputs)
 
 
-def split(keywords: Fields) -> tuple[dict[str, Any], dict[str, Any]]:
+def split(kind: str, keywords: Fields) -> tuple[dict[str, Any], dict[str, Any]]:
     """The keywords of `revise` or `fork`, as fields and options."""
     options = {name: value for name, value in keywords.items() if name in Options.__annotations__}
-    return _fields({name: value for name, value in keywords.items() if name not in options}), options
+    return _fields(kind, {name: value for name, value in keywords.items() if name not in options}), options
 
 
-def _fields(keywords: Fields) -> dict[str, Any]:
-    """None counts as not given. One source or question may stand for a list of them."""
+def _fields(kind: str, keywords: Fields) -> dict[str, Any]:
+    """None counts as not given. The fields that a team pins by itself cannot be given."""
     fields = {name: _without_paths(value) for name, value in keywords.items() if value is not None}
-    if isinstance(fields.get("team"), str):
+    if kind == "team" and isinstance(fields.get("team"), str):
         fields["file"] = fields.pop("team")
-    fields |= {name: _listed(fields[name]) for name in ("asks", "sources") if name in fields}
-    if isinstance(fields.get("subjects"), Mapping):
-        fields["subjects"] = {name: _listed(own) for name, own in fields["subjects"].items()}
-    return fields
+    request = registry.request(kind)
+    valid = [*request.flags(), *(["team"] if kind == "team" else [])]
+    if unknown := [name for name in fields if name not in valid]:
+        raise BadInput(f"The team takes no '{unknown[0]}'. {nearest(unknown[0], valid)}")
+    return {name: _listed(value, request.model_fields[name].annotation) for name, value in fields.items()}
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+def _listed(value: Any, annotation: Any) -> Any:
+    """One text may stand for a list of them."""
+    if get_origin(annotation) is dict and isinstance(value, dict):
+        return {name: _listed(item, get_args(annotation)[1]) for name, item in value.items()}
+    return [value] if get_origin(annotation) is list and isinstance(value, str) else value
 
 
 def _without_paths(value: Any) -> Any:

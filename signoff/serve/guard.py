@@ -1,11 +1,13 @@
 """Who may talk to a server: the holder of its token, under a name of this machine, and no other site's page."""
 
 import os
+import re
 import secrets
 from collections.abc import Collection
 from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -32,7 +34,7 @@ def load_token(home: Path, name: str) -> str:
         path.touch(mode=0o600)
         if not (token := path.read_text("utf-8").strip()):
             path.write_text(token := secrets.token_urlsafe(24), "utf-8")
-    if len(token) < MIN_TOKEN or not (token.isascii() and token.replace("-", "").replace("_", "").isalnum()):
+    if len(token) < MIN_TOKEN or not re.fullmatch("[A-Za-z0-9_-]+", token):
         raise BadInput(
             f"A token needs {MIN_TOKEN} or more letters, digits, - or _. Change {variable} or delete {path}."
         )
@@ -54,7 +56,8 @@ class Guard:
         public: Collection[str] = (),
         browser: bool = False,
     ) -> None:
-        self.app, self.token, self.public, self.browser = app, token, public, browser
+        self.app = RequestBodyLimitMiddleware(app, BODY_LIMIT)  # for a body that comes in chunks, with no length
+        self.token, self.public, self.browser = token, public, browser
         self.hosts = {host.lower() for host in hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -88,8 +91,6 @@ class Guard:
         if request.scope["path"] not in self.public and not self._has_token(request):
             advice = "Open the link that `signoff serve` printed." if self.browser else "Send it as a bearer token."
             return PlainTextResponse(f"This needs a token. {advice}", 401, {"WWW-Authenticate": "Bearer"})
-        if "transfer-encoding" in request.headers:
-            return PlainTextResponse("Send the request with a Content-Length.", 411)
         if int(request.headers.get("content-length", 0)) > BODY_LIMIT:
             return PlainTextResponse(f"The request is larger than the limit of {BODY_LIMIT // 10**6} MB.", 413)
         return None

@@ -31,6 +31,7 @@ async def serve(app: ASGIApp, listener: socket.socket) -> None:
         access_log=False,
         server_header=False,
         ws="none",
+        timeout_keep_alive=75,  # longer than clients keep a connection, so none is closed as it is reused
         timeout_graceful_shutdown=2,
     )
     await uvicorn.Server(config).serve([listener])

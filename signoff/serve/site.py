@@ -1,6 +1,8 @@
 """What `signoff serve` puts on one port. The inbox and A2A have a token each, so a caller cannot reach the inbox."""
 
 from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -13,28 +15,35 @@ from signoff.serve.guard import Guard, load_token
 from signoff.serve.inbox.app import Inbox
 from signoff.state.errors import BadInput, needs_extra
 
+if TYPE_CHECKING:
+    from signoff.serve.a2a import Agent
+
 CARD = "/.well-known/agent-card.json"
 
 
 async def run_site(
     client: Client, port: int, public_url: str | None, grants: Grants, say: Callable[[str], None]
 ) -> None:
-    hosts, token = [_host(public_url)] if public_url else [], load_token(client.home, "inbox")
+    hosts = [_host(public_url)] if public_url else []
+    token = load_token(client.home, "inbox")
     listener, local_url = loopback.listen(port)
     url = (public_url or local_url).rstrip("/")
+    lines = [f"Inbox: {address}/?token={token}" for address in dict.fromkeys([local_url, url])]
     with listener:
         async with Background(client) as background:
             app: ASGIApp = Guard(Inbox(background).app(), token, hosts=hosts, browser=True)
-            lines = [f"Inbox: {address}/?token={token}" for address in dict.fromkeys([local_url, url])]
-            if agent := _agent(background, grants, url, lines):
+            if agent := _agent(background, grants):
                 if (callers_token := load_token(client.home, "a2a")) == token:
                     raise BadInput("The inbox and A2A have the same token, so any caller could approve. Change one.")
-                app = _either(Guard(agent, callers_token, hosts=hosts, public=[CARD]), app)
+                agent.resume()
+                app = _either(Guard(agent.app(url), callers_token, hosts=hosts, public=[CARD]), app)
+                lines += _about(agent, grants, url, client.home)
             say("\n".join([*lines, "Ctrl-C stops the server."]))
             await loopback.serve(app, listener)
 
 
-def _agent(background: Background, grants: Grants, url: str, lines: list[str]) -> ASGIApp | None:
+def _agent(background: Background, grants: Grants) -> "Agent | None":
+    """None without the `a2a` extra, unless the operator has granted something and so expects callers."""
     try:
         with needs_extra("a2a"):
             from signoff.serve.a2a.agent import Agent
@@ -43,15 +52,16 @@ def _agent(background: Background, grants: Grants, url: str, lines: list[str]) -
         if grants.roots or grants.teams:
             raise
         return None
-    agent = Agent(background, grants, skills(grants))
-    agent.resume()
+    return Agent(background, grants, skills(grants))
+
+
+def _about(agent: "Agent", grants: Grants, url: str, home: Path) -> list[str]:
     offered = ", ".join(id for id, skill in agent.skills.items() if grants.fields(skill.kind))
-    lines += [
+    return [
         f"A2A:   {url}{CARD}",
         f"       Callers may start: {offered or 'nothing, until you give --root DIR or --team FILE'}.",
-        f"       Their token is $SIGNOFF_A2A_TOKEN if set, else in {background.client.home / 'tokens' / 'a2a'}",
+        f"       Their token is $SIGNOFF_A2A_TOKEN if set, else in {home / 'tokens' / 'a2a'}",
     ]
-    return agent.app(url)
 
 
 def _either(agent: ASGIApp, inbox: ASGIApp) -> ASGIApp:

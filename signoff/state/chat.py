@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
 from signoff.state.contract import Contract
+from signoff.state.request import TeamRequest
 
 SUPERVISOR = "supervisor"
 CHANGES = ("revise", "fork")
@@ -29,22 +31,30 @@ class Line(Contract):
     run: str | None = None
 
 
-class Flag(Contract):
+@dataclass(frozen=True)
+class Slot:
+    """A flag of a team's command, or its argument."""
+
     name: str
+    """In the model's tool."""
+    field: str
+    """In the team's request."""
     flag: str | None
-    """None for the command's argument."""
+    """None for the argument."""
     help: str
     type: Literal["string", "integer", "number", "boolean"]
     repeats: bool
 
 
-class Form(Contract):
+@dataclass(frozen=True)
+class Form:
     """A command that starts a team, with its own flags. Those for models, limits and `--yes` are not among them."""
 
     name: str
     kind: str
     about: str
-    flags: list[Flag]
+    slots: list[Slot]
+    request: type[TeamRequest]
 
 
 class Proposal(Contract):
@@ -94,7 +104,7 @@ class ChatState(TypedDict, total=False):
 
 def is_command(message: str) -> bool:
     """`/tmp/report.pdf` and `/notes.md` are paths."""
-    return bool(re.match(r"/[a-z]+(\s|$)", message))
+    return bool(re.match(r"/[a-z][a-z0-9_]*(\s|$)", message))
 
 
 def split(text: str) -> list[str]:

@@ -87,6 +87,17 @@ def test_a_run_leads_to_its_chat_and_a_bad_name_is_refused():
         Chat(Client(), "../up", {})
 
 
+def test_a_chat_outlasts_the_end_of_its_idle_postgresql_session(postgres):
+    with closing(Chat(Client(), "test", {})) as chat:
+        asyncio.run(chat.send("hello", Front()))
+        pid = chat.ledger.db.one("SELECT pg_backend_pid() AS pid")["pid"]
+        Client().ledger.db.one(f"SELECT pg_terminate_backend({pid}, 5000)")
+        asyncio.run(chat.send("thanks", Front()))
+        assert [line.text for line in chat.lines() if line.kind == "person"] == ["hello", "thanks"]
+        with pytest.raises(BadInput, match="another terminal"):
+            Chat(Client(), "test", {})
+
+
 def test_a_write_that_ctrl_c_cut_short_does_not_block_the_next_turn(home):
     async def cut_short():
         async with open_context(Client().ledger, home) as context:

@@ -65,17 +65,10 @@ def test_type_checkers_and_the_manual_know_every_export():
     assert not hasattr(signoff, "reserch")
 
 
-@pytest.mark.parametrize(
-    ("verb", "pinned"),
-    [
-        ("research", {"rows", "seen"}),
-        ("debug", {"traces"}),
-        ("change", {"base", "dirty", "steps"}),
-    ],
-)
-def test_a_team_takes_each_of_its_fields_as_a_keyword(verb, pinned):
+@pytest.mark.parametrize("verb", ["research", "debug", "change"])
+def test_a_team_takes_each_of_its_fields_as_a_keyword(verb):
     keywords = inspect.signature(getattr(signoff, verb)).parameters.keys() - {"wait", "options"}
-    assert keywords == registry.request(verb).model_fields.keys() - pinned
+    assert keywords == registry.request(verb).flags().keys()
 
 
 def test_send_back_edit_and_approve():
@@ -201,6 +194,7 @@ def test_a_program_that_ends_leaves_no_child_behind():
         (lambda: signoff.research("Why?", sources=Path("missing.pdf")), "missing.pdf"),
         (lambda: signoff.run("reserch"), "Did you mean 'research'"),
         (lambda: signoff.run(greeter(), ["Bo"]), "must be an object"),
+        (lambda: signoff.run("research", {"source": "a.md"}), "Did you mean 'sources'"),
         (lambda: signoff.runs("wating"), "waiting"),
         (lambda: signoff.get("zz"), "no run"),
     ],

@@ -206,6 +206,11 @@ def test_the_guard(site, headers, status):
     assert "frame-ancestors 'none'" in reply.headers["content-security-policy"]
 
 
+def test_a_body_may_come_in_chunks_up_to_the_limit(site):
+    for chunks, status in (([b"{", b"}"], 400), ([b" " * 10**6] * 11, 413)):
+        assert site.request("POST", "/runs/last/decide", content=iter(chunks)).status_code == status
+
+
 def test_a_cookie_alone_changes_nothing_and_a_callers_token_opens_nothing(site):
     with httpx.Client(base_url=site.url) as http:
         assert "HttpOnly" in http.get(site.link).headers["set-cookie"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from unittest.mock import patch
 
 from signoff.api.client import Client
-from signoff.cli.chat.sitting import sit
+from signoff.cli.chat.opening import sit
 from tests.support.repos import write
 
 NOTICE = "What is the notice period?"
@@ -31,7 +31,7 @@ def pipe(*lines, thread="test", **flags):
     """As `printf ... | signoff chat THREAD`."""
     stdin, shown = io.TextIOWrapper(io.BytesIO("\n".join(lines).encode())), io.StringIO()
     with patch.object(sys, "stdin", stdin), redirect_stdout(shown), redirect_stderr(shown):
-        code = sit(thread, flags, listing=False, json=False)
+        code = sit(thread, flags, json=False)
     return Piped(code, " ".join(shown.getvalue().split()))
 
 

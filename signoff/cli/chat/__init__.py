@@ -8,9 +8,11 @@ from signoff.cli.start import starts
 
 
 def _open(kind: str, fields: dict[str, Any], options: dict[str, Any], json: bool) -> None:
-    from signoff.cli.chat.sitting import sit
+    from signoff.cli.chat.opening import list_chats, sit
 
-    raise typer.Exit(sit(fields.get("thread"), options, listing="list" in fields, json=json))
+    if "list" in fields:
+        return list_chats(json=json)
+    raise typer.Exit(sit(fields.get("thread"), options, json=json))
 
 
 @starts("chat", _open)

@@ -1,7 +1,8 @@
 """Slash commands are the command line's own commands, so that no flag is declared twice."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, cached_property
 from itertools import takewhile
 from os.path import expanduser
 from typing import Any, cast, get_args
@@ -11,15 +12,16 @@ import typer
 from signoff.api.client import Fields
 from signoff.cli import main
 from signoff.graphs import registry
-from signoff.state.chat import CHANGES, Flag, Form
+from signoff.state.chat import CHANGES, Form, Slot
 from signoff.state.errors import BadInput, nearest
 
-TEAM_COMMANDS = registry.COMMANDS
-STARTING = (*TEAM_COMMANDS, "demo", *CHANGES)
+TEAMS = (*registry.COMMANDS, "demo")
+STARTING = (*TEAMS, *CHANGES)
 """These go through the chat's graph, which keeps their runs."""
 ON_A_RUN = ("approve", "reject", "edit", "answer", "drop", "show", "trace", "resume", "cancel")
 PASSED_ON = (*ON_A_RUN, "list", "check", "cases")
 """These run just as they do in a shell."""
+SHARED = (*STARTING, *PASSED_ON)
 OWN = {
     "evidence": "Show the quote that an evidence id stands for.",
     "back": "Take the conversation back from a specialist.",
@@ -27,78 +29,96 @@ OWN = {
     "budget": "Show spending, or set limits: --max-calls N, --max-cost USD and the like.",
     "history": "Show all that was said in this chat.",
     "chats": "List past chats.",
-    "help": "List the teams and commands. /help NAME shows one's flags.",
+    "help": "List the teams and commands.",
     "quit": "Leave. The chat and its runs are kept.",
 }
-TYPES: dict[type, Any] = {bool: "boolean", int: "integer", float: "number"}
+NAMES = (*SHARED, *OWN)
+JSON_TYPES: dict[type, Any] = {bool: "boolean", int: "integer", float: "number"}
 
 
 class Commands:
-    def __init__(self) -> None:
-        self.root = cast(Any, typer.main.get_command(main.build()))
-        self.known = {name: self.root.commands[name] for name in (*STARTING, *PASSED_ON)}
-        self.about = {name: _first_line(command) for name, command in self.known.items()} | OWN
-        shared = {param.name for param in self.root.commands["chat"].params} | {"dry_run"}
-        self.forms = {
-            name: Form(name=name, kind=kind, about=self.about[name], flags=_flags(self.known[name], shared))
-            for name, kind in TEAM_COMMANDS.items()
+    @cached_property
+    def forms(self) -> dict[str, Form]:
+        return {
+            name: Form(name, kind, self.about(name), _slots(name), registry.request(kind))
+            for name, kind in registry.COMMANDS.items()
         }
+
+    def about(self, name: str) -> str:
+        return OWN.get(name) or str(_command(name).help).strip().partition("\n")[0]
+
+    def options(self, name: str) -> dict[str, str]:
+        """Each of a command's flags, and its help."""
+        params = _command(name).params if name in SHARED else []
+        return {flag: param.help or "" for param in params if (flag := _flag(param))}
 
     def parse(self, command: str, arguments: Sequence[str]) -> tuple[str, Fields, Fields]:
         """What a command that starts a team was given. Words before its first flag are one argument, unquoted too."""
-        if command not in (*self.forms, "demo", "chat"):
-            raise BadInput(f"/{command} starts no team. {nearest(command, self.forms)}")
+        if command not in TEAMS:
+            raise BadInput(f"/{command} starts no team. {nearest(command, TEAMS)}")
         leading = list(takewhile(lambda word: not word.startswith("-"), arguments))
-        words = [*([" ".join(leading)] if leading else []), *arguments[len(leading) :]]
-        parsed: list[tuple[str, Fields, Fields]] = []
-        with suppress(typer.Exit):
-            self._invoke(command, words, obj=lambda *given: parsed.append(given[:3]), help_option_names=[])
-        if not parsed:
-            raise BadInput("With those flags, no run starts.")
-        return parsed[0]
+        return _parse(command, [" ".join(leading), *arguments[len(leading) :]] if leading else arguments)
+
+    def settings(self, arguments: Sequence[str]) -> Fields:
+        """The model and limits that these flags set."""
+        _, fields, options = _parse("chat", arguments)
+        if fields:
+            raise BadInput("Set each with its flag, as in /budget --max-calls 50 --max-cost 2")
+        return options
 
     def run(self, command: str, arguments: Sequence[str]) -> int:
         """The exit code."""
         try:
-            self._invoke(command, arguments, help_option_names=["-h", "--help"])
+            _invoke(command, arguments, help_option_names=["-h", "--help"])
         except typer.Exit as exit:
             return exit.exit_code
         return 0
 
-    def _invoke(self, name: str, arguments: Sequence[str], **settings: Any) -> None:
-        command = self.root.commands[name]
-        words = [expanduser(word) if word.startswith("~/") else word for word in arguments]  # noqa: PTH111
-        with _usage_errors(name), command.make_context(f"/{name}", words, **settings) as context:
-            command.invoke(context)
 
-    def options(self, command: str) -> list[Any]:
-        params = self.known[command].params if command in self.known else []
-        return [param for param in params if param.opts[0].startswith("-")]
+@cache
+def _command(name: str) -> Any:
+    """Each is built when it is first needed, which is after the prompt has been drawn."""
+    return cast(Any, typer.main.get_command(main.build([name]))).commands[name]
 
 
-@contextmanager
-def _usage_errors(name: str) -> Iterator[None]:
+def _parse(name: str, arguments: Sequence[str]) -> tuple[str, Fields, Fields]:
+    parsed: list[tuple[str, Fields, Fields]] = []
+    with suppress(typer.Exit):
+        _invoke(name, arguments, obj=lambda *given: parsed.append(given[:3]), help_option_names=[])
+    if not parsed:
+        raise BadInput("With those flags, no run starts.")
+    return parsed[0]
+
+
+def _invoke(name: str, arguments: Sequence[str], **settings: Any) -> None:
+    command = _command(name)
+    words = [expanduser(word) if word.startswith("~/") else word for word in arguments]  # noqa: PTH111
     try:
-        yield
+        with command.make_context(f"/{name}", words, **settings) as context:
+            command.invoke(context)
     except typer.TyperException as error:
         said = getattr(error, "format_message", error.__str__)().rstrip(".")
-        raise BadInput(f"{said}. /help {name if name != 'chat' else ''}".rstrip() + " says more.") from None
+        raise BadInput(f"{said}. {'/help' if name == 'chat' else f'/help {name}'} says more.") from None
 
 
-def _first_line(command: Any) -> str:
-    return str(command.help or "").strip().partition("\n")[0]
+def _flag(param: Any) -> str | None:
+    return str(param.opts[0]) if param.opts[0].startswith("-") else None
 
 
-def _flags(command: Any, shared: set[str]) -> list[Flag]:
-    def of(param: Any) -> Flag:
-        annotation = param.type_descriptor.annotation
-        item = next(iter(get_args(annotation)), annotation)
-        return Flag(
-            name=param.opts[0].lstrip("-").replace("-", "_"),
-            flag=param.opts[0] if param.opts[0].startswith("-") else None,
-            help=": ".join(filter(None, [param.metavar, param.help])),
-            type=TYPES.get(item, "string"),
-            repeats=param.multiple,
-        )
+def _slots(name: str) -> list[Slot]:
+    """Only the request's own flags, so that a model can set no limit, no model and no `--yes`."""
+    own = registry.request(registry.COMMANDS[name]).flags()
+    return [_slot(param) for param in _command(name).params if param.name in own]
 
-    return [of(param) for param in command.params if param.name not in shared]
+
+def _slot(param: Any) -> Slot:
+    annotation = param.type_descriptor.annotation
+    item = next(iter(get_args(annotation)), annotation)
+    return Slot(
+        name=param.opts[0].lstrip("-").replace("-", "_"),
+        field=param.name,
+        flag=_flag(param),
+        help=": ".join(filter(None, [param.metavar, param.help])),
+        type=JSON_TYPES.get(item, "string"),
+        repeats=param.multiple,
+    )

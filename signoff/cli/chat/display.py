@@ -1,25 +1,21 @@
 """A chat on the screen."""
 
 import asyncio
-from collections.abc import Awaitable, Sequence
-from contextlib import nullcontext
+from collections.abc import Awaitable
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
-from rich.padding import Padding
 from rich.segment import SegmentLines
 from rich.spinner import Spinner
-from rich.table import Table
 from rich.text import Text
 
 from signoff.api.chat import Chat
 from signoff.cli import draw
-from signoff.cli.chat.commands import OWN, TEAM_COMMANDS, Commands
-from signoff.cli.screen import complain, out, plain
-from signoff.nodes.chat.project import team_files
+from signoff.cli.chat.commands import Commands
+from signoff.cli.screen import complain, err, out, plain
 from signoff.state.chat import Line
-from signoff.state.runs import RunRecord
 
 T = TypeVar("T")
 
@@ -62,19 +58,19 @@ class Display:
         """Show a spinner, and then the reply as it grows. One thread does all the drawing."""
         self._draft, task = "", asyncio.ensure_future(work)
         try:
-            with (
-                Live(self, console=out, transient=True, auto_refresh=False)
-                if out.is_terminal
-                else nullcontext() as live
-            ):
-                while not (await asyncio.wait([task], timeout=FRAME))[0]:
-                    if live:
-                        live.refresh()
-                self._draft = ""
-            return task.result()
+            if out.is_terminal:
+                await self._animate(task)
+            return await task
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
+
+    async def _animate(self, task: asyncio.Future[Any]) -> None:
+        with Live(self, console=out, transient=True, auto_refresh=False) as live:
+            while not task.done():
+                live.refresh()
+                await asyncio.wait([task], timeout=FRAME)
+            self._draft = ""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         """The end of the draft. All of it is printed once it is whole."""
@@ -97,11 +93,17 @@ def said(line: Line) -> RenderableType:
     return Text(plain(line.text), "red" if line.kind == "error" else "dim")
 
 
+def past(chat: Chat) -> list[Line]:
+    """What was said, with a run's start left out where its outcome follows at once."""
+    lines = chat.lines()
+    return [line for line, after in zip_longest(lines, lines[1:]) if not (line.run and after and after.run == line.run)]
+
+
 def welcome(chat: Chat) -> Group:
     title = f"chat {chat.name}" if chat.id else f"new chat {chat.name or ''}".strip()
     head = Text.assemble(("signoff", "bold"), (plain(f" · {title} · {chat.folder}"), "dim"))
     if chat.id:
-        return Group(head, *map(said, [line for line in chat.lines() if line.kind != "note"][-6:]))
+        return Group(head, *map(said, [line for line in past(chat) if line.kind != "note"][-6:]))
     hint = Text("Say what you need, or try /demo. /help lists the teams and commands.")
     return Group(head, hint, *([] if chat.options.model else [Text(NO_MODEL, "dim")]))
 
@@ -122,34 +124,6 @@ def toolbar(chat: Chat) -> str:
     return plain(" · ".join(filter(None, parts)))
 
 
-def help(commands: Commands, chat: Chat) -> Table:
-    def rows(names: Sequence[str]) -> list[tuple[str, str]]:
-        return [(f"/{name}", commands.about[name].partition(". ")[0].rstrip(".")) for name in names]
-
-    teams = [name for name in commands.known if name in (*TEAM_COMMANDS, "demo")]
-    sections = {
-        "Teams": rows(teams) + [(f"/run {team.path}", team.about or team.name) for team in team_files(chat.folder)],
-        "Runs": rows([name for name in commands.known if name not in teams]),
-        "Chat": [(f"/{name}", about.rstrip(".")) for name, about in OWN.items()],
-    }
-    table = Table.grid(padding=(0, 2))
-    for title, entries in sections.items():
-        for index, (name, about) in enumerate(entries):
-            table.add_row(Text("" if index else title, "bold"), Text(plain(name), "cyan"), draw.line(about, 100))
-    table.caption = "RUN defaults to the one last shown. Tab completes. Ctrl-C pauses work."
-    table.caption_justify = "left"
-    return table
-
-
-def chats(records: Sequence[RunRecord]) -> RenderableType:
-    table = Table("CHAT", "USED", "BEGAN WITH", box=None, pad_edge=False, header_style="dim")
-    for record in records:
-        table.add_row(record.team or record.id, f"{draw.age(record.updated)} ago", draw.line(record.title, 70))
-    return table if records else "No chats. `signoff` starts one."
-
-
-def evidence(found: dict[str, Any]) -> Group:
-    place = found["source"] + (f", page {found['page']}" if found.get("page") else "")
-    before, after = (plain(found.get(side) or "") for side in ("before", "after"))
-    quote = Text.assemble((before, "dim"), (plain(found["quote"]), "bold"), (after, "dim"))
-    return Group(Text(plain(place), "cyan"), Padding(quote, (0, 2)))
+def farewell(chat: Chat) -> None:
+    if chat.id:
+        err.print(f"To pick this up: signoff chat {chat.name}", style="dim", soft_wrap=True)

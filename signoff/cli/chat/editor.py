@@ -14,7 +14,8 @@ from prompt_toolkit.styles import Style
 
 from signoff.api.chat import Chat
 from signoff.cli import draw
-from signoff.cli.chat.commands import ON_A_RUN, TEAM_COMMANDS, Commands
+from signoff.cli.chat.commands import NAMES, ON_A_RUN, Commands
+from signoff.graphs import registry
 from signoff.state.chat import CHANGES, is_command
 from signoff.tools import secrets
 
@@ -23,6 +24,8 @@ MOST_RUNS = 20
 
 
 class History(FileHistory):
+    """It keeps no one-letter reply, and no line that holds a key."""
+
     def store_string(self, string: str) -> None:
         if len(string) > 1 and not secrets.find(string):
             super().store_string(string)
@@ -43,23 +46,22 @@ class Completions(Completer):
     def _offers(self, text: str, word: str) -> Iterator[tuple[str, str]]:
         name, *rest = text[1:].split(" ")
         if text.startswith("/") and not rest:
-            yield from ((f"/{name}", about) for name, about in self.commands.about.items())
+            yield from ((f"/{name}", self.commands.about(name)) for name in NAMES if name.startswith(word[1:]))
         elif not is_command(text):
             return
         elif word.startswith("-"):
-            options = self.commands.options(self._team(rest[0]) if name in CHANGES else name)
-            yield from ((option.opts[0], option.help or "") for option in options)
+            yield from self.commands.options(self._team(rest[0]) if name in CHANGES else name).items()
         elif name == "help":
-            yield from self.commands.about.items()
+            yield from ((name, self.commands.about(name)) for name in NAMES)
         elif name in (*ON_A_RUN, *CHANGES) and len(rest) == 1:
             yield from ((run.id, run.title) for run in self.chat.ledger.runs.all()[:MOST_RUNS])
 
     def _team(self, run: str) -> str:
         """The command of the run that is named, or else of the chat's latest."""
-        ids = [run, *self.chat.runs()[-1:]]
-        kinds = (record.kind for id in ids for record in self.chat.ledger.runs.all() if record.id == id)
-        kind = next(kinds, None)
-        return next((name for name, its in TEAM_COMMANDS.items() if its == kind), "")
+        runs = self.chat.ledger.runs
+        ids = [run] if runs.exists(run) else self.chat.runs()[-1:]
+        kinds = [runs.get(id).kind for id in ids]
+        return next((name for name, kind in registry.COMMANDS.items() if kind in kinds), "")
 
 
 def _paths(word: str, event: CompleteEvent) -> Iterator[Completion]:

@@ -1,37 +1,34 @@
 """Which commands may start unconfirmed, when it was not the person who wrote them."""
 
 from pathlib import Path
+from typing import Any
 
+from signoff.nodes.chat.reading import Message
 from signoff.nodes.chat.room import Order, Room, transcript
-from signoff.state.chat import split
-
-QUESTIONS = ("--ask",)
-PLACES = ("--source", "--subject")
 
 
 def only_reads(room: Room, order: Order) -> bool:
-    """Research that reads the project's own files, or places that the person named, and publishes nothing.
+    """Whether it only reads documents: the project's own, or those that the person named.
 
     Any other command could run a program, write somewhere or send something, and so is confirmed first.
     """
-    if order.kind != "research" or room.record.options.yes or (order.target and order.target.options.yes):
+    request = room.form_of(order.kind).request
+    flags = request.flags()
+    reads_documents = any(flag.names == "sources" for flag in flags.values()) and not request.needs
+    approves_itself = room.record.options.yes or (order.target and order.target.options.yes)
+    if not reads_documents or approves_itself or order.options:
         return False
-    said = [line.text for line in transcript(room.ledger, room.chat) if line.kind == "person"]
-    named = {word.strip("()<>,.;:?!") for text in said for part in split(text) for word in (part, part.split("=")[-1])}
-    words = iter(order.arguments)
-    for word in words:
-        if word in (*QUESTIONS, *PLACES):
-            value = next(words, "")
-            place = value.partition("=")[2] if word == "--subject" else value
-            if (
-                word in PLACES
-                and not (place in named and any(map(str.isalnum, place)))
-                and not _in_plain_sight(place, room.folder)
-            ):
-                return False
-        elif word.startswith("-"):
-            return False
-    return True
+    if any(flags[name].needs or flags[name].names not in (None, "sources") for name in order.fields):
+        return False
+    sources = [place for name, value in order.fields.items() if flags[name].names for place in _places(value)]
+    unseen = {place for place in sources if not _in_plain_sight(place, room.folder)}
+    return not unseen or unseen <= _named_by_the_person(room)
+
+
+def _places(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return [value]
+    return [place for item in (value.values() if isinstance(value, dict) else value) for place in _places(item)]
 
 
 def _in_plain_sight(place: str, folder: Path) -> bool:
@@ -41,3 +38,9 @@ def _in_plain_sight(place: str, folder: Path) -> bool:
     except (OSError, ValueError, RuntimeError):
         return False
     return "://" not in place and not any(part.startswith(".") for part in inner.parts)
+
+
+def _named_by_the_person(room: Room) -> set[str]:
+    """A stray `/` or `..` in a sentence names nothing."""
+    said = [line.text for line in transcript(room.ledger, room.chat) if line.kind == "person"]
+    return {place for text in said for place in Message.read(text, room.folder).places if any(map(str.isalnum, place))}

@@ -46,9 +46,7 @@ def read(path: Path, folder: Path) -> TeamFile:
 
     team = YamlFile(path).load(Team)
     inputs = {name: each.model_dump(exclude_defaults=True) for name, each in team.inputs.items()}
-    required = [
-        name for name, each in team.inputs.items() if (each.default is None if each.required is None else each.required)
-    ]
+    required = [name for name, each in team.inputs.items() if each.is_required]
     name = team.name if "name" in team.model_fields_set else path.stem
     return TeamFile(os.path.relpath(path, folder), name, team.description, inputs, required)
 

@@ -44,7 +44,6 @@ class Order:
     kind: str
     fields: Fields
     options: Fields
-    arguments: list[str]
     target: RunRecord | None
     """The run to revise or fork."""
 
@@ -76,8 +75,8 @@ class Room:
         """Those of the runs that have not been pruned."""
         return [self.runs.get(id) for id in runs if self.ledger.runs.exists(id)]
 
-    def form_of(self, run: RunRecord) -> Form:
-        return next(form for form in self.front.forms.values() if form.kind == run.kind)
+    def form_of(self, kind: str) -> Form:
+        return next(form for form in self.front.forms.values() if form.kind == kind)
 
     def order(self, words: Sequence[str]) -> Order:
         (name, *arguments), target = words, None
@@ -85,8 +84,8 @@ class Room:
             if not arguments:
                 raise BadInput(f"Name a run: /{name} RUN, then its team's flags.")
             target = self.ledger.runs.find(arguments.pop(0))
-            name = self.form_of(target).name
-        return Order(*self.front.parse(name, arguments), arguments, target)
+            name = self.form_of(target.kind).name
+        return Order(*self.front.parse(name, arguments), target)
 
 
 def transcript(ledger: Ledger, chat: str) -> list[Line]:

@@ -9,7 +9,7 @@ from signoff.agents.toolbox import Tool, ToolLike
 from signoff.nodes.chat import memory
 from signoff.nodes.chat.room import Room
 from signoff.nodes.chat.turn import hand_to, propose
-from signoff.state.chat import SUPERVISOR, ChatState, Flag, Form, Line, Proposal
+from signoff.state.chat import SUPERVISOR, ChatState, Form, Line, Proposal, Slot
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, nearest
 from signoff.state.views import RunView
@@ -65,7 +65,7 @@ class Turn:
         if run := arguments.get("revise"):
             record = self.room.ledger.runs.get(self._run(run).run)
             if record.kind != form.kind:
-                raise BadInput(f"Run {record.id} belongs to the tool '{self.room.form_of(record).name}'.")
+                raise BadInput(f"Run {record.id} belongs to the tool '{self.room.form_of(record.kind).name}'.")
             head = ["revise", record.id]
         self.proposal = self.proposal or Proposal(words=[*head, *_words(form, arguments)], by="model", call=key)
         raise Suspend
@@ -110,24 +110,24 @@ class Turn:
 
 
 def _schema(form: Form) -> dict[str, Any]:
-    def of(flag: Flag) -> dict[str, Any]:
-        shape = {"type": "array", "items": {"type": flag.type}} if flag.repeats else {"type": flag.type}
-        return shape | {"description": flag.help}
+    def of(slot: Slot) -> dict[str, Any]:
+        shape = {"type": "array", "items": {"type": slot.type}} if slot.repeats else {"type": slot.type}
+        return shape | {"description": slot.help}
 
-    properties = {flag.name: of(flag) for flag in form.flags} | {"revise": {"type": "string", "description": REVISE}}
+    properties = {slot.name: of(slot) for slot in form.slots} | {"revise": {"type": "string", "description": REVISE}}
     return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
 def _words(form: Form, arguments: dict[str, Any]) -> list[str]:
     """The call as a person would type it. No value can be read as a flag."""
     leading, flags = [], []
-    for flag in form.flags:
-        given = arguments.get(flag.name)
+    for slot in form.slots:
+        given = arguments.get(slot.name)
         for value in given if isinstance(given, list) else [given]:
             if value is None or value is False or value == "":
                 continue
-            if flag.flag is None:
+            if slot.flag is None:
                 leading.append(str(value))
             else:
-                flags += [flag.flag] if value is True else [flag.flag, str(value)]
+                flags += [slot.flag] if value is True else [slot.flag, str(value)]
     return [*flags, "--", *leading] if any(word.startswith("-") for word in leading) else [*leading, *flags]

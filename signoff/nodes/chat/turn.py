@@ -1,19 +1,14 @@
 """The steps that every turn shares: hear a message, and take a command to its run's next pause."""
 
-from typing import Any
-
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
-from signoff.nodes.chat import memory
+from signoff.nodes.chat import memory, phrases
 from signoff.nodes.chat.caution import only_reads
 from signoff.nodes.chat.room import Fields, Order, Room, seconds
 from signoff.state.chat import SUPERVISOR, ChatState, Line, Proposal, Stop, is_command, split
 from signoff.state.errors import BadInput
 from signoff.state.graph import Handoff
-
-YES = ("y", "yes")
-NO = ("", "n", "no")
 
 
 def next_step(state: ChatState) -> str:
@@ -24,8 +19,14 @@ async def listen(state: ChatState, runtime: Runtime[Room]) -> ChatState:
     """A slash command is taken as typed. Other words go to whoever has the conversation."""
     room, message = runtime.context, state["message"]
     room.say(Line(kind="person", text=message))
-    fresh: ChatState = {"turn": state.get("turn", 0) + 1, "hops": 0, "outcomes": {}, "proposal": None}
-    fresh["speaker"], fresh["next"] = state.get("speaker", SUPERVISOR), _listener(room)
+    fresh: ChatState = {
+        "turn": state.get("turn", 0) + 1,
+        "speaker": state.get("speaker", SUPERVISOR),
+        "hops": 0,
+        "outcomes": {},
+        "proposal": None,
+        "next": "speak" if room.record.options.model else "route",
+    }
     if not is_command(message):
         return fresh
     words = split(message[1:])
@@ -36,10 +37,6 @@ async def listen(state: ChatState, runtime: Runtime[Room]) -> ChatState:
     if len(words) == 1 and words[0] in room.front.forms:
         return fresh | hand_to(room, fresh["speaker"], words[0]) | {"draft": words, "message": ""}
     return fresh | propose(Proposal(words=words, by="person"))
-
-
-def _listener(room: Room) -> str:
-    return "speak" if room.record.options.model else "route"
 
 
 def hand_to(room: Room, sender: str, to: str, goal: str = "", established: list[str] | None = None) -> ChatState:
@@ -73,14 +70,14 @@ async def confirm(state: ChatState, runtime: Runtime[Room]) -> ChatState:
     """The reply is a yes, the command as the person edited it, or anything else, which turns this one down."""
     room, proposal = runtime.context, _proposal(state)
     reply: str = interrupt(Stop(confirm=proposal.text).plain())["reply"]
-    if reply.lower() in YES:
+    if phrases.YES.match(reply):
         room.say(Line(kind="command", text=proposal.text))
         return {"next": "launch"}
     if reply.startswith(f"/{proposal.words[0]} "):
         room.say(Line(kind="person", text=reply))
         return propose(Proposal(words=split(reply[1:]), by="person", call=proposal.call))
     room.say(Line(kind="note", text=f"Not run: {proposal.text}"))
-    return {"message": reply, "proposal": None, "next": "remember" if reply.lower() in NO else "listen"}
+    return {"message": reply, "proposal": None, "next": "remember" if phrases.NO.match(reply) else "listen"}
 
 
 async def launch(state: ChatState, runtime: Runtime[Room]) -> ChatState:
@@ -113,10 +110,8 @@ async def _start(room: Room, proposal: Proposal, key: str) -> str:
 def _options(room: Room, order: Order) -> Fields:
     """The chat's settings, unless the command has its own. The ledger holds the run to the chat's limits."""
     chat = room.record.options
-    options: dict[str, Any] = (
-        {} if order.target else chat.model_dump(exclude={"limits", "deadline"}, exclude_defaults=True)
-    )
-    options |= {name: value for name, value in order.options.items() if value is not None}
+    inherited = {} if order.target else chat.model_dump(exclude={"limits", "deadline"}, exclude_defaults=True)
+    options = {**inherited, **order.options}
     if chat.deadline:
         left = chat.deadline - seconds(room.ledger, room.chat)
         if left <= 0:

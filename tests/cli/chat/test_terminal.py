@@ -11,6 +11,7 @@ import pexpect
 import pytest
 
 from signoff.api.client import Client
+from signoff.state.errors import BadInput
 from tests.support.chats import NOTICE, make_project, pipe, runs
 from tests.support.cli import COMMAND, signoff, until
 from tests.support.model_server import ModelServer, call, hang
@@ -68,14 +69,14 @@ def terminal():
 
 def test_the_prompt_comes_before_langgraph_is_imported(terminal):
     pipe("hello", thread="old")
-    for args in [(), ("chat", "old"), ("--model", "ollama:any")]:
+    for args in [(), ("chat", "old", "--model", "ollama:any")]:
         chat = terminal(*args, PYTHONPROFILEIMPORTTIME="1")
         chat.see(READY)
         assert "prompt_toolkit" in chat.before
-        assert "langgraph" not in chat.before and "langchain" not in chat.before
+        assert [heavy for heavy in ("langgraph", "langchain", "psutil", "nodes.research") if heavy in chat.before] == []
 
 
-def test_completion_history_and_inline_edit_and_approval(terminal, project):
+def test_completion_and_inline_edit_and_approval(terminal, project):
     write(project, {"editor.py": "import sys\nopen(sys.argv[1], 'a').write('\\nChecked by me.\\n')"})
     chat = terminal(EDITOR=f"{sys.executable} editor.py")
     chat.see("No model", READY)
@@ -95,17 +96,13 @@ def test_completion_history_and_inline_edit_and_approval(terminal, project):
     chat.leave()
     assert "Checked by me." in (project / "terms.md").read_text()
 
-    again = terminal()
-    again.see(READY, ">")
-    again.send("/re")
-    again.see("--out terms.md")  # suggested from the history
-
 
 def test_a_killed_chat_is_picked_up_mid_approval(terminal, project):
     chat = terminal("chat", "terms")
     chat.enter(RESEARCH)
     chat.see(DECIDE)
-    assert "open in another terminal" in signoff("chat", "terms", code=2).stderr
+    with pytest.raises(BadInput, match="open in another terminal"):
+        pipe(thread="terms")
     chat.kill(signal.SIGKILL)
     chat.wait()
 
@@ -114,7 +111,11 @@ def test_a_killed_chat_is_picked_up_mid_approval(terminal, project):
     chat.sendline("r")
     chat.see("Why?")
     chat.sendline("Out of date")
-    chat.see("rejected")
+    chat.see("rejected", READY)
+    chat.send("/re")
+    chat.see("--out terms.md")  # suggested from the history of the killed chat
+    chat.sendintr()
+    chat.see("Ctrl-D or /quit leaves")
     chat.leave()
     assert [run.status for run in runs()] == ["rejected"] and not (project / "terms.md").exists()
 
@@ -137,10 +138,7 @@ def test_later_keeps_it_and_approval_binds_to_what_was_shown(terminal, project):
     chat.wait()
     assert not (project / "terms.md").exists()
 
-    chat = terminal("chat", "last")
-    chat.see("price per seat", DECIDE)
-    chat.sendline("a")
-    chat.leave()
+    assert "price per seat" in pipe("/show", "/approve", thread="last").text
     assert (project / "terms.md").exists()
 
 
@@ -157,8 +155,7 @@ def test_ctrl_c_pauses_the_work_and_the_thread_picks_it_up(terminal, project):
     assert runs()[0].status == "interrupted"
 
     (project / "go").touch()
-    chat = terminal("chat", "naps")
-    chat.see("finished at last")
+    assert "finished at last" in pipe(thread="naps").text
     assert len(runs()) == 1
 
 
@@ -187,20 +184,21 @@ def test_a_reply_streams_and_ctrl_c_pauses_a_model_that_hangs(terminal):
 @pytest.mark.parametrize("ending", [lambda chat: chat.kill(signal.SIGTERM), lambda chat: chat.ptyproc.fileobj.close()])
 def test_sigterm_and_a_closed_terminal_end_the_chat(terminal, ending):
     chat = terminal()
-    chat.enter("hello")
-    chat.see("A model would", READY)
+    chat.see(READY)
     ending(chat)
     until(lambda: not chat.isalive(), 30)
 
 
-def test_with_a_pipe_and_json_stdout_is_one_document():
-    lines = f"\ufeff{RESEARCH}\r\n\r\n/list\r\n".encode()
-    done = subprocess.run([*COMMAND, "--json"], input=lines, capture_output=True, timeout=90)
+def test_with_a_file_as_input_and_json_stdout_is_one_document(tmp_path):
+    (script := tmp_path / "script.txt").write_bytes(f"{RESEARCH}\r\n\r\n/list\r\n".encode("utf-16"))
+    with script.open("rb") as lines:
+        done = subprocess.run([*COMMAND, "--json"], stdin=lines, capture_output=True, timeout=90)
     document = json.loads(done.stdout)
     assert done.returncode == 3 and [run["status"] for run in document["runs"]] == ["waiting"]
     assert [chat["chat"] for chat in signoff("chat", "--list", "--json").json] == [document["chat"]]
 
 
 def test_with_no_input_it_points_to_the_help_and_stores_no_chat():
-    assert "signoff --help" in signoff(code=0).stderr
+    said = pipe(thread=None)
+    assert said.code == 0 and "signoff --help" in said.text
     assert Client().ledger.runs.chats() == []

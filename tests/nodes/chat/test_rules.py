@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import re
 import sys
 
 import pytest
 
 from signoff.api.client import Client
+from signoff.nodes.chat.reading import Message
 from signoff.state.errors import BadInput
 from tests.support.chats import NOTICE, make_project, pipe, runs
 from tests.support.repos import git, make_repo, write
@@ -90,6 +92,47 @@ def test_a_comparison_is_the_same_whatever_was_being_asked(messages):
     ]
 
 
+def test_a_chat_in_chinese_compares_and_follows_up(project):
+    write(
+        project,
+        {
+            f"合同/{name}.md": f"# 条款\n\n退款期限为{days}天。\n"
+            for name, days in zip("甲乙丙", (7, 14, 30), strict=True)
+        },
+    )
+    pipe("请对比合同/甲.md和合同/乙.md，退款期限是多少天？", "再加一家", "合同/丙.md")
+    [run] = runs()
+    assert [(cell["subject"], cell["question"]) for cell in run.result["cells"]] == [
+        (name, "退款期限是多少天？") for name in "甲乙丙"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "places", "questions"),
+    [
+        ("vendors/acme.md里的价格是多少", ["vendors/acme.md"], ["价格是多少"]),
+        ("根据vendors/，通知期多久？谁付款？", ["vendors/"], ["通知期多久？", "谁付款？"]),
+        ("看一下https://a.example/terms。是否可以退款？", ["https://a.example/terms"], ["是否可以退款？"]),
+        ("甲=vendors/acme.md 的价格是多少？", ["vendors/acme.md"], ["价格是多少？"]),
+        ("那vendors/bolt.md呢？", ["vendors/bolt.md"], []),
+        ("I need a host. Compare vendors/. How much is it?", ["vendors/"], ["How much is it?"]),
+        ("Our terms are in vendors/acme.md, what is the price?", ["vendors/acme.md"], ["what is the price?"]),
+        ("If I leave, what does A Inc. charge in vendors?", ["vendors"], ["If I leave, what does A Inc. charge?"]),
+        ("对比vendors/nope.md", [], []),
+    ],
+)
+def test_places_and_questions_are_told_apart(project, text, places, questions):
+    message = Message.read(text, project)
+    assert (message.places, message.questions) == (places, questions)
+
+
+def test_chinese_keywords_reach_each_team(project):
+    write(project, {"hello.json": json.dumps(GREETER)})
+    said = pipe("你好", "测试从昨天开始失败", "算了", "把fetch重命名为load", "取消", "运行greeter", "小明", "不").text
+    replies = ["A model would", "Which command shows", "Dropped", "Which command runs", "`who`", "Not run: /run"]
+    assert re.search(".*".join(replies), said)
+
+
 def test_no_is_no_test_command_but_may_be_an_input(project):
     assert "Dropped." in pipe("the tests fail", "I don't know").text
     write(project, {"hello.json": json.dumps(GREETER)})
@@ -148,6 +191,7 @@ def test_the_words_after_reject_are_the_reason():
         ("/revise nosuch --ask x", "no run 'nosuch'"),
         ("/model gpt", "PROVIDER:NAME"),
         ("/budget --max-calls -1", "calls"),
+        ("/budget 50", "with its flag"),
         ("/evidence x", "evidence id"),
         ("x" * 30_000, "20,000 characters"),
     ],

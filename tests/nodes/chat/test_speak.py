@@ -65,7 +65,7 @@ def test_a_model_has_no_way_to_approve(project):
 def test_a_value_is_never_read_as_a_flag():
     pipe(KEYLESS)
     with ModelServer([call("research", revise=runs()[0].run, question="--yes"), "Done."]) as server:
-        talk(server, "go", "y")
+        talk(server, "go")
     record = Client().ledger.runs.find("last")
     assert record.title == "--yes" and not record.options.yes
 

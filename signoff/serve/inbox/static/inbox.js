@@ -133,7 +133,8 @@ document.addEventListener("visibilitychange", refresh);
 
 history.replaceState(null, "", location.pathname); // the token leaves the address bar
 $$("details[open]").forEach(centreQuotes);
-for (;;) {
-  await new Promise((resolve) => setTimeout(resolve, document.hidden ? POLL_MS * 10 : POLL_MS));
+// The first looks come sooner, because a decision loads the page just before its outcome is in.
+for (let pause = POLL_MS / 8; ; pause = Math.min(pause * 2, POLL_MS)) {
+  await new Promise((resolve) => setTimeout(resolve, document.hidden ? POLL_MS * 10 : pause));
   await refresh();
 }

@@ -1,0 +1,75 @@
+"""A chat at a terminal: prompt, and hand each line to the sitting."""
+
+import signal
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from signoff.api.chat import Chat
+from signoff.cli.chat import display
+from signoff.cli.chat.commands import Commands
+from signoff.cli.chat.editor import open_editor
+from signoff.cli.chat.loader import Loader
+from signoff.cli.screen import out
+from signoff.state.chat import SUPERVISOR
+
+if TYPE_CHECKING:
+    from signoff.cli.chat.sitting import Sitting
+
+
+class Terminal:
+    def __init__(self, chat: Chat) -> None:
+        self.chat, self.commands, self.loader = chat, Commands(), Loader(chat.options.model)
+        self.editor = open_editor(self.commands, chat, on_typing=self.loader.start)
+
+    @cached_property
+    def sitting(self) -> "Sitting":
+        """Made when the first line is heard, so that its imports do not delay the prompt."""
+        from signoff.cli.chat.sitting import Sitting
+
+        return Sitting(self.chat, self.commands, self.loader)
+
+    def converse(self) -> None:
+        self._leave_when_told()
+        out.print(display.welcome(self.chat))
+        text = "/resume" if self._unfinished() else self._read()
+        while text is not None:
+            self.sitting.hear(text)
+            if self.sitting.leaving:
+                break
+            text = self._confirm(self.sitting.to_confirm) if self.sitting.to_confirm else self._read()
+        display.farewell(self.chat)
+
+    def _unfinished(self) -> bool:
+        latest = [self.chat.client.get(id).status for id in self.chat.runs()[-1:]]
+        return self.chat.mid_turn or latest in (["waiting"], ["interrupted"])
+
+    def _read(self, prompt: str = "", *, draft: str = "", on_ctrl_c: str = "") -> str | None:
+        """None when the person leaves."""
+        prompt = prompt or ("> " if self.chat.speaker == SUPERVISOR else f"{self.chat.speaker}> ")
+        try:
+            out.print()
+            return self.editor.prompt(prompt, default=draft, bottom_toolbar=display.toolbar(self.chat))
+        except EOFError:
+            return None
+        except KeyboardInterrupt:
+            if self.sitting.leaving:
+                return None
+            if not on_ctrl_c:
+                out.print("Ctrl-D or /quit leaves.", style="dim")
+            return on_ctrl_c
+
+    def _confirm(self, command: str) -> str | None:
+        reply = self._read("Run it? [y]es, [e]dit, [n]o, or say what to change: ", on_ctrl_c="no")
+        if reply and reply.strip().lower() in ("e", "edit"):
+            return self._read(draft=command, on_ctrl_c="no")
+        return reply
+
+    def _leave_when_told(self) -> None:
+        """SIGTERM and a closed terminal pause the work as Ctrl-C does, and then end the sitting."""
+
+        def leave(*_: object) -> None:
+            self.sitting.leaving = True
+            signal.raise_signal(signal.SIGINT)
+
+        for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
+            signal.signal(getattr(signal, name), leave)
