@@ -16,7 +16,7 @@ from signoff.serve.inbox.app import Inbox
 from signoff.state.errors import BadInput, needs_extra
 
 if TYPE_CHECKING:
-    from signoff.serve.a2a import Agent
+    from signoff.serve.a2a.agent import Agent
 
 CARD = "/.well-known/agent-card.json"
 
