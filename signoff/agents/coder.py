@@ -47,9 +47,13 @@ async def write_code(
         ignored = await _ignored(worktree, [path for path in assignment.paths if path not in edits])
     if edits and coder.command and done.code == 1:
         notes.open_issues = [EXIT_HINT]
-    notes = Notes.model_validate({name: _safe(value) for name, value in notes})
     return Work(
-        commit=commit, files=list(edits), ignored=ignored, digest=digest(ascii(edits)), notes=notes, output=output
+        commit=commit,
+        files=list(edits),
+        ignored=ignored,
+        digest=digest(ascii(edits)),
+        notes=_safe(notes),
+        output=output,
     )
 
 
@@ -175,5 +179,11 @@ def _lines(reply: dict[str, Any], *names: str) -> list[str]:
     return lines
 
 
-def _safe(value: str | list[str]) -> str | list[str]:
-    return redact(value)[:MAX_SUMMARY] if isinstance(value, str) else [redact(item)[:MAX_SUMMARY] for item in value]
+def _safe(notes: Notes) -> Notes:
+    """Without secrets, and of a bounded length."""
+
+    def cleaned(text: str) -> str:
+        return redact(text)[:MAX_SUMMARY]
+
+    lists = {name: [*map(cleaned, texts)] for name, texts in notes if isinstance(texts, list)}
+    return notes.model_copy(update={"summary": cleaned(notes.summary), **lists})

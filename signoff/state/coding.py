@@ -74,7 +74,7 @@ class Work(Contract):
     """Its one parent is the commit that the coder started from."""
     files: list[str]
     ignored: list[str] = []
-    """What it wrote within its paths that git ignores, and so is not in the commit."""
+    """What it wrote within its paths that is not in the commit: git ignores it, or it is in a submodule."""
     digest: str
     """Of what it did to its files, to see when a redo gave the same again."""
     notes: Notes

@@ -285,9 +285,9 @@ def test_work_that_git_would_not_take_as_it_is_gets_a_word(tmp_path):
         "exits": {"paths": ["e"], "do": "put('e'); sys.exit(1)", "retries": 0},
     }
     run = project.start(project.fields(tasks, test=None))
-    assert "git ignores it: lib/." in run.content and "--exit-zero" in run.gaps[0]
+    assert "in a submodule: lib/." in run.content and "--exit-zero" in run.gaps[0]
     run = project.start(project.fields({"lost": tasks["lost"], "big": "big.bin"}, test=None))
-    assert "git ignores it: lib/." in notes(run) and "git filter (lfs): big.bin" in notes(run)
+    assert "in a submodule: lib/." in notes(run) and "git filter (lfs): big.bin" in notes(run)
 
 
 def test_an_agent_whose_command_is_missing_does_not_become_a_model(project):

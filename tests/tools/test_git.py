@@ -1,5 +1,6 @@
 import asyncio
 import os
+import subprocess
 
 import pytest
 
@@ -187,6 +188,9 @@ def test_submodules_and_unnormalised_files_are_present_and_unchanged(repo, tmp_p
             assert (worktree.path / "vendor/lib/lib.py").read_text() == "1"
             assert (worktree.path / "run.sh").read_bytes() == b"true\r\n"
             os.utime(worktree.path / "dos.txt", (1, 1))
+            assert await worktree.ignored() == []
+            write(worktree.path, {"vendor/lib/lib.py": "22", "vendor/lib/new": ""})
+            assert await worktree.ignored() == ["vendor/lib/new", "vendor/lib/lib.py"]
             return await scratch.changed(base, await worktree.snapshot())
 
     assert asyncio.run(work()) == []
@@ -244,7 +248,7 @@ def test_an_old_git_is_refused(repo, tmp_path, monkeypatch):
     write(tmp_path, {"bin/git": "#!/bin/sh\necho 'git version 2.9.5 (Apple Git-75)'\n"})
     (tmp_path / "bin/git").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    with pytest.raises(BadInput, match=r"git 2\.32 or later, and PATH has 2\.9\.5"):
+    with pytest.raises(BadInput, match=r"git 2\.34 or later, and PATH has 2\.9\.5"):
         asyncio.run(g.toplevel(repo))
 
 
@@ -292,3 +296,19 @@ def test_ignored_and_filtered_files_are_named(repo):
             return await worktree.ignored(), await g.filtered(repo, ["a.txt", "新 的.bin", "plain.bin"])
 
     assert asyncio.run(work()) == (["build/", "new/x.log"], {"新 的.bin": "lfs"})
+
+
+def test_the_users_filters_are_off_for_a_workers_own_git_too(repo, tmp_path, monkeypatch):
+    commit(repo, {".gitattributes": "*.bin filter=big\n"})
+    write(tmp_path, {"config": '[filter "big"]\nclean = echo pointer\nrequired = true\n'})
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+
+    async def work():
+        scratch, base = await opened(repo)
+        async with scratch.worktree(base) as worktree:
+            write(worktree.path, {"new.bin": "content"})
+            os.utime(worktree.path / "new.bin", (1, 1))  # so that the snapshot trusts the worker's index
+            subprocess.run(["git", "add", "new.bin"], cwd=worktree.path, check=True)
+            return await scratch.git("show", f"{await worktree.snapshot()}:new.bin")
+
+    assert asyncio.run(work()) == b"content"

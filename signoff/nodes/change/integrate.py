@@ -122,11 +122,19 @@ class Integrator:
 
     async def _run(self, tasks: Tasks, again: bool = False) -> SuiteRun:
         ids = self._with_settled(tasks)
-        if not (changing := self.stacker.changing(ids)):
+        if not self.stacker.changing(ids):
             return await self.trials.before()
         tree = self.stack.tree if ids == list(self.stack.commits) else await self.stacker.tree(ids)
-        label = ", ".join(changing) if len(changing) <= 3 else f"{len(changing)} changes"
-        return await self.trials.after(tree, label, again=again)
+        return await self.trials.after(tree, self._label(ids), again=again)
+
+    def _label(self, ids: Sequence[str]) -> str:
+        tested = self.stacker.changing(ids)
+        others = [id for id in self.stacker.changing(self.stacker.entries) if id not in tested]
+        if len(tested) <= 3:
+            return ", ".join(tested)
+        if not others:
+            return f"all {len(tested)} changes"
+        return f"all but {', '.join(others)}" if len(others) <= 2 else f"{len(tested)} changes"
 
     def _with_settled(self, tasks: Tasks) -> list[str]:
         """These tasks, the settled ones and those that change nothing, in order."""

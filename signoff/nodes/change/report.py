@@ -144,7 +144,7 @@ async def _of_checkout(request: Request, queue: Queue) -> list[str]:
 
 def _ignored(queue: Queue) -> Iterator[str]:
     if paths := sorted({path for change in queue.having("verified") for path in change.work.ignored}):
-        yield f"Written, but not a part of the change, because git ignores it: {listed(paths)}."
+        yield f"Written, but no part of the change, as git ignores it or it is in a submodule: {listed(paths)}."
 
 
 def _left_out(queue: Queue) -> Iterator[str]:

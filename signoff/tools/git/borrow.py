@@ -40,6 +40,8 @@ preciousObjects = true # no ref holds the tasks' commits, so a worker's `git gc`
 name = {name}
 email = {email}
 """
+_NO_FILTER = "[filter {name}]\nclean =\nsmudge =\nprocess =\nrequired = false\n"
+"""A worker's own git reads the user's settings. With LFS on, its commit would keep a pointer and lose the content."""
 
 
 async def borrow(repo: Path, git_dir: Path) -> None:
@@ -65,12 +67,14 @@ async def borrow(repo: Path, git_dir: Path) -> None:
 def _config(theirs: Mapping[str, str]) -> str:
     # On Windows, tools write CRLF unasked, and people count on git to take it out again.
     converts = os.name == "nt" and theirs.get("core.autocrlf", "").lower() in ("true", "input")
-    return _CONFIG.format(
+    config = _CONFIG.format(
         autocrlf="input" if converts else "false",
         nowhere=NOWHERE,
         name=_quoted(theirs.get("user.name") or "signoff"),
         email=_quoted(theirs.get("user.email") or os.getenv("EMAIL") or "signoff@localhost"),
     )
+    filters = {name.removeprefix("filter.").rpartition(".")[0] for name in theirs if name.startswith("filter.")}
+    return config + "".join(_NO_FILTER.format(name=_quoted(name)) for name in sorted(filters))
 
 
 def _quoted(value: str) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from signoff.state.errors import BadInput, SignoffError
 from signoff.tools import process
 
-OLDEST = (2, 32)
-"""The first with GIT_CONFIG_GLOBAL and `apply --cached --3way`."""
+OLDEST = (2, 34)
+"""GIT_CONFIG_GLOBAL and `apply --cached --3way` came with 2.32, but at first that refused binary files."""
 OUTPUT_LIMIT = 1_000_000_000
 NOWHERE = "/dev/null"
 """Git knows this name on Windows too."""

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from signoff.state.contract import digest
 from signoff.tools.git.borrow import LITTER
 from signoff.tools.git.command import UNCONFIGURED, GitError, fields, git, line, submodules
 
@@ -28,8 +29,9 @@ class Worktree:
         self.path.mkdir(parents=True)
         self._lay_out(commit)
         await self.checkout(commit)
-        if (self.path / ".gitmodules").is_file():
-            await self._fill_submodules()
+        for path, pinned in (await self._submodules()).items():
+            with suppress(GitError):  # the user has not checked it out
+                await self._git_in_submodule(path, "read-tree", "--reset", "-u", pinned)
 
     def _lay_out(self, commit: str) -> None:
         """The files of gitrepository-layout(5). `git worktree add` would share refs, and race with its siblings."""
@@ -44,14 +46,15 @@ class Worktree:
             (self.git_dir / "commondir").write_bytes(b"../..\n")
         (self.path / ".git").write_bytes(b"gitdir: " + os.fsencode(self.git_dir) + b"\n")
 
-    async def _fill_submodules(self) -> None:
-        """Give tests the files of the submodules that the user has checked out. Changes in them are not seen."""
-        index = self.git_dir / "submodule-index"
+    async def _submodules(self) -> dict[str, str]:
+        has_any = (self.path / ".gitmodules").is_file()
+        return submodules(await self.git("ls-files", "--stage", "-z")) if has_any else {}
+
+    async def _git_in_submodule(self, path: str, *args: str) -> bytes:
+        """A submodule is a plain folder here, with an index on the side. No snapshot holds its files."""
+        index = self.git_dir / f"index-{digest(os.fsencode(path))[:12]}"
         env = {**UNCONFIGURED, "GIT_DIR": str(self.shared), "GIT_INDEX_FILE": str(index)}
-        for path, commit in submodules(await self.git("ls-files", "--stage", "-z")).items():
-            with suppress(GitError):
-                await git(self.path / path, "--work-tree=.", "read-tree", "--reset", "-u", commit, env=env)
-            index.unlink(missing_ok=True)
+        return await git(self.path / path, "--work-tree=.", *args, env=env)
 
     async def git(self, *args: str, stdin: bytes = b"") -> bytes:
         env = {**UNCONFIGURED, "GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.path)}
@@ -72,8 +75,14 @@ class Worktree:
 
     async def ignored(self) -> list[str]:
         """What the last snapshot passed over, litter aside. A folder stands for all that is in it."""
-        litter = [f"--exclude={pattern}" for pattern in LITTER]
-        return fields(await self.git("ls-files", "-z", "--others", "--directory", "--no-empty-directory", *litter))
+        untracked = ["ls-files", "-z", "--others", "--directory", "--no-empty-directory"]
+        untracked += [f"--exclude={pattern}" for pattern in LITTER]
+        found = fields(await self.git(*untracked))
+        for path in await self._submodules():
+            if (self.path / path).is_dir():
+                names = fields(await self._git_in_submodule(path, *untracked, "--modified"))
+                found += [f"{path}/{name}" for name in names]
+        return found
 
     def remove(self) -> None:
         for folder in (self.git_dir, self.path, self.tmp):
