@@ -213,6 +213,13 @@ def test_a_log_alone_points_at_the_code_and_keeps_its_secret(repo, tmp_path, hom
     assert not any(token.encode() in data for data in fingerprint(home).values())
 
 
+def test_a_command_given_in_a_subfolder_starts_there(tmp_path):
+    files = {"apps/shop/shop.py": BAD, "apps/shop/test_check.py": FILES["test_check.py"]}
+    repo = make_repo(tmp_path / "mono", files)
+    run = debug(repo / "apps/shop", test=CHECK, worker=worker(tmp_path, ("apps/shop/shop.py", GOOD)))
+    assert run.result["tested"] and run.result["suspects"][0]["file"] == "apps/shop/shop.py"
+
+
 def test_a_broken_environment_is_not_patched(repo, tmp_path):
     run = debug(repo, test=f"{PYTHON} -c 'import not_installed'", worker=worker(tmp_path, ("shop.py", GOOD)))
     assert run.status == "partial" and "'not_installed' is not installed" in run.result["root_cause"]

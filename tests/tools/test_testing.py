@@ -78,6 +78,13 @@ def test_b(): lib.boom()
     assert found.verdict == "program" and "test_x.py::test_machine" not in found.failing
 
 
+def test_a_doctest_fails_with_its_own_values_or_its_own_error(tmp_path):
+    write(tmp_path, {"lib.py": 'def f(n):\n    """>>> f(1)\n2"""\n    return 1 // n\ndef g():\n    """>>> f(0)"""\n'})
+    wrong, raised = run(f"{PYTEST} --doctest-modules", tmp_path).failures
+    assert wrong.message == "`f(1)` gave 1, not 2"
+    assert (raised.error, raised.frames[-1].function) == ("ZeroDivisionError", "f")
+
+
 def test_a_test_that_exits_with_zero_has_not_passed(tmp_path):
     write(tmp_path, {"test_x.py": "import os\ndef test_a(): os._exit(0)\n"})
     done = run(PYTEST, tmp_path)

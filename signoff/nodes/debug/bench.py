@@ -42,7 +42,7 @@ class Bench:
         self.request = access.request(Request)
         self.repo = Path(self.request.repo)
         self.scratch = Scratch(access.run_folder / SCRATCH)
-        self.shop = Workshop(self.scratch, self.repo, self.request.test, self.request.timeout)
+        self.shop = Workshop(self.scratch, self.repo, self.request.test, self.request.timeout, self.request.folder)
         self.tasks: dict[str, TaskRecord] = {record.id: record for record in access.ledger.tasks.all(access.run.id)}
 
     @property

@@ -41,6 +41,11 @@ def literal(text: str, most: int = 400) -> str:
     return _MARKUP.sub(lambda match: match["span"] or f"\\{match[0]}", line)
 
 
+def code(name: str) -> str:
+    """A name or a path, which is easier to read in a code span than with its underscores escaped."""
+    return literal(name if "`" in name else f"`{name[:300]}`")
+
+
 def some(names: list[str], most: int) -> str:
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
@@ -76,7 +81,7 @@ def _triage(bench: Bench) -> Iterator[str]:
         yield f"- And {len(triage.failures) - 8} more groups."
     for label, tests in (("Flaky", triage.flaky), ("Failing only after other tests", triage.order_dependent)):
         if tests:
-            yield f"- {label}: {literal(some(tests, 5))}"
+            yield f"- {label}: {some([code(test) for test in tests], 5)}"
 
 
 def _failure(failure: Failure) -> str:
@@ -84,14 +89,14 @@ def _failure(failure: Failure) -> str:
     if failure.environment:
         error += f" (**environment**: {literal(failure.environment)})"
     if failure.tests:
-        return f"- {literal(some(failure.tests, 1))}: {error}"
+        return f"- {some([code(test) for test in failure.tests], 1)}: {error}"
     return f"- {failure.count} × {error}" if failure.count > 1 else f"- {error}"
 
 
 def _suspects(bench: Bench) -> Iterator[str]:
     for number, suspect in enumerate(bench.suspects[:5], 1):
-        place = f"{literal(suspect.file)}:{suspect.line}"
-        yield f"{number}. **{literal(suspect.function)}** at {place} ({suspect.share:.0%})"
+        place = code(f"{suspect.file}:{suspect.line}")
+        yield f"{number}. **{code(suspect.function)}** at {place} ({suspect.share:.0%})"
         yield from (f"   - {literal(line)}" for line in suspect.evidence[: 6 if number <= 3 else 1])
 
 

@@ -39,7 +39,7 @@ async def fix(job: Job, bench: Bench) -> Patch:
         goal=GOAL,
         context=briefing(bench),
         feedback=[*job.task.inputs["feedback"], *job.feedback],
-        inputs={"test": request.test, "failing": bench.triage.failing[:50]},
+        inputs={"test": request.test, "test_folder": request.folder or ".", "failing": bench.triage.failing[:50]},
         attempt=job.task.inputs["round"],
     )
     coder = Coder(command=process.split(request.worker) if request.worker else [])

@@ -6,12 +6,20 @@ from signoff.agents.job import Job
 from signoff.nodes.debug.bench import Bench
 from signoff.state.debug import Findings
 from signoff.tools.faults import history
+from signoff.tools.git import GitError
 from signoff.tools.testing.failures import environment
 from signoff.tools.testing.guard import is_test
 from signoff.tools.testing.run import UNTESTABLE
 
 
 async def look_back(job: Job, bench: Bench) -> Findings:
+    try:
+        return await _look_back(bench)
+    except GitError as error:
+        return Findings(notes=[f"The history was not read. A partial clone lacks the files of old commits. {error}"])
+
+
+async def _look_back(bench: Bench) -> Findings:
     found = await _bisect(bench, bench.request.good) if bench.request.good else Findings()
     async with bench.sources("history") as sources:
         if found.culprit:

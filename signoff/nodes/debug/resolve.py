@@ -1,10 +1,10 @@
 """Refusing a bad request before a run exists, and pinning a good one to absolute paths and commits."""
 
-import os
 import shlex
 from pathlib import Path
 
 from signoff.agents.coder import find_command
+from signoff.agents.workshop import starting_folder
 from signoff.nodes.debug.request import Request
 from signoff.state.debug import Failure
 from signoff.state.errors import BadInput
@@ -14,7 +14,7 @@ from signoff.tools.git.command import fields
 from signoff.tools.git.command import git as run_git
 from signoff.tools.secrets import redact
 from signoff.tools.testing.failures import from_traces
-from signoff.tools.testing.run import check_command, parse
+from signoff.tools.testing.run import check_command
 
 SYMPTOM_LIMIT = 20_000
 
@@ -27,8 +27,7 @@ async def resolve(request: Request) -> Request:
     await git.resolve(repo)  # refuses a repository with no commit
     request = request.model_copy(update={"repo": str(repo), "log": _pin(request.log), "cases": _pin(request.cases)})
     if request.test is not None:
-        if repo in here.parents:
-            request.folder = await _start(request.test, repo, here)
+        request.folder = await starting_folder(request.test, repo, here / request.folder)
         check_command(request.test, repo, request.folder)
     if request.branch:
         await git.check_branch(repo, request.branch)
@@ -45,14 +44,6 @@ async def resolve(request: Request) -> Request:
 
 def _pin(path: str | None) -> str | None:
     return str(Path(path).expanduser().absolute()) if path else None
-
-
-async def _start(test: str, repo: Path, here: Path) -> str:
-    """A command that was given in a subfolder starts there, as in a shell, unless its paths fit only the root."""
-    paths = [word.partition("::")[0] for word in parse(test) if "/" in word or "." in word]
-    fit_root, fit_here = (sum(os.path.exists(folder / path) for path in paths) for folder in (repo, here))  # noqa: PTH110
-    in_the_copy = await run_git(here, "ls-files", "--cached", "--others", "--exclude-standard")
-    return here.relative_to(repo).as_posix() if in_the_copy and fit_here >= fit_root else ""
 
 
 async def _good(request: Request, revision: str) -> str:

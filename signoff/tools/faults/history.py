@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from signoff.state.debug import Clue, Place
 from signoff.tools.faults.source import Sources, is_code
@@ -9,11 +10,22 @@ from signoff.tools.git import GitError, Scratch
 from signoff.tools.testing.guard import is_test
 
 RECENT = 10
+MOST_SKIPPED = 10
 SWEEPING = 40
 """A commit that touches more files than this says little about any of them."""
 
 Judge = Callable[[str], Awaitable[bool | None]]
 """Whether a commit is good; None if the tests cannot tell."""
+
+
+class Hunk(NamedTuple):
+    old_start: int
+    old_size: int
+    start: int
+    size: int
+
+    def is_above(self, old_line: int) -> bool:
+        return self.old_start + max(self.old_size, 1) <= old_line
 
 
 async def recent(scratch: Scratch, base: str) -> list[str]:
@@ -28,8 +40,10 @@ async def touched(
     files = [file for file in await scratch.changed(f"{commit}^", commit) if not is_test(file)]
     if signal != "culprit" or any(map(is_code, files)):  # a changelog changes with everything
         files = list(filter(is_code, files))
+    if len(files) > SWEEPING:
+        return []
     places: dict[tuple[str, str], Place] = {}
-    for file in files if len(files) <= SWEEPING else []:
+    for file in files:
         for line in await _surviving(scratch, commit, base, file):
             place = sources.place(file, line)
             places.setdefault((file, place.function), place)
@@ -41,14 +55,14 @@ async def _surviving(scratch: Scratch, commit: str, base: str, file: str) -> lis
     """Where the first and last line of each of the commit's hunks are now."""
     then = await _hunks(scratch, f"{commit}^", commit, file)
     since = await _hunks(scratch, commit, base, file) if then and commit != base else []
-    lines = sorted({max(line, 1) for _, _, start, size in then for line in (start, start + max(size - 1, 0))})
-    return [line + sum(new - old for at, old, _, new in since if at + max(old, 1) <= line) for line in lines]
+    lines = {max(line, 1) for hunk in then for line in (hunk.start, hunk.start + max(hunk.size - 1, 0))}
+    return [line + sum(hunk.size - hunk.old_size for hunk in since if hunk.is_above(line)) for line in sorted(lines)]
 
 
-async def _hunks(scratch: Scratch, old: str, new: str, file: str) -> list[tuple[int, ...]]:
+async def _hunks(scratch: Scratch, old: str, new: str, file: str) -> list[Hunk]:
     diff = await scratch.git("diff-tree", "-p", "-U0", "--diff-filter=d", old, new, "--", file)
     heads = re.findall(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", diff)
-    return [tuple(int(number or 1) for number in head) for head in heads]
+    return [Hunk(*(int(number or 1) for number in head)) for head in heads]
 
 
 async def bisect(scratch: Scratch, good: str, bad: str, judge: Judge) -> list[str]:
@@ -59,7 +73,7 @@ async def bisect(scratch: Scratch, good: str, bad: str, judge: Judge) -> list[st
         listing = await scratch.git("rev-list", "--bisect-all", bad, "--not", *goods)
         candidates = [row.split()[0] for row in listing.decode().splitlines()]  # the best halvings first
         commit = next((each for each in candidates if each != bad and each not in skipped), None)
-        if commit is None or len(skipped) > RECENT:
+        if commit is None or len(skipped) > MOST_SKIPPED:
             return candidates
         verdict = await judge(commit)
         if verdict is None:

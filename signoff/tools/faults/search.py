@@ -11,22 +11,25 @@ from signoff.tools.git import GitError, Scratch
 from signoff.tools.testing.guard import is_test
 
 TERMS, HITS = 40, 300
+TELLING_LENGTH = 25
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{2,}")
+_CALL = re.compile(r"([A-Za-z_]\w{2,})\(")
 
 
 async def search(
     scratch: Scratch, base: str, sources: Sources, symptom: str, failures: Sequence[Failure]
 ) -> list[Clue]:
+    """A long phrase that few lines hold is the strongest clue."""
     clues = []
-    if phrases := list(dict.fromkeys(_phrases([symptom, *(failure.error for failure in failures)])))[:TERMS]:
-        hits = await _grep(scratch, base, phrases)
-        for file, line, text in hits:
-            phrase = max((each for each in phrases if each in text), key=len, default="")
-            strength = min(len(phrase) / 25, 1) / sum(phrase in other for _, _, other in hits)
-            note = f'Line {line} holds words of the error: "{phrase}".'
-            clues.append(Clue(**sources.place(file, line).plain(), signal="mention", strength=strength, note=note))
+    phrases = list(dict.fromkeys(_phrases([symptom, *(failure.error for failure in failures)])))[:TERMS]
+    hits = await _grep(scratch, base, phrases)
+    for file, line, text in hits:
+        phrase = max((each for each in phrases if each in text), key=len, default="")
+        strength = min(len(phrase) / TELLING_LENGTH, 1) / sum(phrase in other for _, _, other in hits)
+        note = f'Line {line} holds words of the error: "{phrase}".'
+        clues.append(Clue(**sources.place(file, line).plain(), signal="mention", strength=strength, note=note))
     names = _names(symptom, failures, sources)
-    for file, line, _ in await _grep(scratch, base, list(names), "--word-regexp") if names else []:
+    for file, line, _ in await _grep(scratch, base, list(names), "--word-regexp"):
         place = sources.place(file, line)
         if (name := place.function.rpartition(".")[2]) in names:
             note = "The failing tests or the symptom name it."
@@ -48,13 +51,16 @@ def _names(symptom: str, failures: Sequence[Failure], sources: Sources) -> dict[
     titles = " ".join(test for failure in failures for test in failure.tests[:5])
     found = Counter(dict.fromkeys(_IDENTIFIER.findall(f"{symptom} {re.sub(r'(?i)test_?', ' ', titles)}"), 2))
     for frame in (frame for failure in failures for frame in failure.frames if is_test(frame.file)):
-        lines = sources.lines(frame.file)
-        for weight, part in ((2, lines[frame.line - 1 : frame.line]), (1, lines[max(frame.line - 6, 0) : frame.line])):
-            found.update(dict.fromkeys(re.findall(r"([A-Za-z_]\w{2,})\(", "\n".join(part)), weight))
+        lines = sources.lines(frame.file)[: frame.line]
+        found.update(dict.fromkeys(_CALL.findall("\n".join(lines[-1:])), 2))
+        found.update(dict.fromkeys(_CALL.findall("\n".join(lines[-6:])), 1))
     return {name: count / (count + 2) for name, count in found.most_common(TERMS) if words(name)}
 
 
 async def _grep(scratch: Scratch, base: str, terms: list[str], *flags: str) -> list[tuple[str, int, str]]:
+    """The file, number and text of the lines of code, outside the tests, that hold a term."""
+    if not terms:
+        return []
     try:
         found = await scratch.git("grep", "-nIzF", *flags, "-f", "-", base, stdin="\n".join(terms).encode())
     except GitError:  # nothing matched

@@ -54,11 +54,8 @@ def _told(seen: Observation, spectra: Spectra) -> str:
         "argument": f"Its argument {seen.detail}",
         "result": f"It leaves at line {seen.line} with {seen.detail}",
     }[seen.kind]
-    failing, passing = (
-        f"{len(seen.failing)} of {len(spectra.failing)}",
-        f"{len(seen.passing)} of {len(spectra.likeness)}",
-    )
-    return f"{what} in {failing} failing tests and {passing} passing ones."
+    failing = f"{len(seen.failing)} of {len(spectra.failing)} failing tests"
+    return f"{what} in {failing} and {len(seen.passing)} of {len(spectra.likeness)} passing ones."
 
 
 def from_names(spectra: Spectra, sources: Sources) -> Iterator[Clue]:
@@ -87,15 +84,18 @@ def from_experiments(experiments: Sequence[Experiment], sources: Sources) -> Ite
     for function, tried in grouped.items():
         best = max(tried, key=_repair)
         if _repair(best):
-            gain = "pass" if "passes" in best.effects else "get further"
-            cost = f"breaks {best.broken} of {best.witnesses} passing tests of that line"
-            note = f"Experiment: at line {best.line}, {best.change} makes failing tests {gain}"
-            yield _clue(
-                function, best.line, "repair", _repair(best), f"{note}, and {cost}." if best.witnesses else f"{note}."
-            )
+            yield _clue(function, best.line, "repair", _repair(best), _mends(best))
         elif len(tried) >= 3 and not any({"passes", "further", "altered"} & set(each.effects) for each in tried):
             note = f"Against: none of {len(tried)} small changes to it moved the wrong result."
             yield _clue(function, function.first, "inert", 1, note)
+
+
+def _mends(experiment: Experiment) -> str:
+    gain = "pass" if "passes" in experiment.effects else "get further"
+    note = f"Experiment: at line {experiment.line}, {experiment.change} makes failing tests {gain}"
+    if experiment.witnesses:
+        note += f", and breaks {experiment.broken} of {experiment.witnesses} passing tests of that line"
+    return f"{note}."
 
 
 def _repair(experiment: Experiment) -> float:

@@ -20,6 +20,7 @@ _MACHINE = {
     "a service cannot be reached": r"Connection refused|ECONNREFUSED|Name or service not known|ENOTFOUND"
     r"|failure in name resolution|Network is unreachable|UnknownHostException",
     "the machine ran out of disk or of file handles": r"No space left on device|Too many open files|ENOSPC",
+    "pytest or one of its plugins broke down": r"(?m)^INTERNALERROR>",
     "a port is taken": r"Address already in use|EADDRINUSE",
     "a shared library is missing": r"cannot open shared object file|DLL load failed",
     "the command's arguments do not fit the folder where it starts": r"ERROR: not found: "

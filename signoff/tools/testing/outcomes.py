@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -71,14 +72,17 @@ class SuiteRun(BaseModel):
 
 
 def read_journal(path: Path) -> list[dict[str, Any]]:
-    """The events that the pytest plugins wrote. A kill may have cut the last one short."""
-    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-    return [json.loads(line) for line in lines]
+    """The events that the pytest plugins wrote. A kill may have cut one short."""
+    events = []
+    for line in path.read_bytes().splitlines() if path.exists() else []:
+        with suppress(ValueError):
+            events.append(json.loads(line))
+    return events
 
 
 def read_stack(path: Path, root: Path) -> list[Frame]:
     """The project's frames in a dump by faulthandler, outermost first."""
-    text = path.read_text(errors="replace") if path.exists() else ""
+    text = path.read_text("utf-8", "replace") if path.exists() else ""
     places = reversed(re.findall(rf'File "{re.escape(str(root))}[/\\](.+)", line (\d+) in (\S+)', text))
     return [Frame(file=Path(file).as_posix(), line=line, function=name) for file, line, name in places]
 

@@ -40,10 +40,9 @@ def relative(file: str) -> str | None:
 
 def describe(error: BaseException) -> dict[str, Any]:
     """An exception's type, message and frames in the project, outermost first, followed by those of its causes."""
-    if type(error).__name__ == "CollectError" and error.__cause__:
-        error = error.__cause__
+    error = _unwrapped(error)
     frames: list[dict[str, Any]] = []
-    link: BaseException | None = error
+    link: Any = error
     for _ in range(5):
         if link is None:
             break
@@ -51,11 +50,26 @@ def describe(error: BaseException) -> dict[str, Any]:
         if isinstance(link, SyntaxError) and link.filename:
             places.append((link.filename, link.lineno or 1, "<module>"))
         frames += [{"file": relative(f), "line": n or 0, "function": name} for f, n, name in places if relative(f)]
-        link = link.__cause__ or link.__context__
-    return {"error": type(error).__name__, "message": _message(error)[:2000], "frames": frames[-60:]}
+        link = link.exceptions[0] if _kind(link) == "ExceptionGroup" else link.__cause__ or link.__context__
+    return {"error": _kind(error), "message": _message(error).replace(ROOT, "")[:2000], "frames": frames[-60:]}
 
 
-def _message(error: BaseException) -> str:
+def _kind(error: BaseException) -> str:
+    return type(error).__name__
+
+
+def _unwrapped(error: Any) -> Any:
+    """What pytest or doctest caught, and raised again as an exception of its own."""
+    if _kind(error) == "MultipleDoctestFailures":
+        error = error.failures[0]
+    if _kind(error) == "UnexpectedException" and hasattr(error, "exc_info"):
+        return error.exc_info[1]
+    return error.__cause__ if _kind(error) == "CollectError" and error.__cause__ else error
+
+
+def _message(error: Any) -> str:
+    if _kind(error) == "DocTestFailure":
+        return f"`{error.example.source.strip()}` gave {error.got.strip()}, not {error.example.want.strip()}"
     try:
         return str(error).strip().encode(errors="backslashreplace").decode()
     except Exception:  # the fault may be in its __str__
@@ -119,15 +133,19 @@ def pytest_runtest_logstart(nodeid: str) -> None:
         faulthandler.dump_traceback_later(left, file=_stack)  # shows where a test hangs
 
 
+def _detail(report: Any) -> str:
+    return str(report.longreprtext.replace(ROOT, "")[-4000:])
+
+
 def pytest_runtest_logreport(report: Any) -> None:
     if report.when == "call" or not report.passed:
-        detail = report.longreprtext[-4000:] if report.failed else ""
+        detail = _detail(report) if report.failed else ""
         record("outcome", id=name_of(report), status=report.outcome, seconds=report.duration, detail=detail)
 
 
 def pytest_collectreport(report: Any) -> None:
     if not report.passed:
-        record("outcome", id=name_of(report), status=report.outcome, detail=report.longreprtext[-4000:])
+        record("outcome", id=name_of(report), status=report.outcome, detail=_detail(report))
 
 
 def pytest_exception_interact(call: Any, report: Any) -> None:
