@@ -91,7 +91,7 @@ class Evidence(Contract):
     version: str | None = None
     heading: str | None = None
     columns: str | None = None
-    """For a quote that starts inside a table: the table's first row."""
+    """For a quote that starts below the head of a table: that head."""
     before: str = ""
     after: str = ""
     """The text around the quote."""

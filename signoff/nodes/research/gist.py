@@ -32,7 +32,7 @@ def _column(question: str, best: str, evidence: Evidence) -> str | None:
     """Where the question names a table's column, the answer is in it: in the row that it names, or else in each."""
     if " | " not in best:
         return None
-    lines = dropwhile(lambda row: " | " not in row, evidence.quote.split("\n"))
+    lines = dropwhile(lambda row: row.count(" | ") < best.count(" | "), evidence.quote.split("\n"))
     rows = list(takewhile(lambda row: "|" in row, lines))
     head = evidence.columns or rows.pop(0)
     names = _cells(head)

@@ -14,6 +14,7 @@ _CONTEXT = 400
 _WINDOW = 5000
 _TYPOGRAPHY = str.maketrans("‘’“”‐‑–—−", "''\"\"-----", "\u00ad\u200b")
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+")
+_LINE = re.compile(".+")
 _INSIDE_WORD = re.compile(r"(?<=[a-zA-Z])[a-zA-Z]|(?<=\d)[.,]?\d|(?<=\d[.,])\d")
 _COPIED_SHARE = 0.7
 _COPIED_WORDS = 25
@@ -38,14 +39,11 @@ def cite(source: Source, page: Page, start: int, end: int) -> Evidence:
 
 
 def _columns(text: str, start: int) -> str | None:
-    """The first row of the table, if `start` is in a later one. Without it, a row's figures mean nothing."""
+    """If `start` is in a table's row, the first one above it that is as wide. Narrower ones are titles and notes."""
     row = text.rfind("\n", 0, start) + 1
-    if " | " not in text[row : row + QUOTE_LIMIT].partition("\n")[0]:
-        return None
-    block = text.rfind("\n\n", 0, row) + 1
-    if (bar := text.find(" | ", block, row)) < 0:
-        return None
-    return text[text.rfind("\n", 0, bar) + 1 : text.index("\n", bar)][:QUOTE_LIMIT]
+    bars = text[row : row + QUOTE_LIMIT].partition("\n")[0].count(" | ")
+    above = _LINE.finditer(text, text.rfind("\n\n", 0, row) + 1, row)
+    return next((each[0][:QUOTE_LIMIT] for each in above if each[0].count(" | ") >= bars), None) if bars else None
 
 
 def find(quote: str, source: Source, document: Document, near: int | None = None) -> Evidence | None:

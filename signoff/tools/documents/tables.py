@@ -32,11 +32,15 @@ def read_sheets(data: bytes, name: str) -> dict[str, Rows]:
     try:
         check_package(data, name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {title: _rows(book.get_sheet_by_name(title)) for title in book.sheet_names}
+        loaded = {title: book.get_sheet_by_name(title) for title in book.sheet_names}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise BadInput(f"{name} is corrupt, or not a workbook ({error}). Save it again as XLSX or CSV.") from None
-    with suppress(Exception):  # only XLSX tells its number formats, and the values stand without them
-        _add_units(sheets, data)
+    corners = [sheet.end for sheet in loaded.values() if sheet.end]
+    _check_cells(sum((row + 1) * (column + 1) for row, column in corners), name)
+    sheets = {title: _rows(sheet) for title, sheet in loaded.items()}
+    if b"xl/styles.xml" in data:
+        with suppress(Exception):  # openpyxl refuses many a sound workbook, whose values stand without their units
+            _add_units(sheets, data)
     return sheets
 
 
@@ -79,12 +83,16 @@ def check_package(data: bytes, name: str) -> None:
         if sum(member.file_size for member in package.infolist()) > UNPACKED_LIMIT:
             raise BadInput(f"{name} is oversized: it unpacks to more than {UNPACKED_LIMIT / 1e6:g} MB. Split it.")
         sheets = (package.read(member) for member in package.namelist() if "worksheets/" in member)
-        if sum(map(_area, sheets)) > CELL_LIMIT:
-            raise BadInput(f"{name} is oversized: it spans more than {CELL_LIMIT:,} cells. Delete stray far-off cells.")
+        _check_cells(sum(map(_area, sheets)), name)
+
+
+def _check_cells(count: int, name: str) -> None:
+    if count > CELL_LIMIT:
+        raise BadInput(f"{name} is oversized: it spans more than {CELL_LIMIT:,} cells. Delete stray far-off cells.")
 
 
 def _area(sheet: bytes) -> int:
-    """Two cells in opposite corners make a tiny file and a vast table."""
+    """Measured before loading, since two cells in opposite corners make a tiny file and a vast table."""
     width = height = 0
     for cell in _FILLED_CELL.finditer(sheet):
         column = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(cell[1])))

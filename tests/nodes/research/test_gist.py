@@ -5,7 +5,9 @@ from signoff.state.documents import Page
 from signoff.state.research import Source
 from signoff.tools.documents.quotes import cite
 
-SHEET = "Our offer\nPlan | Seats | Notice period\nLite | 1 | 7 days\nPro | 5 | 60 days\nMax | 9 | 90 days"
+SHEET = (
+    "Our offer\nExported | May\nPlan | Seats | Notice period\nLite | 1 | 7 days\nPro | 5 | 60 days\nMax | 9 | 90 days"
+)
 
 
 @pytest.mark.parametrize(

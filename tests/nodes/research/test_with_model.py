@@ -80,6 +80,13 @@ def test_a_free_question_is_planned_read_checked_and_written_and_a_fourth_vendor
         assert [cell["answer"] for cell in run.result["cells"]] == ["10 days", "20 days", "30 days", "40 days"]
 
 
+def test_a_planner_that_respells_a_named_subject_does_not_double_it(tmp_path):
+    plan = {"subjects": [{"name": "ACME"}], "questions": [REFUND]}
+    with team(planner=lambda request: plan) as server:
+        run = research(using(server), question="Is it easy to leave?", subjects=vendors(tmp_path, ["Acme"]))
+    assert statuses(run) == {"Acme": "found"}
+
+
 def test_a_reader_uses_its_tools_and_the_runtime_corrects_its_page(tmp_path):
     def reader(request):
         steps = [

@@ -174,3 +174,17 @@ def test_a_workbook_keeps_percent_and_currency_signs_and_fills_merged_rows():
         for column, format in enumerate(shown, 2):
             sheet.write(2, column, 0.995, book.add_format({"num_format": format}))
     assert parse(file.getvalue(), "a.xlsx").pages[0].text == f"Pro | {' | '.join(shown.values())}\nPro | £9.50"
+
+
+def test_an_ods_is_read_and_its_repeated_cells_count_against_the_limit(monkeypatch):
+    cell = '<table:table-cell table:number-columns-repeated="3" office:value-type="float" office:value="7"/>'
+    row = f'<table:table-row table:number-rows-repeated="3">{cell}</table:table-row>'
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as package:
+        package.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        package.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        package.writestr("content.xml", f'<table:table table:name="a">{row}</table:table>')
+    assert parse(file.getvalue(), "a.ods").text.splitlines() == ["7 | 7 | 7"] * 3
+    monkeypatch.setattr(tables, "CELL_LIMIT", 8)
+    with pytest.raises(BadInput, match="spans more than 8 cells"):
+        parse(file.getvalue(), "a.ods")
