@@ -19,7 +19,7 @@ from signoff.tools.process import in_thread
 from signoff.tools.secrets import redact, without_keys
 
 FLUSH_SECONDS = 5
-_ENDING = {"trace_id", "dotted_order", "parent_run_id", "end_time", "outputs", "error"}
+_ENDING = {"trace_id", "dotted_order", "parent_run_id", "session_name", "end_time", "outputs", "error"}
 
 log = logging.getLogger("signoff")
 _tracing: ContextVar[bool] = ContextVar("tracing", default=False)
@@ -28,16 +28,18 @@ _tracing: ContextVar[bool] = ContextVar("tracing", default=False)
 @asynccontextmanager
 async def of_driver(ledger: Ledger, id: str) -> AsyncIterator[None]:
     """The first driver opens the run's root span, and the one that ends the run closes it."""
-    client = _client()
-    root = (_root(ledger, id, client) or _open(ledger, ledger.runs.get(id), client)) if client else None
+    if not (client := _client()):
+        with _scope(None, None):
+            yield
+        return
+    root = _root(ledger, id, client) or _open(ledger, ledger.runs.get(id), client)
     with _scope(client, root):
         yield
-    if client and root:
-        if (run := ledger.runs.get(id)).status not in LIVE:
-            delivery = ledger.runs.delivery(run)
-            root.end(outputs={"status": run.status, "content": delivery and delivery.content}, error=run.error or None)
-            client.update_run(**root.model_dump(include=_ENDING), run_id=root.id)
-        await in_thread(client.flush, FLUSH_SECONDS)
+    if (run := ledger.runs.get(id)).status not in LIVE:
+        delivery = ledger.runs.delivery(run)
+        root.end(outputs={"status": run.status, "content": delivery and delivery.content}, error=run.error or None)
+        client.update_run(**root.model_dump(include=_ENDING), run_id=root.id)
+    await in_thread(client.flush, FLUSH_SECONDS)
 
 
 async def of_worker(ledger: Ledger, id: str, attempt: Awaitable[None]) -> None:
@@ -103,6 +105,7 @@ def _open(ledger: Ledger, run: RunRecord, client: Client) -> RunTree:
 
 
 def _root(ledger: Ledger, id: str, client: Client) -> RunTree | None:
+    """The span that an earlier driver opened."""
     for event in ledger.events.of_kind(id, "traced"):
         root = RunTree.from_dotted_order(event.data["span"], client=client, project_name=event.data["project"])
         root.add_metadata({"run": id})
@@ -126,6 +129,7 @@ def _connect(key: str | None, endpoint: str | None) -> Client | None:
 
 
 def scrubbed(value: Any) -> Any:
+    """A JSON value with no secret in it."""
     if isinstance(value, dict):
         return {scrubbed(name): scrubbed(_named(name, item)) for name, item in value.items()}
     if isinstance(value, list):

@@ -24,7 +24,10 @@ MAX_VALUES = 500_000
 """After aliases are expanded, which must also stay within MAX_BYTES."""
 MAX_ERRORS = 10
 
-VERBATIM = {"command", "check", "env", "args", "needs", "choices", "goal", "ask", "name", "file", "paths", "writes"}
+VERBATIM = {
+    *("command", "check", "env", "args", "needs", "choices", "goal", "ask", "name", "file", "paths", "writes"),
+    *("contains", "excludes", "matches", "answers"),
+}
 """Under these keys `1.10` and `true` are words, as they were typed."""
 DATA = {"inputs", "value", "for_each", "output", "parameters", "weights", "equals"}
 """Under these the keys are the user's own, and mean nothing to the reader."""

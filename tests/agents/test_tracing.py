@@ -73,6 +73,7 @@ def test_a_run_is_one_nested_trace_across_revisions_and_processes(traced):
 
     (root,) = traced.named("signoff desk")
     assert {span["trace_id"] for span in traced.spans.values()} == {root["id"]}
+    assert traced.projects == {root["session_name"]}
     assert {traced.path(span)[0] for span in traced.spans.values()} == {"signoff desk"}
     assert {metadata(span, "run")[0] for span in traced.spans.values()} == {run.id}
     assert len(traced.posts) == len(set(traced.posts))

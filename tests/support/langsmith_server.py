@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class LangSmithServer:
     def __init__(self):
         self.requests, self.bodies, self.posts = [], [], []
-        self.spans = defaultdict(dict)
+        self.spans, self.projects = defaultdict(dict), set()
         self.status, outer = 200, self
 
         class Handler(BaseHTTPRequestHandler):
@@ -46,6 +46,8 @@ class LangSmithServer:
                 verb, id, *field = part.get_param("name", header="Content-Disposition").split(".")
                 value = json.loads(part.get_payload(decode=True))
                 self.spans[id] |= {field[0]: value} if field else {k: v for k, v in value.items() if v is not None}
+                if not field:
+                    self.projects.add(value.get("session_name"))
                 self.posts += [id] if verb == "post" and not field else []
 
     def named(self, name):

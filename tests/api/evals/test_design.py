@@ -63,6 +63,13 @@ def test_a_built_in_team_is_refused_by_name():
         Design({"team": "research", "cases": numbered(1)})
 
 
+def test_expected_words_stay_as_they_were_typed(tmp_path):
+    file = write(tmp_path, PIPELINE, {})
+    file.write_text("team: team.yaml\ncases:\n  a: {contains: [1.10, true], excludes: 007, answers: {price: 12.50}}\n")
+    case = Design(file).suite.cases["a"]
+    assert (case.contains, case.excludes, case.answers) == (["1.10", "true"], ["007"], {"price": "12.50"})
+
+
 GATED = PIPELINE | {"tasks": PIPELINE["tasks"] | {"draft": {"agent": "drafter", "approve": True}}}
 
 
