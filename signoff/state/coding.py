@@ -1,11 +1,11 @@
 """What a planner proposes, what a coder is asked, what it says of its work, and what a reviewer says of that."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import Field
 
-from signoff.state.contract import Contract
+from signoff.state.contract import Contract, pretty
 
 
 def sections(texts: Mapping[str, str]) -> str:
@@ -51,6 +51,24 @@ class Assignment(Contract):
     inputs: dict[str, Any] = {}
     needs: dict[str, Any] = {}
     attempt: int = 1
+
+    def prompt(self, answers: Sequence[Mapping[str, str]], *, has_draft: bool = False) -> str:
+        """In prose, for a model or a coding tool."""
+        if has_draft:
+            checkout = "Your checkout holds your last accepted edits, on top of the others' work. Go on from them."
+        else:
+            checkout = "None of your earlier edits are in this checkout. Do the whole task again."
+        sent_back = [*self.feedback, checkout] if self.feedback else []
+        return sections(
+            {
+                "Your task": self.goal,
+                "Inputs": pretty(self.inputs) if self.inputs else "",
+                "Paths that you may write": "\n".join(f"- {path}" for path in self.paths),
+                "Why your earlier work was sent back": "\n\n".join(sent_back),
+                "Answers from the person": "\n".join(f"{each['question']}\n{each['answer']}" for each in answers),
+                "Context": self.context,
+            }
+        )
 
 
 class Notes(Contract):

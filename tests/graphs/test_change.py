@@ -278,7 +278,7 @@ def test_each_and_the_tests_start_in_the_subfolder_unless_they_fit_only_the_root
     assert "`ls a.py` in pkg/ gave" in notes(project.then(project.client.revise("last", {"branch": "other"})))
 
 
-def test_work_that_git_would_not_take_as_it_is_gets_a_word(tmp_path):
+def test_the_usual_surprises_are_explained(tmp_path):
     project = Project(tmp_path, {".gitignore": "lib/\n*.log\n", ".gitattributes": "*.bin filter=lfs\n"})
     tasks = {
         "lost": {"paths": ["lib/new.py"], "do": "put('lib/new.py'); put('debug.log')"},
@@ -286,6 +286,9 @@ def test_work_that_git_would_not_take_as_it_is_gets_a_word(tmp_path):
     }
     run = project.start(project.fields(tasks, test=None))
     assert "in a submodule: lib/." in run.content and "--exit-zero" in run.gaps[0]
+    write(project.repo, {"rules.sed": "s/a/b/"})
+    run = project.start({"goal": "Go", "repo": str(project.repo), "worker": "sed -f rules.sed", "retries": 0})
+    assert "rules.sed is not committed" in run.gaps[0] and "--exit-zero" not in run.gaps[0]
     run = project.start(project.fields({"lost": tasks["lost"], "big": "big.bin"}, test=None))
     assert "in a submodule: lib/." in notes(run) and "git filter (lfs): big.bin" in notes(run)
 

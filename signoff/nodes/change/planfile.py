@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import model_validator
 
-from signoff.agents.coder import find_command
+from signoff.agents.coder_command import find_command
 from signoff.nodes.change import plans
 from signoff.nodes.change.request import Request
 from signoff.nodes.team import flow, inputs, loading, resolve

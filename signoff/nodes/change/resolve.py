@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from signoff.agents.coder import find_command
+from signoff.agents.coder_command import find_command
 from signoff.agents.workshop import starting_folder
 from signoff.nodes.change import plans
 from signoff.nodes.change.request import Request
@@ -36,8 +36,9 @@ async def resolve(request: Request, options: Options) -> Request:
     if request.each is not None and repo in here.parents:
         request.each = await _from_folder(request, globs.check(request.each), here.relative_to(repo).as_posix())
     steps = await _steps(request, options)
-    if not options.model and (idle := [s.id for s in steps if not (s.coder.command or s.coder.model)]):
-        raise BadInput(f"Nobody can do task '{idle[0]}'. Name a command with --worker CMD, or add --model NAME.")
+    for step in steps:
+        if not (step.coder.command or step.coder.model or options.model):
+            raise BadInput(f"Nobody can do task '{step.id}'. Name a command with --worker CMD, or add --model NAME.")
     return request.model_copy(update={"steps": steps})
 
 

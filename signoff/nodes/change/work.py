@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from signoff.agents.coder import run_command, write_code
+from signoff.agents.coder import write_code
+from signoff.agents.coder_command import run_command
 from signoff.agents.job import Job
 from signoff.agents.workshop import Workshop
 from signoff.nodes.change import plans

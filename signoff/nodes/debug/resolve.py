@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from signoff.agents.coder import find_command
+from signoff.agents.coder_command import find_command
 from signoff.agents.workshop import starting_folder
 from signoff.nodes.debug.request import Request
 from signoff.state.debug import Failure
