@@ -8,7 +8,7 @@ from pathlib import PurePath
 from signoff.agents.job import Job
 from signoff.nodes.research.gist import gist
 from signoff.nodes.research.sources import index_folder, library
-from signoff.state.documents import Page
+from signoff.state.documents import Document, Page
 from signoff.state.research import Assignment, Evidence, Reading, Source
 from signoff.tools.documents.quotes import cite
 from signoff.tools.process import in_thread
@@ -19,6 +19,8 @@ from signoff.tools.retrieval.search import search
 QUOTES, MOST_QUOTES = 3, 8
 WORTH_SHOWING = 0.1
 """The least confidence at which a runner-up is still quoted."""
+_PAGE_NUMBER = re.compile(r"(?<=[.。])\s*\n\d{1,3}\s*\Z")
+"""After a full stop only, since a table may end in a number too."""
 _PLAIN_HEADING = re.compile(r"[\d. ]*[A-Z][A-Z &/'-]{2,50}\n\n|第[^\s条章节]{1,6}[条章节][^\n，。；]{0,20}\n")
 """How a text file, which cannot mark its headings, sets them."""
 
@@ -31,12 +33,25 @@ def passages(
     evidence = []
     for hit in search(list(documents.values()), query, cache=index_folder(job), subject=subject, limit=limit).passages:
         if hit.confidence >= least:
-            page = documents[hit.document].pages[hit.page_index]
-            heading, start = _below_heading(page, hit.start, hit.end)
+            document = documents[hit.document]
+            page = document.pages[hit.page_index]
+            start, end = _inside_margins(document, page, hit.start, hit.end)
+            heading, start = _below_heading(page, start, end)
             source = next(source for source in sources if source.document == hit.document)
-            found = cite(source, page, start, hit.end)
+            found = cite(source, page, start, end)
             evidence.append(found.model_copy(update={"weak": not hit.found, "heading": found.heading or heading}))
     return evidence
+
+
+def _inside_margins(document: Document, page: Page, start: int, end: int) -> tuple[int, int]:
+    """A quote from a PDF need not begin with the header that many pages have, nor end with the page's number."""
+    header = page.text[: page.text.find("\n") + 1]
+    is_running = sum(other.text.startswith(header) for other in document.pages) > max(3, len(document.pages) / 4)
+    top = len(header) if page.number and is_running else 0
+    folio = page.number and _PAGE_NUMBER.search(page.text, start)
+    bottom = folio.start() if folio else end
+    inside = max(start, top), min(end, bottom)
+    return inside if page.text[slice(*inside)].strip() else (start, end)
 
 
 def _below_heading(page: Page, start: int, end: int) -> tuple[str | None, int]:

@@ -55,7 +55,7 @@ def spans(document: Document) -> list[Span]:
     found = []
     for index, page in enumerate(document.pages):
         if document.format == "table":
-            names = [*(heading.text for heading in page.headings[:1]), *_top_lines(page)[:1]]
+            names = [*(heading.text for heading in page.headings[:1]), _column_heads(page)]
             sections = [_Section(0, tuple(name[:MAX_QUOTE] for name in names))]
         elif page.headings and document.format != "pdf":
             sections = [_Section(0, ()), *_marked_sections(page)]
@@ -94,6 +94,11 @@ def _running_lines(document: Document) -> set[str]:
     """Page headers, which repeat too often to say what one page is about."""
     tops = Counter(line for page in document.pages for line in {_plain(top) for top in _top_lines(page)})
     return {line for line, count in tops.items() if count > max(3, len(document.pages) / 10)}
+
+
+def _column_heads(page: Page) -> str:
+    """The first of the widest rows at the top. Narrower ones above it are a title or notes."""
+    return max(page.text.split("\n", 10)[:10], key=lambda row: row.count(" | "))
 
 
 def _top_lines(page: Page) -> list[str]:

@@ -225,6 +225,12 @@ def test_a_text_files_heading_is_cited_and_not_quoted(tmp_path):
     assert (best["heading"], best["quote"]) == ("REFUNDS", SENTENCE)
 
 
+def test_a_quote_leaves_out_a_pdfs_running_header_and_page_number(tmp_path):
+    bodies = [*(f"Garden {number} has a fine view." for number in range(4)), SENTENCE]
+    files = save(tmp_path, a_pdf=pdf(*(f"Acme terms\n{body}\n{number}" for number, body in enumerate(bodies, 1))))
+    assert research(sources=files, question=REFUND).result["cells"][0]["evidence"][0]["quote"] == SENTENCE
+
+
 def test_many_bad_files_make_one_short_gap_and_are_each_named_once_more(tmp_path):
     files = save(tmp_path, **{f"bad{number}_pdf": b"" for number in range(9)})
     run = research(subjects={"A": files}, asks=[REFUND, "Is there a garden?"])

@@ -11,6 +11,7 @@ from signoff.state.errors import BadInput
 from signoff.tools.documents import formats, tables
 from signoff.tools.documents.parse import parse
 from signoff.tools.documents.stated import stated_date, stated_version
+from signoff.tools.retrieval.layout import spans
 from tests.support.documents import IMAGE, pdf, xlsx
 
 SENTENCE = "Refunds are given within 30 days of the purchase."
@@ -105,6 +106,11 @@ def test_a_table_reads_alike_from_csv_and_xlsx():
     text = parse(b"sep=;\r\nPlan;Seats\r\n\r\nPro, yearly;5\r\n", "a.csv")
     assert book.pages[0].text == text.pages[0].text == "Plan | Seats\nPro, yearly | 5"
     assert [page.headings[0].text for page in book.pages] == ["Plans", "Notes"]
+
+
+def test_a_title_above_a_table_is_not_taken_for_its_column_heads():
+    sheet = parse(b"Our offer\nExported,May\nPlan,Seats,Price\nPro,5,12\n", "a.csv")
+    assert {span.headings for span in spans(sheet)} == {("Plan | Seats | Price",)}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
