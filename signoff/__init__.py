@@ -23,8 +23,15 @@ if TYPE_CHECKING:
     from signoff.state.errors import SignoffError as SignoffError
     from signoff.state.tasks import Report as Report
     from signoff.state.teamfile import Agent as Agent
+    from signoff.state.teamfile import Budget as Budget
+    from signoff.state.teamfile import Input as Input
+    from signoff.state.teamfile import Planning as Planning
+    from signoff.state.teamfile import Publish as Publish
+    from signoff.state.teamfile import Repeat as Repeat
+    from signoff.state.teamfile import RunLimits as RunLimits
     from signoff.state.teamfile import Step as Step
     from signoff.state.teamfile import Team as Team
+    from signoff.state.teamfile import Vote as Vote
 else:  # hidden from type checkers, so that they still refuse a misspelt name
     _HOMES = {
         "agents.assignment": ["Assignment"],
@@ -35,7 +42,18 @@ else:  # hidden from type checkers, so that they still refuse a misspelt name
         "api.library": ["change", "check", "debug", "get", "research", "run", "runs"],
         "state.errors": ["BadInput", "SignoffError"],
         "state.tasks": ["Report"],
-        "state.teamfile": ["Agent", "Step", "Team"],
+        "state.teamfile": [
+            "Agent",
+            "Budget",
+            "Input",
+            "Planning",
+            "Publish",
+            "Repeat",
+            "RunLimits",
+            "Step",
+            "Team",
+            "Vote",
+        ],
     }
     __all__ = sorted(name for names in _HOMES.values() for name in names)
 

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 from signoff.agents.job import Job
 from signoff.state.contract import Contract, pretty
 from signoff.state.errors import explain
-from signoff.state.tasks import Report
+from signoff.state.tasks import Cause, Report
 
 STATUSES = ("completed", "partial", "blocked", "failed")
 
@@ -94,6 +94,8 @@ def _report_fields(given: dict[str, Any]) -> dict[str, Any]:
         fields.setdefault("questions", others.pop("question"))
     if others and "output" not in given:
         fields["output"] = others
+    if fields.get("cause", "transient") not in get_args(Cause):
+        fields.setdefault("error", fields.pop("cause"))
     if given["status"] == "failed" and fields.get("output") and not fields.get("error"):
         fields["error"] = fields["output"]
     if "error" in fields:
@@ -127,8 +129,13 @@ def _final_json(text: str) -> Any:
     last_block = text[max(text.rfind("\n{"), text.rfind("\n[")) + 1 :]
     for candidate in (text, last_block, last_line):
         with suppress(ValueError, RecursionError):
-            return json.loads(candidate)
+            return _mended(json.loads(candidate))
     raise ValueError("no JSON")
+
+
+def _mended(value: Any) -> Any:
+    """JavaScript prints half a character where it has cut a text short, and that cannot be stored."""
+    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
 def _is_report(value: Any) -> bool:

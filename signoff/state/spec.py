@@ -1,13 +1,12 @@
 """The base of what users write by hand, whose errors say where they are and what was meant."""
 
-import os
 import re
-import shlex
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, TypeAdapter, WithJsonSchema, model_validator
 from pydantic_core import PydanticCustomError
 
+from signoff.state.commands import shell_words
 from signoff.state.contract import Contract
 from signoff.state.errors import nearest
 from signoff.state.live import is_live
@@ -103,12 +102,8 @@ def _split(command: str) -> list[str]:
     """A string is split before its templates are filled, so a value stays one argument whatever it holds."""
     if len(command) > MAX_COMMAND or "\0" in command:
         raise fault(f"The limit of a command is {MAX_COMMAND:,} characters, none of them NUL. Put it in a script.")
-    lexer = shlex.shlex(_TEMPLATE.sub("\0", command), posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    if os.name == "nt":
-        lexer.escape = ""  # a backslash is part of a path
     try:
-        words = list(lexer)
+        words = shell_words(_TEMPLATE.sub("\0", command))
     except ValueError as error:
         raise fault(f"Cannot split this command: {error}. Check its quotes, or write it as a list.") from None
     templates = iter(_TEMPLATE.findall(command))
@@ -120,9 +115,11 @@ def _command_or_function(check: Any) -> Any:
 
 
 def _json_schema(value: Any) -> Any:
-    if isinstance(value, type) and issubclass(value, BaseModel):
-        return value.model_json_schema()
-    has_fields = isinstance(value, dict) and value.keys() & {"properties", "required"}
+    if isinstance(value, type) or get_origin(value):
+        return TypeAdapter(value).json_schema()
+    if not isinstance(value, dict):
+        raise fault("This must be a JSON Schema, as in {type: string}.")
+    has_fields = value.keys() & {"properties", "required"}
     return {"type": "object"} | value if has_fields else value  # with no type, any text would fit
 
 
@@ -149,7 +146,7 @@ Command = Annotated[list[str], BeforeValidator(_words), _WORDS]
 Check = Annotated[Any, BeforeValidator(_command_or_function), _WORDS]
 """A command, or in Python a function."""
 Names = Annotated[list[str], OneOrMany, AfterValidator(lambda names: list(dict.fromkeys(names))), _WORDS]
-Schema = Annotated[dict[str, Any], BeforeValidator(_json_schema)]
-"""A JSON Schema, or in Python a pydantic class."""
+Schema = Annotated[Any, BeforeValidator(_json_schema), WithJsonSchema({"type": "object"})]
+"""A JSON Schema, or in Python any type that pydantic knows."""
 Reference = Annotated[Any, WithJsonSchema({"type": "string"})]
 """In a file, `path.py:name` or `module:name`. In Python, the object itself."""

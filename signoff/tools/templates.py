@@ -15,7 +15,7 @@ NO = ("", "false", "no", "0", "null", "none", "[]", "{}")
 """What a command prints, or a person answers, to mean that a condition does not hold."""
 REWORDED = {
     "'dict object' has no attribute": "there is no",
-    "'str object' has no attribute": "this is text, with no field",
+    "'str object' has no attribute": "this is text, not JSON alone, so it has no field",
     "'None' has no attribute": "this is null, with no field",
 }
 

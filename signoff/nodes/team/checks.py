@@ -1,9 +1,10 @@
 """What stands between a worker's "completed" and the runtime's `verified`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from signoff.agents import python
 from signoff.agents.assignment import json_in
@@ -66,15 +67,22 @@ async def _of_own_check(job: Job, site: Site, report: Report) -> str | None:
     if check is None:
         return None
     if isinstance(check, str):
-        verdict = await python.call(python.load(check, site.folder), report.output)
-        if verdict is False:
-            return "Its check returned False."
-        return verdict if isinstance(verdict, str) and verdict else None
+        return await _of_function(python.load(check, site.folder), report.output)
     command = job.task.config.get("check") or templates.texts(check, site.variables(job.needs))
     result = report.plain() | {"task_id": job.task.id, "inputs": job.task.inputs, "needs": job.needs}
     done = await process.run(command, cwd=site.folder, stdin=json.dumps(result).encode())
     job.log("tool", name="check", command=command, exit=done.code, reply=done.tail())
     return None if done.code == 0 else f"Its check exited with {done.code}. {done.tail(1000)}".strip()
+
+
+async def _of_function(check: Callable[[Any], Any], output: Any) -> str | None:
+    try:
+        verdict = await python.call(check, output)
+    except AssertionError as error:
+        return str(error) or "An assertion in its check failed."
+    if verdict in (None, True, ""):
+        return None
+    return verdict if isinstance(verdict, str) else f"Its check returned {verdict!r}, not None or True."
 
 
 async def _of_quote(job: Job, folder: Path, evidence: Evidence) -> str | None:

@@ -30,6 +30,8 @@ def check(team: Team, file: YamlFile | None, above: tuple[Path, ...] = ()) -> Te
     try:
         team = _completed(team, file.path if file else None, above)
         validation.check(team)
+        if file:
+            validation.check_keywords(team)
     except Mistake as mistake:
         message, place = str(mistake), mistake.place
         raise BadInput(file.explain(message, place) if file else f"{'.'.join(map(str, place))}: {message}") from None

@@ -57,6 +57,13 @@ def check(team: Team) -> None:
             _check_publish(team, team.publish)
 
 
+def check_keywords(team: Team) -> None:
+    """For a file only: a schema that pydantic made may hold keywords of its own."""
+    for place, step in team.steps():
+        with at(*place, "output"):
+            schemas.check_keywords(step.output)
+
+
 def _check_tool(tool: ToolSpec) -> None:
     _check_templates(tool, {"args": set(tool.parameters)}, "command")
     for name, schema in tool.parameters.items():
@@ -198,7 +205,6 @@ def _check_step(team: Team, step: Step, variables: Variables) -> None:
     if step.output is not None:
         with at("output"):
             schemas.check(step.output)
-            schemas.check_keywords(step.output)
     if step.tasks is not None:
         _check_group(team, step.tasks, variables)
     if inner := team.inner(step):

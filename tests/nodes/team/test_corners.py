@@ -89,11 +89,15 @@ def test_a_report_is_read_as_commands_really_print_it(desk):
             "indented": prints('starting\n{\n  "status": "failed",\n  "error": {"code": 7}\n}'),
             "reason": says(status="failed", output="no disk"),
             "fields": says(status="completed", total=2),
+            "cause": says(status="failed", cause="disk full"),
+            "cut": says(status="completed", output="a\ud83d"),
+            "logged": prints("[info] counting\r\n[\r\n  1\r\n]\r") | {"output": {"type": "array"}},
             "deep": prints('{"status": "completed", "output": ' + "[" * 300 + "]" * 300 + "}"),
         }
     )
     errors = {task.id: task.error for task in run.tasks}
-    assert run.result["outputs"] == {"fields": {"total": 2}}
+    assert run.result["outputs"] == {"fields": {"total": 2}, "cut": "a?", "logged": [1]}
+    assert errors["cause"] == "disk full"
     assert '"code": 7' in errors["indented"] and errors["reason"] == "no disk" and "JSON" in errors["deep"]
 
 

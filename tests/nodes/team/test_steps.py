@@ -251,6 +251,17 @@ def test_a_graphs_model_calls_are_priced_and_stop_at_the_limit_on_cost(desk):
     assert run.budget["cost"].used > 2e-6 and "dollars" in run.tasks[1].error
 
 
+def test_a_python_type_is_a_schema_and_only_a_clear_yes_passes_a_check(desk):
+    def asserts(output):
+        assert len(output) > 5, "too few"
+
+    checks = {"none": lambda _: None, "true": bool, "zero": lambda output: output.count(9), "asserts": asserts}
+    tasks = {name: Step(value=[1], output=list[int], check=check) for name, check in checks.items()}
+    team = Team(tasks=tasks | {"typed": Step(value=[1], output=list[str])})
+    run = desk.then(desk.client.create("team", {"team": team}))
+    assert set(run.result["outputs"]) == {"none", "true"} and "too few" in run.tasks[3].error
+
+
 def test_a_function_of_another_process_waits_until_the_team_is_defined_again(desk, monkeypatch):
     def define():
         agents = {f"f{n}": Agent(function=lambda task, n=n: n) for n in (1, 2)}
