@@ -13,7 +13,7 @@ HEIGHT, GAP_X, GAP_Y = 44, 44, 8
 LETTER, MARGINS, LONGEST_LABEL = 7, 44, 64
 """A box is as wide as its column's longest label: so many pixels a character, and at most so many characters."""
 WIDE = 1600
-"""Pixels. A narrower graph shrinks to fit its page, and a wider one scrolls."""
+"""Pixels. In the inbox, a narrower graph shrinks to fit the page, and a wider one scrolls."""
 LONGEST_PAUSE = 5
 """Seconds. A longer stretch in which nothing ran, such as a wait for a person, is cut from the timeline."""
 THINNEST_BAR = 0.6
