@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from anthropic import AsyncAnthropic
 from langchain_anthropic import ChatAnthropic
 from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
@@ -249,7 +250,11 @@ async def test_any_langchain_model_can_be_brought(home):
         assert desk.used()["calls"] == 1 and desk.used()["tokens"] > 0
 
 
-@pytest.mark.parametrize("kind", [ChatOpenAI, ChatAnthropic])
+def claude_with_its_own_client(model, **options):
+    return ChatAnthropic(model=model, async_client=AsyncAnthropic(**options), **options)
+
+
+@pytest.mark.parametrize("kind", [ChatOpenAI, ChatAnthropic, claude_with_its_own_client])
 async def test_a_brought_client_makes_no_retries_of_its_own(home, kind):
     async with serving(home, ["Hello.", *[error(500)] * REQUESTS]) as (server, desk):
         model = kind(model="scripted", api_key="none", base_url=server.url if kind is ChatOpenAI else server.root)

@@ -257,8 +257,11 @@ async def test_keys_reach_no_error_ledger_or_checkpoint(home, monkeypatch):
     assert b"the service uses" in stored and KEY.encode() not in stored
 
 
-async def test_ollama_is_not_sent_openais_key(home, monkeypatch):
+@pytest.mark.parametrize(("provider", "key"), [("ollama", "none"), ("openrouter", "its-own")])
+async def test_a_provider_is_sent_only_its_own_key(home, monkeypatch, provider, key):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    async with serving(home, ["Hello."], model="ollama:qwen3:8b") as (server, desk):
+    monkeypatch.setenv("OPENROUTER_API_KEY", "its-own")
+    async with serving(home, ["Hello."], model=f"{provider}:qwen3:8b") as (server, desk):
         await talk(desk.job())
-    assert server.requests[0].body["model"] == "qwen3:8b" and KEY not in str(server.requests[0].headers)
+    [request] = server.requests
+    assert (request.body["model"], request.headers["authorization"]) == ("qwen3:8b", f"Bearer {key}")

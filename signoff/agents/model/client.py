@@ -1,5 +1,7 @@
 """A provider's client, set up so that one call is one request."""
 
+import logging
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -58,7 +60,8 @@ def adopt(model: BaseChatModel) -> Client:
 
 def connect(model: str, base_url: str | None) -> Client:
     spec = check_model(model, base_url)
-    build = {"openai": _openai, "ollama": _openai, "anthropic": _anthropic}.get(spec.provider, _other)
+    speaks_openai = spec.provider == "openai" or PROVIDERS[spec.provider].address
+    build = _openai if speaks_openai else _anthropic if spec.provider == "anthropic" else _other
     try:
         return Client(build(spec, _options(spec)), spec)
     except ValidationError as error:  # its text quotes the input, with a part of the key
@@ -69,7 +72,7 @@ def connect(model: str, base_url: str | None) -> Client:
 
 
 def _options(spec: ModelSpec) -> dict[str, Any]:
-    options: dict[str, Any] = {"timeout": request_timeout()}
+    options: dict[str, Any] = {"timeout": math.ceil(request_timeout())}  # some take only whole seconds
     if spec.base_url:
         options["base_url"] = spec.base_url
     if variable := PROVIDERS[spec.provider].key:
@@ -97,10 +100,10 @@ def _past_the_proxy(spec: ModelSpec) -> dict[str, Any]:
     """The client would send even a request for this machine to the system's proxy."""
     from openai import DefaultAsyncHttpxClient
 
-    address = urlsplit(spec.base_url or "")
-    if address.hostname not in ("localhost", "127.0.0.1", "::1") or not getproxies():
+    if not (spec.is_local and getproxies()):
         return {}
-    return {"http_async_client": DefaultAsyncHttpxClient(mounts={f"all://{address.netloc}": None})}
+    server = urlsplit(spec.base_url or "").netloc
+    return {"http_async_client": DefaultAsyncHttpxClient(mounts={f"all://{server}": None})}
 
 
 def _anthropic(spec: ModelSpec, options: dict[str, Any]) -> BaseChatModel:
@@ -117,6 +120,9 @@ def _anthropic(spec: ModelSpec, options: dict[str, Any]) -> BaseChatModel:
 
 
 def _other(spec: ModelSpec, options: dict[str, Any]) -> BaseChatModel:
+    if spec.provider == "google_genai":
+        options["max_retries"] = 1  # it counts attempts, and may take 0 for its default
+        logging.getLogger("langchain_google_genai._function_utils").setLevel(logging.ERROR)  # warns at every request
     model: BaseChatModel = init_chat_model(spec.name, model_provider=spec.provider, **options)
     return model
 
@@ -130,8 +136,8 @@ def _without_retries(model: BaseChatModel) -> BaseChatModel:
     if openai := getattr(model, "root_async_client", None):
         openai = openai.with_options(max_retries=0)
         changes |= {"root_async_client": openai, "async_client": openai.chat.completions}
-    elif hasattr(own := getattr(model, "async_client", None), "with_options"):
-        changes["async_client"] = own.with_options(max_retries=0)  # type: ignore[union-attr]
+    elif (anthropic := getattr(model, "async_client", None)) and hasattr(anthropic, "with_options"):
+        changes["async_client"] = anthropic.with_options(max_retries=0)
     copy = model.model_copy(update=changes)
     for cached in vars(copy).keys() - fields.keys():  # Anthropic's client is built on first use, and kept
         del vars(copy)[cached]

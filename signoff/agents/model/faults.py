@@ -36,9 +36,7 @@ class Fault:
         self.error, self.spec = error, client.spec
         self.body = _body(error)
         self.said = " ".join(without_keys(_message(error, self.body), client.keys).split())[:400].rstrip(".")
-        response = getattr(error, "response", None)
-        self.headers: Mapping[str, str] = getattr(response, "headers", None) or {}
-        self.http_status = _error_code(getattr(error, "status_code", None) or getattr(response, "status_code", None))
+        self.http_status, self.headers = _response(error)
         self.status = self.http_status or _error_code(self.body.get("code"))  # a gateway may put it inside a 200
 
     def explained(self) -> ModelFailed:
@@ -69,7 +67,7 @@ class Fault:
             return max(0, float(self.headers["retry-after"]))
         with suppress(KeyError, ValueError):
             return max(0, parsedate_to_datetime(self.headers["retry-after"]).timestamp() - time.time())
-        return float(found[1]) if (found := _WAIT.search(str(self.body))) else 0
+        return float(found[1]) if (found := _WAIT.search(str(self.body or self.error))) else 0
 
     @property
     def _overflowed(self) -> bool:
@@ -103,9 +101,9 @@ class Fault:
         if self._never_connected:
             *_, root = _causes(self.error)
             reason = without_keys(str(root)) or type(root).__name__
-            if spec.base_url:
-                return f"Cannot reach {spec} at {spec.base_url} ({reason}). Is the server running?"
-            return f"Cannot reach {spec} ({reason}). Check the network, and any HTTPS_PROXY or SSL_CERT_FILE."
+            where = f" at {spec.base_url}" if spec.base_url else ""
+            advice = "Is the server running?" if spec.is_local else "Check the network, HTTPS_PROXY and SSL_CERT_FILE."
+            return f"Cannot reach {spec}{where} ({reason}). {advice}"
         if "Timeout" in kind:
             return f"{spec} did not answer in {request_timeout():g} s. SIGNOFF_MODEL_TIMEOUT sets that limit."
         return f"{spec} gave no usable reply ({kind}: {self.said})."
@@ -115,6 +113,18 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
         error = error.__cause__
+
+
+def _response(error: Exception) -> tuple[int | None, Mapping[str, str]]:
+    """The status and headers of the server's refusal, wherever the client keeps them."""
+    for cause in _causes(error):
+        response = getattr(cause, "response", None)
+        if isinstance(response, dict):  # boto's
+            facts = response.get("ResponseMetadata", {})
+            return _error_code(facts.get("HTTPStatusCode")), facts.get("HTTPHeaders", {})
+        if status := _error_code(getattr(response, "status_code", None)) or _error_code(getattr(cause, "code", None)):
+            return status, getattr(response, "headers", None) or {}
+    return None, {}
 
 
 def _error_code(code: object) -> int | None:

@@ -15,31 +15,32 @@ from signoff.state.runs import Options
 from signoff.tools.urls import is_web_address
 
 DEFAULT_TIMEOUT = 600.0
-_OLLAMA = "http://localhost:11434/v1"
 _SPEC = re.compile(r"(?P<provider>[\w-]+):(?P<name>\S+?)(?:@(?P<read>\d*\.?\d+)/(?P<write>\d*\.?\d+))?")
 
 
 class Provider(NamedTuple):
-    package: str
-    key: str | None = None  # the environment variable that must be set, where there is no other way to sign in
+    key: str | None = None
+    """The environment variable that must be set, where there is no other way to sign in."""
+    address: str | None = None
+    """Of its OpenAI-compatible API, which needs no package of its own."""
+    package: str = "langchain_openai"
 
 
 PROVIDERS = {
-    "openai": Provider("langchain_openai", "OPENAI_API_KEY"),
-    "ollama": Provider("langchain_openai"),
-    "azure_openai": Provider("langchain_openai"),
-    "anthropic": Provider("langchain_anthropic", "ANTHROPIC_API_KEY"),
-    "bedrock_converse": Provider("langchain_aws"),
-    "cohere": Provider("langchain_cohere", "COHERE_API_KEY"),
-    "deepseek": Provider("langchain_deepseek", "DEEPSEEK_API_KEY"),
-    "fireworks": Provider("langchain_fireworks", "FIREWORKS_API_KEY"),
-    "google_genai": Provider("langchain_google_genai"),
-    "google_vertexai": Provider("langchain_google_vertexai"),
-    "groq": Provider("langchain_groq", "GROQ_API_KEY"),
-    "mistralai": Provider("langchain_mistralai", "MISTRAL_API_KEY"),
-    "openrouter": Provider("langchain_openrouter", "OPENROUTER_API_KEY"),
-    "together": Provider("langchain_together", "TOGETHER_API_KEY"),
-    "xai": Provider("langchain_xai", "XAI_API_KEY"),
+    "openai": Provider("OPENAI_API_KEY"),
+    "anthropic": Provider("ANTHROPIC_API_KEY", package="langchain_anthropic"),
+    "ollama": Provider(address="http://localhost:11434/v1"),
+    "deepseek": Provider("DEEPSEEK_API_KEY", "https://api.deepseek.com/v1"),
+    "fireworks": Provider("FIREWORKS_API_KEY", "https://api.fireworks.ai/inference/v1"),
+    "groq": Provider("GROQ_API_KEY", "https://api.groq.com/openai/v1"),
+    "openrouter": Provider("OPENROUTER_API_KEY", "https://openrouter.ai/api/v1"),
+    "together": Provider("TOGETHER_API_KEY", "https://api.together.xyz/v1"),
+    "xai": Provider("XAI_API_KEY", "https://api.x.ai/v1"),
+    "azure_openai": Provider(),
+    "bedrock_converse": Provider(package="langchain_aws"),
+    "google_genai": Provider(package="langchain_google_genai"),
+    "google_vertexai": Provider(package="langchain_google_vertexai"),
+    "mistralai": Provider("MISTRAL_API_KEY", package="langchain_mistralai"),
 }
 
 
@@ -49,6 +50,10 @@ class ModelSpec:
     name: str
     base_url: str | None = None
     rates: tuple[float, float] | None = None  # dollars per million tokens read and written, as the user gave them
+
+    @property
+    def is_local(self) -> bool:
+        return urlsplit(self.base_url or "").hostname in ("localhost", "127.0.0.1", "::1")
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"
@@ -93,21 +98,21 @@ def parse_model(model: str, base_url: str | None = None) -> ModelSpec:
     if base_url:
         _check_url(base_url)
     rates = (float(match["read"]), float(match["write"])) if match["read"] else None
-    return ModelSpec(provider, match["name"], base_url or (_OLLAMA if provider == "ollama" else None), rates)
+    return ModelSpec(provider, match["name"], base_url or PROVIDERS[provider].address, rates)
 
 
 def check_model(model: str, base_url: str | None = None, *, priced: bool = False) -> ModelSpec:
     """Refuse a model that cannot work, before a run starts. `priced` says that the run has a cost limit."""
+    if not base_url and parse_model(model).provider == "openai":
+        base_url = os.environ.get("OPENAI_BASE_URL")
     spec = parse_model(model, base_url)
-    if spec.provider == "openai" and not base_url:
-        spec = parse_model(model, os.environ.get("OPENAI_BASE_URL"))
-    package, key = PROVIDERS[spec.provider]
+    key, _, package = PROVIDERS[spec.provider]
     if spec.provider == "anthropic" and not find_spec(package):
         with needs_extra("anthropic"):
             raise ImportError(name=package)
     if not find_spec(package):
         raise BadInput(f"{spec} needs its LangChain package. Run: pip install {package.replace('_', '-')}")
-    if key and not spec.base_url and not os.environ.get(key, "").strip():
+    if key and not base_url and not os.environ.get(key, "").strip():
         raise BadInput(f"{spec} needs a key. Set {key}, or add --base-url for a server of your own.")
     if priced:
         spec.require_price()
