@@ -8,7 +8,8 @@ from signoff.tools.reports.layout import line, unwrap
 from signoff.tools.retrieval.layout import sentences
 from signoff.tools.retrieval.terms import terms
 
-_HEADING = re.compile(r"[^.?!:;|。？！：；，]{1,60}(?<![\d%)])")
+_HEADING = re.compile(r"(?![-•] )#* ?(?:(?:\w+ )?\d[\d.]*\W+)?[^\d.?!:;|。？！：；，]{1,60}")
+"""A short line that is no list item, and has no punctuation or figure but its own number."""
 _ASKS_FOR_FIGURE = re.compile(r"\bhow (many|much|long|often)\b|\bwhen\b|多少|多久|几|何时|哪年|什么时候", re.IGNORECASE)
 _AMOUNT = re.compile(r"[$€£¥] ?\d|\d ?%")
 

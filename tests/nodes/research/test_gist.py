@@ -15,6 +15,18 @@ SHEET = (
     [
         ("How many staff?", "STAFF\nStaff matter. We have 90 staff. Of the staff, 12 left.", "", "We have 90 staff."),
         ("Refunds?", "Refunds\nAsk within a month.", "", "Ask within a month."),
+        (
+            "Is there a notice period?",
+            "Note 7: Notice\nNotice period 30 days\nWe like you.",
+            "",
+            "Notice period 30 days",
+        ),
+        (
+            "Single sign-on?",
+            "## 2.1 Single sign-on\n- Single sign-on included\nSee more.",
+            "",
+            "- Single sign-on included",
+        ),
         ("What was the net fee?", "Other fees, net 4 5\nNet fee 7 9\nTax 1 2", "", "Net fee 7 9"),
         ("What is the notice period?", SHEET, "Pro", "Notice period: 60 days (Pro), 90 days (Max)"),
         ("What is the notice period on Pro?", SHEET, "", "Notice period: 60 days (Pro)"),
