@@ -44,6 +44,7 @@ REWORDED = {
     "float_parsing": "This must be a number, with no unit.",
 }
 HINTS = {
+    r"^```": "Remove the Markdown fence around it.",
     r"^ *\t": "Indent with spaces, not tabs.",
     r"\t": "Replace the tab with a space, or put the text in quotes.",
     r"(: |- |[\[,] ?)\{[{%]": "A value that starts with {{ must be in quotes.",
@@ -133,6 +134,8 @@ class YamlFile:
             problem = "it holds a second document, after `---`"
         text = self.text.split("\n")[line][:1000]
         hint = next((hint for pattern, hint in HINTS.items() if re.search(pattern, text)), "")
+        if not hint and re.search(r"^[ \t]*//", self.text, re.MULTILINE):
+            hint = "A comment starts with #, not //."
         return BadInput(f"{self.path}:{line + 1}: This is not YAML: {problem}. {hint}".strip())
 
     def _too_deep(self) -> BadInput:

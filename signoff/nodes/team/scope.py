@@ -1,6 +1,8 @@
 """Where a task stands in its team: its step, its role, and what it inherits from the tasks above it."""
 
 from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 from signoff.agents.context import RunAccess
@@ -75,9 +77,15 @@ class Site:
         self.step = Step.model_validate(task.config["step"])
         self.scope = access.shared(task.config["scope"], Scope)
         self.team = team_at(access, self.scope.path)
-        self.folder = self.team.path()
-        self.role = role_of(self.team, self.step, task.config.get("relayed", False))
         self.loop_variables: dict[str, Any] = self.scope.variables | task.config.get("variables", {})
+
+    @property
+    def folder(self) -> Path:
+        return self.team.path()
+
+    @cached_property
+    def role(self) -> Role:
+        return role_of(self.team, self.step, self.task.config.get("relayed", False))
 
     def variables(self, needs: dict[str, Any]) -> dict[str, Any]:
         """What its templates may read."""

@@ -2,11 +2,11 @@
 
 A task's `config` holds its `step`, its `scope` and its team's `folder`. It may also hold:
 
-| `variables` | The `item` and `index` of an instance |
-| `literal` | Its goal and inputs were written by an agent or filled in already, so they are no templates |
-| `relayed` | It is one turn of a task that is being handed on |
-| `proposes` | Its output is a plan, of at most so many tasks |
-| `permissions` | What it, and every task below it, may call |
+- `variables`: the `item` and `index` of an instance.
+- `literal`: its goal and inputs were written by an agent or filled in already, so they are no templates.
+- `relayed`: it is done by its own agent, as one turn of a task that is being handed on is.
+- `proposes`: its output is a plan, of at most so many tasks.
+- `permissions`: what it, and every task below it, may call.
 """
 
 from typing import Any

@@ -49,6 +49,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         (HEAD + "  a:\n\u3000agent: writer\n", 7, "full-width"),
         (HEAD + "  a: {agent: writer}\npublish:\n  file: a\n  idempotent: true\n", 9, "Only a `webhook`"),
         ("agents:\n  a: {command: x, max_steps: 3}\ntasks: {t: {agent: a}}\n", 2, "Only a model agent"),
+        ('// a note\n{"tasks":\n{}}', 2, "not //"),
         ("name: t\n", 1, "'tasks' is missing"),
         ("- a list\n", 1, "must be a mapping"),
     ],
