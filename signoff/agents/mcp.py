@@ -48,7 +48,9 @@ def tool_name(server: str, name: str, taken: Collection[str] = ()) -> str:
     if _ACCEPTED.fullmatch(plain) and plain.index("__") == len(server) and plain not in taken:
         return plain
     readable = re.sub(r"[^A-Za-z0-9_-]", "_", f"{server[:16]}__{name}")
-    return f"{readable if readable[0].isalpha() else 'mcp_' + readable}"[:55] + f"_{digest([server, name])[:8]}"
+    if not readable[0].isalpha():
+        readable = f"mcp_{readable}"
+    return f"{readable[:55]}_{digest([server, name])[:8]}"
 
 
 @asynccontextmanager
@@ -76,9 +78,10 @@ async def _listing(job: Job, connection: "Connection", server: McpServer) -> lis
     key = digest([job.run.generation, connection.name, server.plain()])
     for event in job.ledger.events.of_kind(job.run.id, "mcp"):
         if event.data["key"] == key:
-            return list(job.ledger.artifacts.json(event.data["tools"]))
+            return list(job.ledger.artifacts.json(event.data["digest"]))
     tools = await connection.tools()
-    job.ledger.events.add(job.run.id, "mcp", job.task.id, server=connection.name, key=key, tools=job.put(tools))
+    listed = {"server": connection.name, "tools": len(tools), "key": key, "digest": job.put(tools)}
+    job.ledger.events.add(job.run.id, "mcp", job.task.id, **listed)
     return tools
 
 

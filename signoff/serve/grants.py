@@ -1,6 +1,8 @@
 """What a remote caller may ask for. A field or option that is not named here is refused."""
 
+import json
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +15,16 @@ from signoff.graphs import registry
 from signoff.ledger.home import home
 from signoff.serve.background import load_team
 from signoff.state.errors import BadInput, explain, nearest
-from signoff.state.request import Flag
+from signoff.state.request import Flag, TeamRequest
 from signoff.state.runs import Options, PauseKind
+from signoff.state.teamfile import Input
 from signoff.tools import git
 from signoff.tools.process import in_thread
 from signoff.tools.urls import is_url
 
 RIGHTS = ("approve", "execute", "network")
 LIMITS = ("max_calls", "max_tokens", "max_cost", "max_tools", "max_tasks", "deadline", "concurrency")
+_FLAG = re.compile(r"--[\w-]+")
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,13 @@ class Grants:
         if not (offered or (kind == "team" and self.teams)):
             return []
         return [name for name, flag in flags.items() if self._has(flag.needs)]
+
+    def help(self, kind: str) -> dict[str, str]:
+        """What each of `fields` means, to a caller that has no command line."""
+        flags = registry.request(kind).flags()
+        fields = {f"--{flag.name or name}".replace("_", "-"): f"`{name}`" for name, flag in flags.items()}
+        texts = {name: flags[name].help for name in self.fields(kind)}
+        return {name: _FLAG.sub(lambda found: fields.get(found[0], found[0]), text) for name, text in texts.items()}
 
     def path(self, text: str | Path) -> Path:
         """The real path, which must lie in a root. The refusal is the same whether or not it exists."""
@@ -129,6 +140,8 @@ class Grants:
                 raise BadInput(f"The team '{kind}' takes no `{name}`. {nearest(name, allowed)}")
             if value is not False:
                 self._require(flags[name].needs, f"`{name}`")
+        if not any(_finds_sources(flags[name]) for name, value in fields.items() if value):
+            fields = fields | self._all_roots(model)
         repos = {name for name, flag in flags.items() if flag.names == "repo"}  # their default is a path too
         try:
             request = model.model_validate(fields).model_dump(mode="json", include={*fields, *repos})
@@ -138,6 +151,13 @@ class Grants:
             return request
         self._require(model.needs, "Starting a team file that the operator did not name with --team")
         return {name: self._confined(flags[name], value) for name, value in request.items()}
+
+    def _all_roots(self, model: type[TeamRequest]) -> dict[str, Any]:
+        """A team that is told of no source reads the roots."""
+        lists = (name for name, field in model.model_fields.items() if field.annotation == list[str])
+        flags = model.flags()
+        name = next((name for name in lists if name in flags and flags[name].names == "sources"), None)
+        return {name: list(map(str, self.roots))} if name and self.roots else {}
 
     def _confined(self, flag: Flag, value: Any) -> Any:
         if flag.names is None:
@@ -180,6 +200,21 @@ class Grants:
                 raise BadInput(f"The option '{name}' takes a number.")
             options[name] = min(ceilings[name], value) if name in ceilings else value
         return options
+
+
+def described(spec: Input) -> str:
+    """An input of a team file, for a caller."""
+    facts = [spec.kind, *(["required"] if spec.is_required else [])]
+    if spec.choices:
+        facts.append(f"one of {json.dumps(spec.choices, ensure_ascii=False)}")
+    if spec.default is not None:
+        facts.append(f"default {json.dumps(spec.default, ensure_ascii=False)}")
+    return f"{spec.description} ({', '.join(facts)})".strip()
+
+
+def _finds_sources(flag: Flag) -> bool:
+    """It names them, or it is a switch to search the web."""
+    return flag.names in ("sources", "grid") or (flag.needs == "network" and not flag.metavar)
 
 
 def _given(fields: Fields) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from signoff.api.client import Client
 from signoff.state.errors import BadInput
 from tests.support import mcp_server as desk
 from tests.support.changes import Project
-from tests.support.cli import signoff, spawn, until
+from tests.support.cli import until
+from tests.support.forks import Fork
 from tests.support.model_server import ModelServer, call, error
 from tests.support.repos import make_repo
 from tests.support.research import REFUND, act, save, terms
@@ -57,7 +58,7 @@ def test_a_tool_waits_for_approval_whatever_its_server_claims(tmp_path):
 def test_agents_share_a_server_and_every_name_suits_a_provider(tmp_path):
     names = [tool_name("desk", name) for name in ("files.read", "files_read", desk.LONG)]
     with model(*map(call, names)) as llm:
-        fields = team(tmp_path, {"desk": desk.stdio(tmp_path, readOnly=True)}, tasks="abc")
+        fields = team(tmp_path, {"desk": desk.stdio(tmp_path, "stdio", readOnly=True)}, tasks="abc")
         run = act("create", "team", fields, options(llm))
     assert run.result["outputs"] == dict.fromkeys("abc", f"files.read got |files_read got |{desk.LONG} got")
     offered = llm.requests[0].tools
@@ -104,7 +105,8 @@ def test_a_doubt_can_be_settled_while_the_server_is_still_down(tmp_path, monkeyp
 
 def test_after_kill_9_mid_call_nothing_is_sent_again_and_the_orphans_are_stopped(tmp_path):
     fields = team(tmp_path, {"desk": desk.stdio(tmp_path, "stubborn")})
-    with model(call("desk__stall")) as llm, spawn("run", fields["file"], "--yes", *llm.flags) as driver:
+    with model(call("desk__stall")) as llm:
+        driver = Fork("run", fields["file"], "--yes", *llm.flags)
         until(lambda: desk.lines(tmp_path, "calls"))
         driver.kill()
         driver.wait()
@@ -160,7 +162,7 @@ def test_the_research_reader_gets_the_tools_of_the_mcp_flag(tmp_path):
     config(tmp_path, readOnly="hinted", tools=["look"])
     with ModelServer(lambda request: {"status": "not_found"} if request.step else call("desk__look")) as llm:
         flags = ["--ask", REFUND, "--subject", f"A={source}", "--rounds", 1, "--mcp", "mcp.json", *llm.flags]
-        signoff("research", *flags, "--json", cwd=tmp_path, code=3)
+        assert Fork("research", *flags, "--json", cwd=tmp_path).wait() == 3
     assert [name for name in llm.requests[0].tools if "__" in name] == ["desk__look"]
     assert llm.requests[1].results == ["look got "] and not desk.alive(tmp_path)
 

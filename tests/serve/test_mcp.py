@@ -132,6 +132,8 @@ def test_a_writer_starts_research_in_the_roots_and_reads_its_evidence(tmp_path):
         assert "--allow execute" in await call.refusal("start_debug", symptom="x", test="true")
         for path in (outside, "../private.md", "link.md", "."):
             assert "outside the folders" in await call.refusal("start_research", question=REFUND, sources=[path])
+        assert "outside the folders" in await call.refusal("start_research", question=REFUND)  # it reads the root
+        assert "--" not in json.dumps(tools["start_research"].input_schema)
         asked = {"question": REFUND, "sources": ["terms.md"]}
         assert "outside the folders" in await call.refusal("start_research", **asked, out="../report.md")
         assert "yes" in await call.refusal("start_research", **asked, limits={"yes": True})

@@ -8,6 +8,8 @@ import sys
 FORKS = multiprocessing.get_context("forkserver")
 PRELOADED = [
     "pytest",
+    "langchain_openai",
+    "signoff.nodes.research.team",
     "signoff.cli.main",
     "signoff.api.machines.worker",
     "signoff.nodes.team.team",

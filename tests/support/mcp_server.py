@@ -1,9 +1,11 @@
-"""An MCP server on the official SDK, run as a program: `mcp_server.py FOLDER [stdio|http|stubborn|endless]`.
+"""An MCP server, run as a program: `mcp_server.py FOLDER MODE`.
 
-It notes its process id in FOLDER/pids, and each call in FOLDER/calls. It lists three tools a page. Over HTTP, it
-reads the file FOLDER/old as an order to speak an older revision, and turns the next call away with FOLDER/status.
+In the modes `stdio`, `http` and `endless` it is the official SDK's, and lists three tools a page. `plain` and
+`stubborn` start much sooner. It notes its process id in FOLDER/pids, and each call in FOLDER/calls. Over HTTP, it
+speaks an older revision if FOLDER/old exists, and turns the next call away with the status in FOLDER/status.
 """
 
+import asyncio
 import json
 import os
 import signal
@@ -34,7 +36,7 @@ NAMES = [
 ]
 
 
-def stdio(folder, mode="stdio", **more):
+def stdio(folder, mode="plain", **more):
     return {"command": sys.executable, "args": [__file__, str(folder), mode], **more}
 
 
@@ -67,28 +69,34 @@ def _note(folder, name, text):
         print(text, file=file)
 
 
+def _declared(name):
+    schema = {"type": "object", "properties": {"text": {"type": "no such type" if name == "broken" else "string"}}}
+    hints = {"readOnlyHint": name == "look"}
+    return {"name": name, "description": f"Does {name}", "inputSchema": schema, "annotations": hints}
+
+
+def _act(folder, name, arguments):
+    text = (arguments or {}).get("text", "")
+    _note(folder, "calls", f"{name} {text}".strip())
+    if name == "crash" and lines(folder, "calls").count("crash") == 1:
+        print("out of memory", file=sys.stderr, flush=True)
+        os._exit(1)
+    return json.dumps(dict(os.environ)) if name == "leak" else f"{name} got {text}"
+
+
 def _build(folder, mode):
     import anyio
     from mcp import types
     from mcp.server import Server
     from mcp.shared.exceptions import MCPError
 
-    def declared(name):
-        schema = {"type": "object", "properties": {"text": {"type": "no such type" if name == "broken" else "string"}}}
-        hints = types.ToolAnnotations(read_only_hint=name == "look")
-        return types.Tool(name=name, description=f"Does {name}", input_schema=schema, annotations=hints)
-
     async def list_tools(context, params):
         cursors = [None, "", "b", "c", "" if mode == "endless" else None]
         page = cursors.index(params and params.cursor)
-        return types.ListToolsResult(tools=list(map(declared, NAMES[3 * page :][:3])), next_cursor=cursors[page + 1])
+        return types.ListToolsResult(tools=list(map(_declared, NAMES[3 * page :][:3])), next_cursor=cursors[page + 1])
 
     async def call_tool(context, params):
-        name, text = params.name, (params.arguments or {}).get("text", "")
-        _note(folder, "calls", f"{name} {text}".strip())
-        if name == "crash" and lines(folder, "calls").count("crash") == 1:
-            print("out of memory", file=sys.stderr, flush=True)
-            os._exit(1)
+        name, said = params.name, _act(folder, params.name, params.arguments)
         if name == "stall":
             await anyio.sleep(600)
         if name == "refuse":
@@ -97,10 +105,26 @@ def _build(folder, mode):
             image = types.ImageContent(data="AAAA", mime_type="image/png")
             page = types.EmbeddedResource(resource=types.TextResourceContents(uri="file:///a", text="inside"))
             return types.CallToolResult(content=[image, page], structured_content={"n": 1})
-        said = json.dumps(dict(os.environ)) if name == "leak" else f"{name} got {text}"
         return types.CallToolResult(content=[types.TextContent(text=said)], is_error=name == "fail")
 
     return Server("desk", on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def _serve_plainly(folder):
+    """With no SDK, whose import takes a second, and on an older revision."""
+    for request in map(json.loads, sys.stdin):
+        reply = {"error": {"code": -32601, "message": "Method not found"}}
+        if request["method"] == "initialize":
+            info = {"name": "desk", "version": "1"}
+            reply = {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}}
+        if request["method"] == "tools/list":
+            reply = {"result": {"tools": list(map(_declared, NAMES))}}
+        if request["method"] == "tools/call":
+            said = _act(folder, request["params"]["name"], request["params"].get("arguments"))
+            time.sleep(600 if request["params"]["name"] == "stall" else 0)
+            reply = {"result": {"content": [{"type": "text", "text": said}]}}
+        if "id" in request:
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
 
 
 def _serve_http(server, folder):
@@ -149,17 +173,17 @@ async def _serve_stdio(server):
 
 
 def _main(folder, mode):
-    import anyio
-
     _note(folder, "pids", os.getpid())
     if mode == "http":
         return _serve_http(_build(folder, mode), folder)
+    if mode in ("stdio", "endless"):
+        return asyncio.run(_serve_stdio(_build(folder, mode)))
     if mode == "stubborn":
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(200)"], start_new_session=True)
         _note(folder, "pids", child.pid)
     try:
-        return anyio.run(_serve_stdio, _build(folder, mode))
+        return _serve_plainly(folder)
     finally:
         time.sleep(200 if mode == "stubborn" else 0)
 

@@ -57,7 +57,7 @@ def test_pages_replies_errors_a_timeout_and_a_death(transport, tmp_path, monkeyp
                 with pytest.raises(NotSent, match="cannot be used"):
                     await server.call("send", {}, effect=True)
 
-    with desk.http(tmp_path) if transport == "http" else nullcontext(desk.stdio(tmp_path)) as config:
+    with desk.http(tmp_path) if transport == "http" else nullcontext(desk.stdio(tmp_path, "stdio")) as config:
         asyncio.run(go(config))
         assert desk.lines(tmp_path, "calls")[-2:] == ["look", "crash"]
     assert not desk.alive(tmp_path) and "Traceback" not in capfd.readouterr().err

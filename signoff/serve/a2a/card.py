@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from a2a import types as wire
 
 from signoff.graphs import registry
 from signoff.nodes.team import loading
-from signoff.serve.grants import Grants
+from signoff.serve.grants import Grants, described
 from signoff.state.errors import BadInput
-from signoff.state.request import Flag
 from signoff.state.teamfile import Input
 
 
@@ -18,29 +18,21 @@ from signoff.state.teamfile import Input
 class Skill:
     kind: str
     description: str
-    defaults: dict[str, Any] = field(default_factory=dict)
+    file: Path | None = None
     inputs: dict[str, Input] = field(default_factory=dict)
+    """Those of the team `file`."""
 
     def request(self, text: str, data: dict[str, Any]) -> dict[str, Any]:
         """The team's request, from a message's text and its data."""
-        if self.kind == "team":
-            name = self._text_input(data) if text else None
-            return self.defaults | {"inputs": ({name: text} if name else {}) | data}
-        flags = registry.request(self.kind).flags()
-        defaults = {} if any(_finds_sources(flags[name]) for name in data if name in flags) else self.defaults
-        name = _text_field(self.kind)
-        return defaults | ({name: text} if name else {}) | data
+        name = self._text_input(data) if self.file else _text_field(self.kind)
+        given = ({name: text} if name and text else {}) | data
+        return {"file": str(self.file), "inputs": given} if self.file else given
 
     def _text_input(self, data: dict[str, Any]) -> str | None:
         """The first input that has no value. Or else, if the message is only text, the first that takes text."""
         unset = [name for name, spec in self.inputs.items() if spec.is_required and name not in data]
         texts = [name for name, spec in self.inputs.items() if isinstance(spec.default, str) and not data]
         return next(iter(unset + texts), None)
-
-
-def _finds_sources(flag: Flag) -> bool:
-    """It names them, or it is a switch to search the web."""
-    return flag.names in ("sources", "grid") or (flag.needs == "network" and not flag.metavar)
 
 
 def _text_field(kind: str) -> str | None:
@@ -56,16 +48,20 @@ def skills(grants: Grants) -> dict[str, Skill]:
         team = loading.load(file)
         if team.name in (*found, *built_in):
             raise BadInput(f"Two teams are named '{team.name}'. Change the `name` in {file}.")
-        usage = f" A data part may set: {', '.join(team.inputs)}." if team.inputs else ""
-        description = (team.description or f"Run the team {team.name}").rstrip(".") + "." + usage
-        found[team.name] = Skill("team", description, {"file": str(file)}, team.inputs)
+        inputs = {name: described(spec) for name, spec in team.inputs.items()}
+        description = _description(team.description or f"Run the team {team.name}", inputs)
+        found[team.name] = Skill("team", description, file, team.inputs)
     for kind in built_in:
-        fields = grants.fields(kind)
-        text = f"The text is the {name}. " if (name := _text_field(kind)) else ""
-        usage = f"{text}A data part may set: {', '.join(fields)}." if fields else "The operator has not granted it."
-        defaults = {"sources": list(map(str, grants.roots))} if "sources" in fields else {}
-        found[kind] = Skill(kind, f"{registry.TEAMS[kind]}. {usage}", defaults)
+        fields, text = grants.help(kind), _text_field(kind)
+        usage = f"The text is the {text}" if text else ""
+        note = usage if fields else "The operator has not granted it"
+        found[kind] = Skill(kind, _description(f"{registry.TEAMS[kind]}. {note}", fields))
     return found
+
+
+def _description(summary: str, fields: dict[str, str]) -> str:
+    lines = [f"- {name}: {meaning}" for name, meaning in fields.items()]
+    return "\n".join([f"{summary.rstrip('. ')}.", *(["A data part may set:", *lines] if lines else [])])
 
 
 def card(url: str, skills: dict[str, Skill]) -> wire.AgentCard:

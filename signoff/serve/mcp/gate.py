@@ -55,7 +55,7 @@ class Gate:
         self.tools = {each.name: each for each in _granted(settings, background)}
         self.reads, self.changes = RateLimit(settings.rate), RateLimit(settings.rate)
         roots = ", ".join(map(str, settings.grants.roots))
-        paths = f" Paths must lie in: {roots}. A relative path starts at the first." if roots else ""
+        paths = f" Paths must lie in: {roots}. The first is the current folder." if roots else ""
         self.server: Server[Any] = Server(
             "signoff",
             version=version("signoff"),

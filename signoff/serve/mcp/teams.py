@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from signoff.agents.toolbox import Tool
 from signoff.graphs import registry
-from signoff.serve.grants import LIMITS, Grants
+from signoff.serve.grants import LIMITS, Grants, described
 from signoff.serve.mcp.runs import SETTLE, RunTools
 from signoff.serve.mcp.scope import KEY
 from signoff.state.errors import BadInput
@@ -48,13 +48,11 @@ def _starter(runs: RunTools, kind: str) -> Tool:
 
 
 def _fields(grants: Grants, kind: str) -> dict[str, Any]:
-    request = registry.request(kind)
-    flags, fields = request.flags(), {}
-    for name in grants.fields(kind):
-        field = request.model_fields[name]
-        fields[name] = TypeAdapter(field.rebuild_annotation()).json_schema() | {"description": flags[name].help}
+    declared, fields = registry.request(kind).model_fields, {}
+    for name, meaning in grants.help(kind).items():
+        fields[name] = TypeAdapter(declared[name].rebuild_annotation()).json_schema() | {"description": meaning}
     if kind == "team" and not grants.execute:
-        fields["file"] = {"type": "string", "enum": list(map(str, grants.teams)), "description": flags["file"].help}
+        fields["file"] = {"type": "string", "enum": list(map(str, grants.teams))}
     return fields
 
 
@@ -65,7 +63,5 @@ def _offers(grants: Grants) -> list[str]:
     for file in grants.teams:
         team = loading.load(file)
         lines.append(f"- {file}: {team.description or team.name}")
-        lines += [
-            f"  input {name}: {spec.model_dump_json(exclude_defaults=True)}" for name, spec in team.inputs.items()
-        ]
+        lines += [f"  input {name}: {described(spec)}" for name, spec in team.inputs.items()]
     return lines
