@@ -34,11 +34,11 @@ class _File(BaseModel):
     @classmethod
     def _ours(cls, servers: Any) -> Any:
         """Other programs share the file, and add keys of their own."""
-        known = McpServer.model_fields.keys() - {"file", "digest"}
+        known = {key.lower() for key in McpServer.model_fields} - {"file", "digest"}
         if not isinstance(servers, dict):
             return servers
         return {
-            name: {key: entry[key] for key in entry.keys() & known} if isinstance(entry, dict) else entry
+            name: {key: entry[key] for key in entry if key.lower() in known} if isinstance(entry, dict) else entry
             for name, entry in servers.items()
         }
 

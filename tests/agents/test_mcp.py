@@ -146,7 +146,7 @@ def test_bad_configuration_is_refused_before_a_run_exists(tmp_path):
             (usable, {"tools": ["desk/look"]}, "under the agent's `mcp`"),
             ({}, {}, "add --mcp FILE"),
             ("absent.json", {}, "absent.json"),
-            ({"desk": {"command": "x", "readonly": True}}, {}, "Unknown key 'readonly'"),
+            ({"desk": {"command": "x", "trusted": True}}, {}, "Unknown key 'trusted'"),
             ({"desk": desk.stdio(tmp_path, env={"A": "${NOT_SET_HERE}"})}, {}, "NOT_SET_HERE"),
         ]:
             with pytest.raises(BadInput, match=message):

@@ -10,7 +10,7 @@ from signoff.tools import mcp_config
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("top", ["mcpServers", "servers"])
 def test_a_file_that_other_programs_share(tmp_path, encoding, top):
-    entry = {"command": "x", "args": [1], "env": {"DEBUG": True}, "autoApprove": ["send"], "file": "elsewhere"}
+    entry = {"command": "x", "Args": [1], "env": {"DEBUG": True}, "autoApprove": ["send"], "file": "elsewhere"}
     (file := tmp_path / "mcp.json").write_text(json.dumps({"theme": "dark", top: {"a": entry}}), encoding=encoding)
     assert mcp_config.read(file) == {"a": McpServer(command="x", args=["1"], env={"DEBUG": "true"}, cwd=str(tmp_path))}
 
