@@ -48,6 +48,7 @@ HINTS = {
     r"^ *\t": "Indent with spaces, not tabs.",
     r"\t": "Replace the tab with a space, or put the text in quotes.",
     r"(: |- |[\[,] ?)\{[{%]": "A value that starts with {{ must be in quotes.",
+    r"(: |- |[\[,] ?)[*@`]": "A value that starts with *, @ or ` must be in quotes.",
     r": [^{\[\"'].*:( |$)": "A value with a colon in it must be in quotes.",
     r'".*\\': "In double quotes a backslash starts an escape. Use single quotes.",
 }

@@ -50,6 +50,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         (HEAD + "  a: {agent: writer}\npublish:\n  file: a\n  idempotent: true\n", 9, "Only a `webhook`"),
         ("agents:\n  a: {command: x, max_steps: 3}\ntasks: {t: {agent: a}}\n", 2, "Only a model agent"),
         ('// a note\n{"tasks":\n{}}', 2, "not //"),
+        (HEAD + "  a:\n    agent: writer\n    writes: *.md\n", 8, "starts with *"),
         ("name: t\n", 1, "'tasks' is missing"),
         ("- a list\n", 1, "must be a mapping"),
     ],
