@@ -121,6 +121,13 @@ def test_a_lost_reply_is_looked_up_or_else_a_person_decides(painter):
     assert painter.answer(run, "resend").result["outputs"] == {"job": "hello"}
 
 
+def test_an_agent_on_version_0_3_works_but_has_no_list_to_look_in(painter):
+    (painter.there / "muted").unlink(missing_ok=True)
+    run = painter.run("paint mute", {"a2a": f"{painter.url}/older.json"})
+    assert [item.kind for item in run.pending] == ["reconcile"]
+    assert painter.answer(run, "resend").result["outputs"] == {"job": "done"}
+
+
 def test_a_task_that_the_agent_forgot_is_sent_again_only_on_request(painter):
     (painter.there / "forget").touch()
     run = painter.run("ask")

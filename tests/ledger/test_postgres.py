@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -60,6 +61,13 @@ def test_a_server_that_cannot_be_written_to_is_not_used(connect, postgres, monke
     monkeypatch.setenv("SIGNOFF_DB", f"{postgres.url}?options=-cdefault_transaction_read_only%3Don")
     with pytest.raises(BadInput, match="read-only"):
         connect()
+
+
+def test_of_several_hosts_one_that_answers_is_used(connect, postgres, monkeypatch):
+    with socket.socket() as down:
+        down.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("SIGNOFF_DB", postgres.url.replace("@", f"@127.0.0.1:{down.getsockname()[1]},"))
+        assert connect().runs.all() == []
 
 
 @pytest.mark.skipif(not shutil.which("pgbouncer"), reason="needs PgBouncer on the PATH")

@@ -4,6 +4,7 @@ python -m tests.support.a2a_agent FOLDER
 """
 
 import asyncio
+import copy
 import json
 import sys
 from pathlib import Path
@@ -88,6 +89,12 @@ card = wire.AgentCard(
     default_output_modes=["text/plain"],
     skills=[wire.AgentSkill(id="paint", name="Paint", description="Paints walls", tags=["decorating"])],
 )
-routes = create_agent_card_routes(card) + create_jsonrpc_routes(Handler(Executor(), InMemoryTaskStore(), card), "/")
+older = copy.deepcopy(card)
+older.supported_interfaces[0].protocol_version = "0.3"
+routes = [
+    *create_agent_card_routes(card),
+    *create_agent_card_routes(older, card_url="/older.json"),
+    *create_jsonrpc_routes(Handler(Executor(), InMemoryTaskStore(), card), "/", enable_v0_3_compat=True),
+]
 print(url, flush=True)
 asyncio.run(serve(Starlette(routes=routes), listener))
