@@ -27,10 +27,13 @@ class Views(Part):
         return RunSummary(**self._head(run))
 
     def run(self, run: RunRecord, *, result: bool = True) -> RunView:
+        head = self._head(run)
+        if head["status"] not in (run.status, "interrupted"):  # its driver has moved it on since `run` was read
+            return self.run(self.ledger.runs.get(run.id), result=result)
         delivery = self.ledger.runs.delivery(run) if result else None
         endings = self.ledger.events.of_kind(run.id, "ended") if run.status == "failed" else []
         return RunView(
-            **self._head(run),
+            **head,
             model=run.options.model,
             tasks=self._tasks(run.id),
             budget=self._budget(run),

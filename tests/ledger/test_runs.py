@@ -148,3 +148,10 @@ def test_a_slow_reader_does_not_pass_for_a_driver(connect, ledger, run, monkeypa
     looking.wait()
     assert ledger.runs.lock(run.id)
     look.join()
+
+
+def test_a_run_that_ends_while_it_is_read_shows_its_ending_whole(ledger, run):
+    stale = ledger.runs.claim(run.id)
+    ledger.runs.end(run.id, "failed", "Out of paint.")
+    view = ledger.views.run(stale)
+    assert (view.status, view.error) == ("failed", "Out of paint.")
