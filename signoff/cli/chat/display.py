@@ -41,6 +41,7 @@ class Display:
         self.forms, self.parse = commands.forms, commands.parse
         self.complained = False
         self._draft, self._spinner = "", Spinner("dots", Text("Ctrl-C pauses", "dim"), style="cyan")
+        self._live = Live(self, console=out, transient=True, auto_refresh=False)
 
     def drafting(self, text: str) -> None:
         self._draft = text
@@ -50,9 +51,17 @@ class Display:
         self._draft = ""
         if line.kind == "error":
             self.complained = True
-            complain(line.text)
+            self._complain(line.text)
         elif line.kind not in ("person", "result"):
             out.print(said(line), soft_wrap=line.kind != "reply")
+
+    def _complain(self, text: str) -> None:
+        """An error goes to stderr, for which the spinner does not make room by itself."""
+        spinning = self._live.is_started
+        self._live.stop()
+        complain(text)
+        if spinning:
+            self._live.start()
 
     async def during(self, work: Awaitable[T]) -> T:
         """Show a spinner, and then the reply as it grows. One thread does all the drawing."""
@@ -66,11 +75,13 @@ class Display:
             await asyncio.gather(task, return_exceptions=True)
 
     async def _animate(self, task: asyncio.Future[Any]) -> None:
-        with Live(self, console=out, transient=True, auto_refresh=False) as live:
-            while not task.done():
-                live.refresh()
-                await asyncio.wait([task], timeout=FRAME)
-            self._draft = ""
+        with self._live:
+            try:
+                while not task.done():
+                    self._live.refresh()
+                    await asyncio.wait([task], timeout=FRAME)
+            finally:
+                self._draft = ""  # the next start erases as many lines as the last frame had
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         """The end of the draft. All of it is printed once it is whole."""

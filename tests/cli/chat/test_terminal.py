@@ -122,6 +122,9 @@ def test_a_killed_chat_is_picked_up_mid_approval(terminal, project):
 
 def test_later_keeps_it_and_approval_binds_to_what_was_shown(terminal, project):
     chat = terminal()
+    chat.enter("/research --sorce x")
+    chat.see("Error")
+    assert "pauses" not in chat.before.rpartition("\x1b[2K")[2]  # the spinner's line is erased first
     chat.enter(RESEARCH)
     chat.see(DECIDE)
     chat.sendline("add another vendor")

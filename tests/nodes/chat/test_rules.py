@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from signoff.api.client import Client
+from signoff.nodes.chat import drafts
 from signoff.nodes.chat.reading import Message
 from signoff.state.errors import BadInput
 from tests.support.chats import NOTICE, make_project, pipe, runs
@@ -131,6 +132,12 @@ def test_chinese_keywords_reach_each_team(project):
     said = pipe("你好", "测试从昨天开始失败", "算了", "把fetch重命名为load", "取消", "运行greeter", "小明", "不").text
     replies = ["A model would", "Which command shows", "Dropped", "Which command runs", "`who`", "Not run: /run"]
     assert re.search(".*".join(replies), said)
+
+
+def test_a_team_with_no_keywords_is_reached_by_its_name_and_asks_for_its_argument(monkeypatch):
+    monkeypatch.delitem(drafts.GAPS, "debug")
+    said = pipe("/debug", "slow pages", "n", "debug slow queries").text
+    assert re.search('What goes wrong.*Not run: /debug "slow pages".*Proposed: /debug "slow queries"', said)
 
 
 def test_no_is_no_test_command_but_may_be_an_input(project):
