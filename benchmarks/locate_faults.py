@@ -1,6 +1,6 @@
-"""How often the faulty function comes first, on the faults that `plant_faults.py` wrote.
+"""How often the faulty function comes first, on the faults that `plant_faults.py` or `mine_bugs.py` wrote.
 
-    python benchmarks/locate_faults.py WORK/faults-SEED.json... [--fit]
+    python benchmarks/locate_faults.py MANIFEST... [--fit]
 
 Each fault goes through the tools of `signoff debug` that need no model and no history. Its clues are kept beside the
 manifest, so a second run only ranks. `--fit` prints the weights that explain these faults best, and their accuracy
@@ -31,7 +31,7 @@ from signoff.tools.testing.run import Suite, run_tests
 async def investigate(fault):
     with tempfile.TemporaryDirectory() as folder:
         origin = Path(fault["repo"])
-        copy = shutil.copytree(origin, Path(folder, "copy"))
+        copy = shutil.copytree(origin, Path(folder, "copy"), symlinks=True)
         for name, text in fault["files"].items():
             (copy / name).write_text(text)
         where, sources = (shlex.join(fault["test"]), copy, copy), Sources(copy)
