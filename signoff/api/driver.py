@@ -20,7 +20,7 @@ from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger
 from signoff.nodes.scene import Scene
 from signoff.nodes.scheduler import POLL
-from signoff.state.errors import Elsewhere, Fenced, NothingToDo, SignoffError
+from signoff.state.errors import Elsewhere, Fenced, NothingToDo, describe
 from signoff.state.runs import RunRecord
 from signoff.tools import process
 from signoff.tools.secrets import redact
@@ -90,9 +90,8 @@ async def _invoke(context: Context, run: RunRecord) -> None:
 
 def _fail(scene: Scene, error: Exception) -> None:
     log.debug("Run %s failed", scene.run.id, exc_info=error)
-    text = str(error) if isinstance(error, SignoffError) else f"Unexpected {type(error).__name__}: {error}"
     with scene.ledger.transaction(scene.run.id):
         now = scene.ledger.runs.get(scene.run.id)
         if now.status == "running" and now.generation == scene.run.generation:
             facts = {"nothing_to_do": True} if isinstance(error, NothingToDo) else {}
-            scene.ledger.runs.end(now.id, "failed", redact(text), **facts)
+            scene.ledger.runs.end(now.id, "failed", redact(describe(error)), **facts)

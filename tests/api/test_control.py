@@ -215,3 +215,12 @@ def test_a_cancelled_run_can_be_forked_but_not_revised(desk):
     with pytest.raises(BadInput, match="signoff fork"):
         desk.then(desk.client.revise("last", {}))
     assert (desk.then(desk.client.fork("last", {})).status, desk.called()) == ("waiting", ["a"])
+
+
+def test_a_view_of_a_run_that_ends_meanwhile_has_its_error(desk):
+    ledger = desk.client.ledger
+    id = asyncio.run(desk.client.create("team", {"file": str(desk.write({"a": {}}))}))
+    stale = ledger.runs.claim(id)
+    ledger.runs.end(id, "failed", "The disk broke.")
+    view = ledger.views.run(stale)
+    assert (view.status, view.error) == ("failed", "The disk broke.")
