@@ -47,7 +47,7 @@ def span(metric: Metric) -> str:
 
 
 def setting(result: Comparison) -> str:
-    limits = ", ".join(f"{name} {value:g}" for name, value in result.limits.items()) or "none"
+    limits = ", ".join(f"{name} {value:.12g}" for name, value in result.limits.items()) or "none"
     return f"Cases: {result.cases} · repeats: {result.repeats} · limits for each run: {limits}"
 
 
