@@ -14,6 +14,8 @@ from signoff.tools.retrieval.question import Question
 SURROUNDINGS = 0.3
 HEADING = 0.4
 PHRASES = 0.2
+ONE_PHRASE = 1.5
+"""A question of two terms is one phrase: "water filter" is not "filter the water"."""
 FIGURES = 0.9
 
 
@@ -79,15 +81,16 @@ class Corpus:
         # A heading counts by how much of the question it holds, and by how little else.
         best_heading = np.zeros(len(self))
         np.maximum.at(best_heading, self._span_of_line, heading * matched / np.maximum(self._lines.lengths, 1))
-        context = SURROUNDINGS * scaled(around) + HEADING * scaled(best_heading) + PHRASES * self._phrases(question)
-        return (own > 0) * (scaled(own) + context + FIGURES * question.wants_figures * self._figures)
+        phrases = (ONE_PHRASE if len(question.terms) == 2 else PHRASES) * self._phrases(question)
+        context = SURROUNDINGS * _scaled(around) + HEADING * _scaled(best_heading) + phrases
+        return (own > 0) * (_scaled(own) + context + FIGURES * question.wants_figures * self._figures)
 
     def _phrases(self, question: Question) -> Floats:
         total = np.zeros(len(self))
         for pair in dict.fromkeys(pairwise(question.terms)):
             counts = self.body.count(*pair)
             total += min(question.weights[term] for term in pair) * rarity(counts) * (counts > 0)
-        return scaled(total)
+        return _scaled(total)
 
 
 def rarity(counts: Ints | Floats) -> float:
@@ -96,11 +99,12 @@ def rarity(counts: Ints | Floats) -> float:
     return float(np.log((len(counts) + 1) / (holders + 0.5)))
 
 
-def scaled(scores: Floats) -> Floats:
+def _scaled(scores: Floats) -> Floats:
     return scores / (float(scores.max(initial=0)) or 1.0)
 
 
 def _bm25(counts: Ints | Floats, lengths: Ints | Floats, k1: float = 1.2, b: float = 0.5) -> Floats:
+    """Not bm25s: it knows no stand-in phrases, and reindexing for each set of documents took 13 times as long."""
     saturation = k1 * (1 - b + b * lengths / max(1.0, float(lengths.mean())))
     return rarity(counts) * counts / (counts + saturation)
 

@@ -19,6 +19,19 @@ _ASKING = re.compile(
     r"(?i)\b(?:how (?:many|long|often|soon|far)|please|tell me|explain|describe|according to)\b"
     r"|[是为為在有]?(?:什么|什麼|多少|多久|多长|多長|哪[里裡儿个個些一]?|谁|誰|怎[么麼样樣]|如何)|是否|请问|請問|[吗嗎呢]"
 )
+_CHECK = re.compile(r"(?i)^(?:true or false|true/false|is it true that|(?:check|verify|confirm) that)\b\W*")
+_OPENS_A_REQUEST = r"wh(?:at|en|ere|ich|o|om|ose|y)|how|please|list|give|show|find|name|state|tell|explain|describe"
+_VERB = r"is|are|was|were|has|have|had|do|does|did|shall|must|may|can|cannot|will|should"
+_CLAIM = re.compile(rf"(?i)(?!(?:{_OPENS_A_REQUEST}|{_VERB})\b)[^?.]+ (?:{_VERB}) [^?]+\.")
+_ANY_SUBJECT = re.compile(r"(?i)\b(?:the|this) (?:company|firm|business|organi[sz]ation)\b")
+_HEAD_OFFICE = (
+    "head office",
+    "main office",
+    "home office",
+    "principal office",
+    "offices located",
+    "address of principal",
+)
 _AMOUNT = re.compile(r"(?i)\d|\bhow (?:many|much)\b|多少")
 _LASTING = re.compile(r"\bhow long\b.*\b(last|take)\b")
 _DEFINITION = re.compile(r"""\((?:the )?["“]?([A-Z][A-Z&]{1,6})s?["”]?\)""")
@@ -36,9 +49,12 @@ class Question:
     """For a term, the phrases that count as that term."""
 
     def __post_init__(self) -> None:
-        self.text = " ".join(self.text.split())[:MAX_QUESTION]
+        self.text, checked = _CHECK.subn("", " ".join(self.text.split())[:MAX_QUESTION])
+        self.is_claim = bool(checked or _CLAIM.fullmatch(self.text))
+        """Whether it states something to be checked, rather than asks."""
         self.terms = key_terms(self.text)
-        named = set(terms(self.subject)) | set(terms(re.sub(r"[\d_]", " ", self.subject)))
+        aliases = [self.subject, re.sub(r"[\d_]", " ", self.subject), *_ANY_SUBJECT.findall(self.text)]
+        named = set(terms(" ".join(aliases)))
         self.weights = {term: SUBJECT_WEIGHT if term in named else 1.0 for term in self.terms}
         names = ([term for term in terms(name) if term in self.weights] for name in _NAME.findall(self.text))
         self.names = [name for name in names if name]
@@ -71,7 +87,7 @@ class Question:
 
 def key_terms(question: str) -> list[str]:
     """A question's terms without the words that only make it a question."""
-    return terms(_ASKING.sub(" ", question))
+    return terms(_ASKING.sub(" ", _CHECK.sub("", question)))
 
 
 def _rewordings(question: str) -> Iterator[tuple[str, set[tuple[str, ...]]]]:
@@ -79,6 +95,8 @@ def _rewordings(question: str) -> Iterator[tuple[str, set[tuple[str, ...]]]]:
     for match in _RECEIVER.finditer(question):  # the stemmer keeps "trainees" apart from "trained"
         for term in terms(match[0]):
             yield term, {(root,) for root in terms(match[1]) if root != term}
+    if "headquarter" in question:  # its synonyms are all phrases, which the model does not compare
+        yield terms("headquarters")[0], {tuple(terms(phrase)) for phrase in _HEAD_OFFICE}
     for verb in _LASTING.findall(question):  # "how long does it last?" is answered by "for two years"
         yield verb, {(unit,) for unit in terms("minute hour day week month year")}
 

@@ -1,6 +1,5 @@
 """Rank passages against a question, and say whether any of them answers it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from signoff.state.documents import Document
-from signoff.tools.retrieval.corpus import Corpus, scaled
+from signoff.tools.retrieval.corpus import Corpus
 from signoff.tools.retrieval.encoder import Encoder, load_encoder
 from signoff.tools.retrieval.index import Floats
-from signoff.tools.retrieval.layout import sentences, widen
+from signoff.tools.retrieval.layout import widen
 from signoff.tools.retrieval.question import Question
+from signoff.tools.retrieval.terms import without_figures
 from signoff.tools.retrieval.values import nearness, wanted_kinds
-from signoff.tools.retrieval.verdict import FOUND, confidence, coverage, key_weights, learn_synonyms, stress_words
+from signoff.tools.retrieval.verdict import FOUND, by_meaning, by_words, key_weights, stress_words
 
 CANDIDATES = 20
 """How many spans the model reads for a question. This sets the cost of a search."""
@@ -24,14 +24,13 @@ POOL = 200
 
 # What each signal adds to the lexical score at its best.
 SENTENCE = 0.8
+SENTENCE_WITH_MODEL = 4.0
 VALUE = 5.0
 MEANING = 5.0
 PAGE_TITLE = 2.0
 # What a span loses for each one that was already taken from its printed page.
 SAME_PAGE_CANDIDATE = 0.25
 SAME_PAGE_QUOTE = 1.2
-
-_NOISE = re.compile(r"[$€£(]*\d[\d,.]*[)%]*|[$€£|—_]+|\.{3,}")
 
 
 @dataclass(frozen=True)
@@ -87,31 +86,30 @@ def search(
         return Matches()
     asked.learn_acronyms(documents)
     encoder = None if asked.unspaced else load_encoder()[0]  # the model knows only English
-    chosen = _choose(corpus, _rank(corpus, asked, encoder, max(CANDIDATES, limit)), limit)
+    chosen = _choose(corpus, _rank(corpus, asked, encoder, limit), limit)
     return Matches(tuple(_quote(corpus, chosen)))
 
 
-def _rank(corpus: Corpus, question: Question, encoder: Encoder | None, count: int) -> list[_Hit]:
+def _rank(corpus: Corpus, question: Question, encoder: Encoder | None, limit: int) -> list[_Hit]:
+    """Every span is scored by its words, and the best get a closer look, which adds to their scores."""
     if encoder:
         stress_words(encoder, question)
-    lexical = corpus.scores(question)
-    lexical += VALUE * _values(corpus, question, lexical)
-    if not (picks := _candidates(corpus, lexical, count, unmatched=encoder is not None)):
+    scores = corpus.scores(question)
+    scores += VALUE * _values(corpus, question, scores)
+    pool = np.arange(len(corpus)) if encoder else np.flatnonzero(scores)  # only the model finds other words
+    if not (picks := _shortlist(corpus, pool.tolist(), scores, max(CANDIDATES, limit))):
         return []
-    scores, covered, likeness = lexical[picks], coverage(corpus, question, picks), None
     if encoder:
         likeness = encoder.likeness(question.text, [_gist(corpus, pick) for pick in picks]).astype(np.float64)
-        titles = [encoder.likeness(question.text, corpus.page_title(pick)).max(initial=0) for pick in picks]
-        scores += MEANING * likeness + PAGE_TITLE * np.array(titles)
-        if confidence(covered, likeness).max() < FOUND:  # look closer before saying that nothing matches
-            learn_synonyms(encoder, corpus, question, [picks[place] for place in np.argsort(-likeness)[:3]])
-            covered = coverage(corpus, question, picks)
-            for place in np.argsort(-covered, kind="stable")[:3]:  # a span about several things is like none of them
-                likeness[place] = encoder.likeness(question.text, sentences(corpus.text(picks[place]))).max()
-    scores += SENTENCE * scaled(covered)
-    sure = confidence(covered, likeness)
+        titles = np.array([encoder.likeness(question.text, corpus.page_title(pick)).max(initial=0) for pick in picks])
+        verdict = by_meaning(encoder, corpus, question, picks, likeness)
+        scores[picks] += MEANING * likeness + PAGE_TITLE * titles + SENTENCE_WITH_MODEL * verdict.share
+    else:
+        verdict = by_words(corpus, question, picks)
+        scores[picks] += SENTENCE * verdict.share
+    confidence = dict(zip(picks, verdict.confidence.tolist(), strict=True))
     order = _spread(corpus, picks, scores, len(picks), SAME_PAGE_QUOTE)
-    return [_Hit(picks[place], float(scores[place]), float(sure[place])) for place in order]
+    return [_Hit(pick, float(scores[pick]), confidence[pick]) for pick in order]
 
 
 def _values(corpus: Corpus, question: Question, lexical: Floats) -> Floats:
@@ -124,22 +122,22 @@ def _values(corpus: Corpus, question: Question, lexical: Floats) -> Floats:
     return near
 
 
-def _candidates(corpus: Corpus, scores: Floats, count: int, *, unmatched: bool) -> list[int]:
-    """The spans worth a closer look: the best of all, and the best of each document."""
-    pool = [position for position in np.argsort(-scores, kind="stable").tolist() if unmatched or scores[position] > 0]
+def _shortlist(corpus: Corpus, pool: list[int], scores: Floats, count: int) -> list[int]:
+    """The spans that are worth a closer look: the best of all, and the best of each document."""
+    pool = sorted(pool, key=lambda position: -scores[position])
     leaders: dict[str, int] = {}
     for position in pool:
         leaders.setdefault(corpus.documents[position].id, position)
-    pool = pool[: 10 * count]
-    best = [pool[place] for place in _spread(corpus, pool, scores[pool], count, SAME_PAGE_CANDIDATE)]
+    best = _spread(corpus, pool[: 10 * count], scores, count, SAME_PAGE_CANDIDATE)
     return list(dict.fromkeys(best + list(leaders.values())[:count]))
 
 
 def _spread(corpus: Corpus, picks: list[int], scores: Floats, count: int, penalty: float) -> list[int]:
-    """The best places in `picks`, in order, with a penalty for returning to a page."""
-    left, pages, order = scores.copy(), corpus.surroundings[picks], []
+    """The best of `picks` in order, with a penalty for returning to a printed page."""
+    left, pages, order = scores[picks], corpus.surroundings[picks], []
     for _ in range(min(count, len(picks))):
-        order.append(place := int(left.argmax()))
+        place = int(left.argmax())
+        order.append(picks[place])
         left[place] = -np.inf
         if corpus.page(picks[place]):
             left[pages == pages[place]] -= penalty
@@ -147,10 +145,10 @@ def _spread(corpus: Corpus, picks: list[int], scores: Floats, count: int, penalt
 
 
 def _gist(corpus: Corpus, position: int) -> str:
-    """A span under its headings and without its figures, which cost the model much and tell it little."""
+    """A span under its headings, as the model reads it."""
     text = " ".join(corpus.text(position).split())
     headings = [heading for heading in corpus.spans[position].headings if heading not in text]
-    return " ".join(_NOISE.sub(" ", " ".join([*headings, text])).split())
+    return without_figures(" ".join([*headings, text]))
 
 
 def _choose(corpus: Corpus, ranked: list[_Hit], limit: int) -> list[_Hit]:

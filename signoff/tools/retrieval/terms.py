@@ -10,6 +10,7 @@ UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U000
 _TOKEN = re.compile(rf"[{UNSPACED}]+|[^\W_{UNSPACED}]+(?:(?:&|(?<=\d)[.,](?=\d))[^\W_{UNSPACED}]+)*")
 _PART = re.compile(r"\d[\d.]+|[^\W\d]{3,}")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
+_FIGURE = re.compile(r"[$€£(]*\d[\d,.]*[)%]*|[$€£|—_]+|\.{3,}")
 _STOP = """
     a about also am among an and any are as at be been being between both but by can could d did do does doing done
     each either for from had has have having he her here his how i if in into is it its ll may me might much must my
@@ -22,6 +23,11 @@ _STOP_WORDS = frozenset(_STOP.split())
 def terms(text: str) -> list[str]:
     """The terms of a text in order, repeats included. Letter case, width and English endings are ignored."""
     return [term for token in _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold()) for term in _split(token)]
+
+
+def without_figures(text: str) -> str:
+    """One line without numbers and table rules, which cost the model much and tell it little."""
+    return " ".join(_FIGURE.sub(" ", text).split())
 
 
 def is_unspaced(text: str) -> bool:

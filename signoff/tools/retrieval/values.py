@@ -18,6 +18,7 @@ _ASKS_FOR = {
     r"^\W*when\b|\b(?:what|which) (?:year|date)\b": {DATE, YEARLY_DATE, DURATION},
     r"\bhow much\b|^\W*what (?:was|were)\b": {_COUNT, _MONEY, PERCENT, DURATION},
 }
+_CLAUSE_NUMBER = re.compile(r"(?m)^\d+(?:\.\d+)+[^\w\s%]* (?![a-z]|\d+[.,]\d)")
 _YEAR = re.compile(r"(?:19|20)\d\d\b")
 
 
@@ -49,7 +50,8 @@ def _closeness(forms: set[str], gaps: list[tuple[int, str]]) -> float:
 
 def _around_values(text: str, kinds: set[str]) -> Iterator[tuple[list[str], list[str]]]:
     """The terms before and after each value in its sentence, nearest first."""
-    for sentence in (" ".join(part.split()) for row in ROW_END.split(text) for part in sentences(row)):
+    rows = ROW_END.split(_CLAUSE_NUMBER.sub("", text))
+    for sentence in (" ".join(part.split()) for row in rows for part in sentences(row)):
         for value in quantities(sentence):
             if _kind(value) in kinds:
                 before, after = terms(sentence[: value.start]), terms(sentence[value.start :])[1:]

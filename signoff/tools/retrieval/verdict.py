@@ -1,7 +1,7 @@
-"""Whether a passage answers a question: how much of the question one of its sentences holds, against what is needed."""
+"""Whether a passage answers a question: how much of it one sentence holds, in words and in meaning."""
 
 import re
-from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,66 +10,82 @@ from signoff.tools.retrieval.encoder import Encoder
 from signoff.tools.retrieval.index import Floats, Texts
 from signoff.tools.retrieval.layout import sentences
 from signoff.tools.retrieval.question import Question
-from signoff.tools.retrieval.terms import terms
+from signoff.tools.retrieval.terms import terms, without_figures
 
 FOUND = 0.5
 KEY_RARITY = 4.0
 """From this rarity, that of one span in fifty, a term is a whole key term. Commoner ones are part of one."""
-NEEDED = {4: 0.5, 6: 0.21}
-"""The share of a question that a sentence must hold, by its number of terms. No answer repeats all of a long one."""
-ENOUGH = 1.25
-"""This many key terms do for a question of any length."""
 SENTENCE_WORDS = 40
 """Words further apart than this do not count as being in one sentence."""
-NEEDED_PAIRS = 0.38
-"""The share of the question that a whole span must hold, where terms are pairs of characters."""
-ON_TOPIC = 0.4
-"""Below this cosine between a question and a span, the words that they share count for less."""
-SYNONYM = 0.6
-"""From this cosine, two words count as one."""
+
+# With the model, a sentence's share of the key terms and its cosine with the question must add up to this.
+FOR_A_CLAIM = 1.0
+FOR_A_QUESTION = 0.75
+WHOLE_QUESTION = 3.0
+"""This many key terms are all of a question, since no answer repeats a long one. Every term of a claim counts."""
+ON_TOPIC = 0.25
+"""Below this cosine, shared words count for less: they are used in another sense."""
+SYNONYM = (0.4, 0.9)
+"""Between these cosines, a word goes from counting for nothing to counting as the one that was asked for."""
 SYNONYMS_UP_TO = 12
 """A question of more terms than this does not hang on one of them, so no synonyms are sought."""
+
+# By words alone, a sentence must hold this share of the key terms.
+OF_A_CLAIM = 0.35
+OF_A_QUESTION = {4: 0.5, 6: 0.21}
+"""By the question's number of terms."""
+ENOUGH = 1.25
+"""This many key terms do for a question of any length."""
+OF_PAIRS = 0.38
+"""Where terms are pairs of characters, and a whole span counts as one sentence."""
 
 _WORD = re.compile(r"[a-z]{3,}")
 
 
-def coverage(corpus: Corpus, question: Question, picks: list[int]) -> Floats:
-    """What each span holds of the question, as a multiple of what an answer needs."""
+class Verdict(NamedTuple):
+    """One value for each of the spans that were judged."""
+
+    share: Floats
+    """Of the question's key terms, in the span's best sentence."""
+    confidence: Floats
+    """From 0 to 1, and `FOUND` where a span has just what is needed."""
+
+
+def by_words(corpus: Corpus, question: Question, picks: list[int]) -> Verdict:
     weights = key_weights(corpus, question)
     asked = sum(weights.values())
-    share = float(np.interp(len(weights), list(NEEDED), list(NEEDED.values())))
-    needed = NEEDED_PAIRS * asked if question.unspaced else min(ENOUGH, share * asked)
-    parts = [_statements(corpus, pick, whole=question.unspaced) for pick in picks]
-    texts = Texts.of([statement for part in parts for statement in part])
-    held = np.sum([weight * (question.count(term, texts) > 0) for term, weight in weights.items()], axis=0)
-    best: Floats = np.maximum.reduceat(held, np.cumsum([0, *map(len, parts)])[:-1])
-    return best / needed
+    held = np.array([_held(question, weights, _statements(corpus, question, pick)).max() for pick in picks])
+    if question.unspaced:
+        needed = OF_PAIRS * asked
+    elif question.is_claim:
+        needed = OF_A_CLAIM * asked
+    else:
+        needed = min(ENOUGH, asked * np.interp(len(weights), list(OF_A_QUESTION), list(OF_A_QUESTION.values())))
+    return Verdict(held / asked, _confidence(held / needed))
 
 
-def confidence(covered: Floats, likeness: Floats | None) -> Floats:
-    """From 0 to 1, and `FOUND` where a span that is on the topic holds just what is needed."""
-    if likeness is not None:  # alone, a cosine stays below 1: enough for a near miss, never for an answer
-        covered = np.maximum(likeness, covered * np.clip(likeness / ON_TOPIC, 0, 1))
-    return covered**3 / (1 + covered**3)
+def by_meaning(encoder: Encoder, corpus: Corpus, question: Question, picks: list[int], likeness: Floats) -> Verdict:
+    """`likeness` is the cosine between the question and each whole span."""
+    weights = key_weights(corpus, question)
+    asked = sum(weights.values())
+    held, best = np.zeros(len(picks)), []
+    for place, pick in enumerate(picks):
+        statements = _statements(corpus, question, pick)
+        amounts = _held(question, weights, statements, encoder if len(weights) <= SYNONYMS_UP_TO else None)
+        held[place] = amounts.max()
+        best.append(without_figures(statements[amounts.argmax()]))
+    meaning = (likeness + encoder.likeness(question.text, best)).clip(min=0) / 2
+    whole, needed = (asked, FOR_A_CLAIM) if question.is_claim else (min(asked, WHOLE_QUESTION), FOR_A_QUESTION)
+    words = np.minimum(1, held / whole) * np.minimum(1, meaning / ON_TOPIC)
+    return Verdict(held / asked, _confidence((words + meaning) / needed))
 
 
 def stress_words(encoder: Encoder, question: Question) -> None:
     """Weigh a short question's words by how much of its meaning they carry: "parking policy" is about parking."""
-    words = {term: word for word, term in _words(question.text).items() if question.weights.get(term) == 1}
+    words = {term: word for term, word in _words(question.text).items() if question.weights.get(term) == 1}
     if words and question.short:
         likeness = encoder.likeness(question.text, list(words.values())).clip(min=0.05)
         question.weights |= zip(words, ((likeness / likeness.max()) ** 2).tolist(), strict=True)
-
-
-def learn_synonyms(encoder: Encoder, corpus: Corpus, question: Question, picks: list[int]) -> None:
-    """For each word of the question that the documents never use, accept those in the spans that mean the same."""
-    if len(question.weights) > SYNONYMS_UP_TO:
-        return
-    offered = _words(" ".join(corpus.text(pick) for pick in picks))
-    for word, term in _words(question.text).items():
-        if term in question.weights and not corpus.count(question, term).any():
-            alike = encoder.likeness(word, list(offered)) >= SYNONYM
-            question.stand_ins.setdefault(term, set()).update((other,) for other in compress(offered.values(), alike))
 
 
 def key_weights(corpus: Corpus, question: Question) -> dict[str, float]:
@@ -87,10 +103,31 @@ def key_weights(corpus: Corpus, question: Question) -> dict[str, float]:
     return weights
 
 
-def _statements(corpus: Corpus, position: int, *, whole: bool) -> list[str]:
+def _held(
+    question: Question, weights: dict[str, float], statements: list[str], encoder: Encoder | None = None
+) -> Floats:
+    """The weight of the terms that each statement holds. With the model, a word of like meaning holds part of one."""
+    texts = Texts.of(statements)
+    holds = np.array([question.count(term, texts) > 0 for term in weights], np.float64).T
+    if encoder:
+        spelled = _words(question.text)
+        are_words = [term in spelled for term in weights]  # one number or code is no synonym of another
+        wanted = encoder.encode([spelled[term] for term in weights if term in spelled])
+        for row, statement in zip(holds, statements, strict=True):
+            nearest = (encoder.encode(list(_words(statement).values())) @ wanted.T).max(0, initial=0)
+            row[are_words] = np.maximum(row[are_words], np.interp(nearest, SYNONYM, (0, 1)))
+    return holds @ np.array(list(weights.values()))
+
+
+def _confidence(multiple: Floats) -> Floats:
+    """From a multiple of what an answer needs."""
+    return multiple**3 / (1 + multiple**3)
+
+
+def _statements(corpus: Corpus, question: Question, position: int) -> list[str]:
     """The span or its sentences, each under the span's headings."""
     text = corpus.text(position)
-    parts = [text] if whole else [part for sentence in sentences(text) for part in _stretches(sentence)]
+    parts = [text] if question.unspaced else [part for sentence in sentences(text) for part in _stretches(sentence)]
     return ["\n".join([*corpus.spans[position].headings, part]) for part in parts]
 
 
@@ -103,4 +140,5 @@ def _stretches(sentence: str) -> list[str]:
 
 
 def _words(text: str) -> dict[str, str]:
-    return {word: term for word in _WORD.findall(text.lower()) for term in terms(word)}
+    """A word for each term, since the model cannot read stems."""
+    return {term: word for word in _WORD.findall(text.lower()) for term in terms(word)}

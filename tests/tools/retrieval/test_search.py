@@ -10,6 +10,7 @@ from signoff.tools.documents.parse import parse
 from signoff.tools.retrieval import index
 from signoff.tools.retrieval.encoder import load_encoder
 from signoff.tools.retrieval.layout import MAX_QUOTE, spans, widen
+from signoff.tools.retrieval.question import Question
 from signoff.tools.retrieval.search import search
 from signoff.tools.retrieval.terms import terms
 
@@ -104,6 +105,7 @@ def test_a_page_title_leads_to_a_table_that_does_not_repeat_it():
     [
         ("How many trainees are there?", "Trainees pay $40, and trainees get 10% off.", "We trained 310 people."),
         ("How many boats are there?", "Sails 7 9\nBoats and more boats sold well", "The fleet has 12 boats."),
+        ("How many boats are there?", "10.2 Boats Rental Plan\n10.3 Boats Sale Plan", "The fleet has 12 boats."),
         ("When was the bridge opened?", "The bridge opened, a bridge of 3 arches.", "The bridge opened in 1931."),
         ("How long does the lease last?", "The lease is the last lease of 2.", "The lease runs for ten years."),
         ("What were repair costs?", "Repair costs and repair costs again matter.", "Repair costs came to $900."),
@@ -117,6 +119,34 @@ def test_an_acronym_stands_for_a_name_that_is_spelled_out_more_than_once():
     signed, elected = "Signed by the Head Of Rowing and the Chief Harbour Master.", "Ada is Chief Harbour Master."
     assert "Chief Harbour Master" in best(printed(FILLER, signed, elected), "Who is the CHM?").text
     assert not search([printed(FILLER, signed)], "Who is the CHM?").found
+
+
+def test_a_short_question_prefers_its_words_in_their_order():
+    source = printed("Filter cold water, and never filter hot water.", f"{FILLER}Change the water filter in May.")
+    assert best(source, "water filter").page == 2
+
+
+def test_the_company_is_the_subject_and_its_headquarters_are_its_head_office():
+    source = printed("The company sells tea. The company is old.", "Our head office is in Leeds.", FILLER)
+    assert best(source, "Where is the company headquartered?").page == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "is_claim"),
+    [
+        ("True or false: pets allowed", True),
+        ("Is it true that the tenant pays for repairs?", True),
+        ("The tenant may sublet the rooms.", True),
+        ("May the tenant sublet the rooms?", False),
+        ("List the fees that are due.", False),
+        ("We have a lease. When does it end?", False),
+        ("refund policy", False),
+    ],
+)
+def test_a_claim_is_told_from_a_question(text, is_claim):
+    question = Question(text, "")
+    assert question.is_claim == is_claim
+    assert "true" not in question.terms
 
 
 def test_one_shared_word_does_not_answer_a_short_question():
@@ -223,6 +253,13 @@ def test_the_model_knows_which_word_a_short_question_is_about(model):
     source = document(f"{TERMS}\n## Changes\nThis policy is reviewed in May.")
     assert "30 days" in best(source, "What is the refund policy?").text
     assert not search([source], "What is the parking policy?").found
+
+
+def test_a_claim_needs_more_of_its_words_than_a_question(model):
+    source = document(TERMS)
+    assert "Frankfurt" in best(source, "True or false: documents are kept in Frankfurt.").text
+    assert search([source], "Are files stored on tape in a vault?").found
+    assert not search([source], "Files are stored on tape in a vault.").found
 
 
 def test_only_the_model_finds_an_answer_in_other_words(model, monkeypatch):
