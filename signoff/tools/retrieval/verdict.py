@@ -116,7 +116,8 @@ def _held(
         for row, statement in zip(holds, statements, strict=True):
             nearest = (encoder.encode(list(_words(statement).values())) @ wanted.T).max(0, initial=0)
             row[are_words] = np.maximum(row[are_words], np.interp(nearest, SYNONYM, (0, 1)))
-    return holds @ np.array(list(weights.values()))
+    held: Floats = holds @ np.array(list(weights.values()))
+    return held
 
 
 def _confidence(multiple: Floats) -> Floats:
