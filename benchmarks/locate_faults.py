@@ -35,7 +35,7 @@ async def investigate(fault):
         for name, text in fault["files"].items():
             (copy / name).write_text(text)
         where, sources = (shlex.join(fault["test"]), copy, copy), Sources(copy)
-        plain = await run_tests(*where, thorough=True)
+        plain = await run_tests(*where)
         spectra = read_spectra(await trace(Suite(*where), plain, [each.id for each in plain.failures]), sources)
         clues = [*signals.from_spectra(spectra), *signals.from_names(spectra, sources)]
         clues += signals.from_tracebacks(group(plain, plain.failures, []), sources)
