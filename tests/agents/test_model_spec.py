@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from signoff.agents.model.client import connect
 from signoff.agents.model.spec import check_model, parse_model
 from signoff.nodes.team.resolve import check_models
 from signoff.state.errors import BadInput
@@ -83,3 +84,11 @@ def test_the_check_imports_no_client():
     code = "import sys; from signoff.agents.model.spec import *; check_model('ollama:x'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"langchain_core", "openai", "genai_prices"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("base_url", "responses"), [(None, True), ("https://api.openai.com/v1", True), ("http://127.0.0.1:1/v1", False)]
+)
+def test_only_openais_own_address_is_taken_to_have_the_responses_api(monkeypatch, base_url, responses):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    assert connect("openai:gpt-5", base_url).model.use_responses_api is responses

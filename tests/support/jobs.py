@@ -1,5 +1,6 @@
 """Real jobs on a real ledger and checkpointer, with no graph around them."""
 
+import os
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ from signoff.state.contract import Contract
 from signoff.state.runs import Options, RunRecord
 from signoff.state.tasks import Task
 from tests.support.model_server import ModelServer
+
+RESPONSES = "openai:gpt-5.6"
+"""`serving` has this model speak the Responses API."""
 
 
 @dataclass
@@ -62,7 +66,8 @@ async def open_desk(home: Path, **options):
 @asynccontextmanager
 async def serving(home: Path, script, model="openai:scripted", **options):
     """A scripted server, and a run that talks to it with no pause between retries."""
-    with ModelServer(script) as server, patch("signoff.agents.model.turn.BACKOFF", 0):
+    settings = {"SIGNOFF_MODEL_OPTIONS": '{"use_responses_api": true}'} if model == RESPONSES else {}
+    with ModelServer(script) as server, patch("signoff.agents.model.turn.BACKOFF", 0), patch.dict(os.environ, settings):
         url = server.root if str(model).startswith("anthropic") else server.url
         async with open_desk(home, model=model, base_url=url, **options) as desk:
             yield server, desk

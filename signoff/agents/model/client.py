@@ -87,7 +87,8 @@ def _openai(spec: ModelSpec, options: dict[str, Any]) -> BaseChatModel:
 
     options = {"model": spec.name, "api_key": "none"} | _STREAMS | _past_the_proxy(spec) | options
     reasons = spec.provider == "openai" and bool(_REASONING.match(spec.name))
-    if options.pop("use_responses_api", reasons):
+    is_openai = not spec.base_url or urlsplit(spec.base_url).hostname == "api.openai.com"
+    if options.pop("use_responses_api", reasons and is_openai):  # many compatible servers have no /responses
         # OpenAI stores nothing, so the reasoning travels with the conversation, sealed.
         stateless: dict[str, Any] = {"store": False, "include": ["reasoning.encrypted_content"]}
         return ChatOpenAI(use_responses_api=True, **stateless | options)
