@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from signoff.agents.assignment import Assignment as Assignment
     from signoff.agents.toolbox import tool as tool
-    from signoff.api.embed import graph as graph
     from signoff.api.evals.entry import evaluate as evaluate
-    from signoff.api.handle import Run as Run
-    from signoff.api.library import change as change
-    from signoff.api.library import check as check
-    from signoff.api.library import debug as debug
-    from signoff.api.library import get as get
-    from signoff.api.library import research as research
-    from signoff.api.library import run as run
-    from signoff.api.library import runs as runs
+    from signoff.api.python.embed import graph as graph
+    from signoff.api.python.handle import Run as Run
+    from signoff.api.python.library import change as change
+    from signoff.api.python.library import check as check
+    from signoff.api.python.library import debug as debug
+    from signoff.api.python.library import get as get
+    from signoff.api.python.library import research as research
+    from signoff.api.python.library import run as run
+    from signoff.api.python.library import runs as runs
     from signoff.state.errors import BadInput as BadInput
     from signoff.state.errors import SignoffError as SignoffError
     from signoff.state.tasks import Report as Report
@@ -36,10 +36,10 @@ else:  # hidden from type checkers, so that they still refuse a misspelt name
     _HOMES = {
         "agents.assignment": ["Assignment"],
         "agents.toolbox": ["tool"],
-        "api.embed": ["graph"],
+        "api.python.embed": ["graph"],
         "api.evals.entry": ["evaluate"],
-        "api.handle": ["Run"],
-        "api.library": ["change", "check", "debug", "get", "research", "run", "runs"],
+        "api.python.handle": ["Run"],
+        "api.python.library": ["change", "check", "debug", "get", "research", "run", "runs"],
         "state.errors": ["BadInput", "SignoffError"],
         "state.tasks": ["Report"],
         "state.teamfile": [

@@ -3,7 +3,7 @@
 import pytest
 
 import signoff
-from signoff.api.handle import Run
+from signoff.api.python.handle import Run
 from signoff.cli.main import COMMANDS
 from tests.released.surface import breaks, current, released
 
@@ -31,6 +31,6 @@ def test_a_removal_is_caught(monkeypatch):
     ids=["added", "renamed", "moved", "demanded", "another default"],
 )
 def test_a_signature_may_only_grow(monkeypatch, get, is_broken):
-    monkeypatch.setattr("signoff.api.library.get", get)
+    monkeypatch.setattr("signoff.api.python.library.get", get)
     assert signoff.get is get
     assert any(fact.startswith("python > get >") for fact in breaks(released(), current())) == is_broken

@@ -11,10 +11,10 @@ from langchain_core.runnables import RunnableConfig
 
 from signoff.agents import remote_links, tracing
 from signoff.agents.context import Context
-from signoff.api import relay
 from signoff.api.checkpoints import open_context
 from signoff.api.machines.placement import settle_here
 from signoff.api.notify import notifying
+from signoff.api.python import relay
 from signoff.graphs import supervisor
 from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger

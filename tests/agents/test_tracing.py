@@ -12,7 +12,7 @@ from langsmith.utils import get_env_var
 
 import signoff
 from signoff import Agent, Step, Team
-from signoff.api.embed import Output
+from signoff.api.python.embed import Output
 from tests.support.cli import until
 from tests.support.langsmith_server import LangSmithServer
 from tests.support.model_server import ModelServer, call, error

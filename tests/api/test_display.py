@@ -6,7 +6,7 @@ from lxml import html
 
 import signoff
 from signoff import Agent, Report, Step, Team
-from signoff.api.display.buttons import Panel
+from signoff.api.python.buttons import Panel
 
 HOSTILE = "<img src=x onerror=alert(1)> ![p](http:p.png) [l](javascript:alert(1)) \u202e \x1b[2J"
 

@@ -167,7 +167,7 @@ def test_ctrl_c_stops_the_work_before_it_is_raised():
 
 def test_a_forked_child_can_make_blocking_calls():
     code = """
-import multiprocessing, signoff.api.blocking as blocking
+import multiprocessing, signoff.api.python.blocking as blocking
 async def one(): return 1
 blocking.block(one())
 child = multiprocessing.get_context("fork").Process(target=lambda: print(blocking.block(one())), daemon=True)

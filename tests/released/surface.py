@@ -11,9 +11,9 @@ from pydantic import BaseModel
 
 import signoff
 from signoff.agents.assignment import Assignment
-from signoff.api.blocking import Verb
 from signoff.api.client import Client
 from signoff.api.evals.entry import Evaluation
+from signoff.api.python.blocking import Verb
 from signoff.cli.main import build
 from signoff.cli.mcp import RIGHTS
 from signoff.nodes.change.planfile import Plan

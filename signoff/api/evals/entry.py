@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 from langsmith import tracing_context
 
 from signoff.api import notify
-from signoff.api.blocking import Verb
 from signoff.api.client import options_from
 from signoff.api.display.markup import templates
 from signoff.api.evals import experiment, figures, ledgers
 from signoff.api.evals.design import Design
 from signoff.api.evals.runner import Runner, warm_up
 from signoff.api.evals.verdict import conclude
+from signoff.api.python.blocking import Verb
 from signoff.nodes.team.resolve import check_models, check_servers
 from signoff.state.display import plain
 from signoff.state.errors import BadInput, needs_extra

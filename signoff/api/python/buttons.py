@@ -7,7 +7,7 @@ from typing import Any
 from ipywidgets import HTML, Button, HBox, Layout, Text, Textarea, VBox  # type: ignore[import-untyped]
 
 from signoff.api.display.notebook import html, run_html
-from signoff.api.handle import Run
+from signoff.api.python.handle import Run
 from signoff.state.display import plain
 from signoff.state.errors import SignoffError
 from signoff.state.views import PendingView

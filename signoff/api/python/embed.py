@@ -16,11 +16,11 @@ from langgraph.types import Checkpointer, interrupt
 from pydantic import ValidationError
 from typing_extensions import TypedDict  # pydantic makes Studio's form from it, and refuses typing's before 3.12
 
-from signoff.api import relay
-from signoff.api.blocking import Verb
 from signoff.api.client import Client
-from signoff.api.keywords import Location, Options, kind_of, request_of
-from signoff.api.turns import decide_shown, drive_to_pause
+from signoff.api.python import relay
+from signoff.api.python.blocking import Verb
+from signoff.api.python.keywords import Location, Options, kind_of, request_of
+from signoff.api.python.turns import decide_shown, drive_to_pause
 from signoff.graphs import registry, supervisor
 from signoff.state.contract import Contract, pretty
 from signoff.state.errors import BadInput, explain

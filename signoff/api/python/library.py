@@ -7,11 +7,11 @@ from itertools import islice
 from os import fspath
 from typing import Any, Unpack, get_args
 
-from signoff.api.blocking import Verb
 from signoff.api.client import Client
 from signoff.api.display import notebook
-from signoff.api.handle import Run
-from signoff.api.keywords import Location, Options, request_of
+from signoff.api.python.blocking import Verb
+from signoff.api.python.handle import Run
+from signoff.api.python.keywords import Location, Options, request_of
 from signoff.state import runs as stored
 from signoff.state.errors import BadInput, nearest
 from signoff.state.teamfile import Team

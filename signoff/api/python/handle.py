@@ -7,12 +7,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from signoff.api.blocking import Stream, Verb, detach
 from signoff.api.client import Client, Fields
 from signoff.api.display import notebook
-from signoff.api.display.progress import Progress
-from signoff.api.keywords import split
-from signoff.api.turns import decide_shown, drive_to_pause
+from signoff.api.python.blocking import Stream, Verb, detach
+from signoff.api.python.keywords import split
+from signoff.api.python.progress import Progress
+from signoff.api.python.turns import decide_shown, drive_to_pause
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, SignoffError, needs_extra
 from signoff.state.runs import Event, RunStatus, Verdict
@@ -216,7 +216,7 @@ class Run:
         if not self._view.pending:
             return {}
         try:
-            from signoff.api.display.buttons import Panel
+            from signoff.api.python.buttons import Panel
         except ImportError:
             return {}
         return Panel(self).bundle()

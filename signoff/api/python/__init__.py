@@ -1,0 +1,1 @@
+"""The Python and notebook front end: what `import signoff` offers."""
