@@ -11,7 +11,6 @@ ROOT = Path(__file__).parents[1]
 OF_THE_USER = {"pytest", "_pytest", "signoff_outcomes", "signoff_mutants", "signoff_project"}
 """Imported by the plugins that run inside the user's own tests."""
 PINNED_BY_ITS_PARENT = {"pydantic-core"}
-LOADED_BY_NAME = {"langchain-openai", "langchain-anthropic"}
 
 
 def canonical(requirement):
@@ -39,4 +38,4 @@ def test_each_import_is_declared_and_each_dependency_is_imported():
     providers, wanted = packages_distributions(), declared()
     used = {name: set(map(canonical, providers[name])) for name in imported()}
     assert [name for name, found in used.items() if not found & (wanted | PINNED_BY_ITS_PARENT)] == []
-    assert wanted.difference(*used.values()) == LOADED_BY_NAME
+    assert wanted.difference(*used.values()) == set()
