@@ -106,11 +106,6 @@ def _report_fields(given: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def report_of_text(text: str) -> Report:
-    found = report_in(text)
-    return report_of(found) if found else Report(output=text.replace("\r\n", "\n").rstrip("\n"))
-
-
 def report_in(text: str) -> dict[str, Any] | None:
     with suppress(ValueError):
         if _is_report(value := _final_json(text)):
@@ -129,13 +124,10 @@ def _final_json(text: str) -> Any:
     last_block = text[max(text.rfind("\n{"), text.rfind("\n[")) + 1 :]
     for candidate in (text, last_block, last_line):
         with suppress(ValueError, RecursionError):
-            return _mended(json.loads(candidate))
+            # JavaScript prints half a character where it has cut a text short, and that cannot be stored.
+            mended = json.dumps(json.loads(candidate), ensure_ascii=False).encode(errors="replace")
+            return json.loads(mended)
     raise ValueError("no JSON")
-
-
-def _mended(value: Any) -> Any:
-    """JavaScript prints half a character where it has cut a text short, and that cannot be stored."""
-    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
 def _is_report(value: Any) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from signoff.agents.assignment import Assignment, report_of_text
+from signoff.agents.assignment import Assignment, report_in, report_of
 from signoff.agents.job import Job
 from signoff.state.tasks import Report
 from signoff.tools import process
@@ -22,4 +22,5 @@ async def run_command(
     if done.code != 0:
         how = f"was killed by signal {-done.code}" if done.code and done.code < 0 else f"exited with {done.code}"
         return Report.failure(f"{command[0]} {how}. {done.tail(600)}".strip())
-    return report_of_text(done.stdout.decode("utf-8-sig", errors="replace"))
+    printed = done.stdout.decode("utf-8-sig", errors="replace")
+    return report_of(report_in(printed) or printed.replace("\r\n", "\n").rstrip("\n"))

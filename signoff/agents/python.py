@@ -52,7 +52,8 @@ def _module(source: str, folder: Path) -> ModuleType:
 
 
 @cache
-def _module_at(path: Path, version: int) -> ModuleType:
+def _module_at(path: Path, modified: int) -> ModuleType:
+    """`modified` is only part of the cache's key, so that an edited file is loaded again."""
     name = f"{path.stem}_{digest(str(path))[:8]}"
     spec = spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
     assert spec and spec.loader

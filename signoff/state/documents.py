@@ -3,14 +3,12 @@
 import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 Format = Literal["pdf", "docx", "html", "markdown", "text", "table"]
 
 
-class Heading(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Heading(BaseModel, frozen=True):
     text: str
     level: int
     """1 is the outermost."""
@@ -18,13 +16,11 @@ class Heading(BaseModel):
     """Where its section starts in the page's text."""
 
 
-class Page(BaseModel):
+class Page(BaseModel, frozen=True):
     """A PDF's page, a workbook's sheet, or the whole of any other document.
 
     Lines end in `\\n`. A table row is one line with ` | ` between its cells, except in a PDF, which has only lines.
     """
-
-    model_config = ConfigDict(frozen=True)
 
     number: int | None = None
     """1-based, and only in a PDF."""
@@ -33,10 +29,8 @@ class Page(BaseModel):
     """Those that the format marks: styles, tags, `#` lines, bookmarks and sheet names."""
 
 
-class Document(BaseModel):
+class Document(BaseModel, frozen=True):
     """What the bytes say. It has no path: two files with the same content are one document."""
-
-    model_config = ConfigDict(frozen=True)
 
     id: str
     """A SHA-256 of the bytes and of how they were read, in hex."""

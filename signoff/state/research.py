@@ -15,8 +15,6 @@ class Query(Contract):
     subject: str
     question: str
     sources: list[str]
-    shared: list[str] = []
-    """Sources that speak of other subjects too."""
 
 
 class Source(Contract):
@@ -70,6 +68,7 @@ class Assignment(Contract):
     question: str
     sources: list[Source]
     shared: list[str]
+    """Those of the sources that speak of other subjects too."""
     engine: str
     conventions: list[str]
     web: bool

@@ -45,19 +45,16 @@ def locate(source: str, folder: Path) -> str:
 
 def _entries(rows: Rows, path: Path) -> Iterator[tuple[str, str, str]]:
     """The rows below the header. Titles above it, blank rows, repeated headers and one-cell notes are passed over."""
-    columns: list[int] = []
-    width = 0
+    header: list[str] = []
     for number, row in enumerate(rows, 1):
         names = [cell.casefold().strip(" :*").removesuffix("s") for cell in row]
         if {"subject", "question"} <= set(names):
-            columns, width = [[*names, "source"].index(name) for name in COLUMNS], len(row)
+            header = names
             continue
-        if not columns:
+        if not header:
             continue
-        subject, question, source = (
-            row[at].replace("\xa0", " ").strip("\0") if at < len(row) else "" for at in columns
-        )
-        if any(row[width:]):
+        subject, question, source = (_under(name, header, row) for name in COLUMNS)
+        if any(row[len(header) :]):
             raise BadInput(f"{path}, row {number} has more cells than the header. Quote text that holds a comma.")
         if subject and question:
             yield subject, question, source
@@ -65,3 +62,8 @@ def _entries(rows: Rows, path: Path) -> Iterator[tuple[str, str, str]]:
             raise BadInput(
                 f"{path}, row {number} has no {'question' if subject else 'subject'}. Fill it in or delete the row."
             )
+
+
+def _under(name: str, header: list[str], row: list[str]) -> str:
+    cell = next((cell for column, cell in zip(header, row, strict=False) if column == name), "")
+    return cell.replace("\xa0", " ").strip("\0")

@@ -50,8 +50,11 @@ async def _follow(url: httpx.URL, trusted: bool, limit: int) -> Fetched:
     for _ in range(REDIRECTS + 1):
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
             raise _Refused(f"{url} is not an http or https address")
-        client, request = _direct(url) if url.host == typed_host else await _guarded(url)
-        async with client:
+        is_typed = url.host == typed_host  # no other host goes through a proxy, which would look its name up again
+        async with httpx.AsyncClient(headers=_HEADERS, timeout=None, verify=_tls(), trust_env=is_typed) as client:
+            request = client.build_request("GET", url)
+            if not is_typed:
+                await _pin(request)
             response = await client.send(request, stream=True)
             if not response.has_redirect_location:
                 kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -60,22 +63,14 @@ async def _follow(url: httpx.URL, trusted: bool, limit: int) -> Fetched:
     raise _Refused(f"it redirects more than {REDIRECTS} times")
 
 
-def _direct(url: httpx.URL) -> tuple[httpx.AsyncClient, httpx.Request]:
-    client = httpx.AsyncClient(headers=_HEADERS, timeout=None, verify=_tls())
-    return client, client.build_request("GET", url)
-
-
-async def _guarded(url: httpx.URL) -> tuple[httpx.AsyncClient, httpx.Request]:
-    """A request pinned to the address that was checked. It takes no proxy, which would look the name up again."""
-    host = url.raw_host.decode("ascii")
+async def _pin(request: httpx.Request) -> None:
+    """Send it to the address that was checked, so that a second look-up cannot give another."""
+    host = request.url.raw_host.decode("ascii")
     addresses = await resolve(host)
     if not all(map(is_public, addresses)):
-        raise _Refused(f"{url.host} is a private address. To read it, pass that URL yourself with --source")
-    client = httpx.AsyncClient(headers=_HEADERS, timeout=None, transport=httpx.AsyncHTTPTransport(verify=_tls()))
-    pinned = url.copy_with(host=addresses[0])
-    return client, client.build_request(
-        "GET", pinned, headers={"Host": url.netloc.decode("ascii")}, extensions={"sni_hostname": host}
-    )
+        raise _Refused(f"{request.url.host} is a private address. To read it, pass that URL yourself with --source")
+    request.url = request.url.copy_with(host=addresses[0])
+    request.extensions["sni_hostname"] = host
 
 
 async def resolve(host: str) -> list[str]:

@@ -32,9 +32,10 @@ def check_keywords(schema: Any) -> None:
     if not isinstance(schema, dict) or "$schema" in schema:
         return
     known = {*Draft202012Validator.VALIDATORS, *NOTES, *COMPANIONS}
-    for key in (key for key in schema if key not in known and not key.startswith(("$", "x-"))):
-        hint = "Put an object's fields under `properties`." if isinstance(schema[key], dict) else nearest(key, known)
-        raise BadInput(f"'{key}' is not a keyword of JSON Schema, so it would check nothing. {hint}")
+    for key, value in schema.items():
+        if key not in known and not key.startswith(("$", "x-")):
+            hint = "Put an object's fields under `properties`." if isinstance(value, dict) else nearest(key, known)
+            raise BadInput(f"'{key}' is not a keyword of JSON Schema, so it would check nothing. {hint}")
     for inner in DRAFT202012.subresources_of(schema):
         check_keywords(inner)
 

@@ -9,7 +9,6 @@ from jinja2 import TemplateAssertionError, TemplateSyntaxError, meta, nodes
 
 from signoff.state.errors import BadInput
 from signoff.tools import jinja
-from signoff.tools.jinja import structured as structured
 
 NO = ("", "false", "no", "0", "null", "none", "[]", "{}")
 """What a command prints, or a person answers, to mean that a condition does not hold."""
@@ -61,11 +60,19 @@ def fill(value: Any, variables: Variables) -> Any:
 
 def references(value: Any, *, expression: bool = False) -> Iterator[tuple[str, str | None]]:
     """Each variable that the templates in a JSON value read, and each field of one. Bad syntax is refused."""
-    if isinstance(value, dict | list):
+    is_expression = expression and isinstance(value, str)
+    for source in strings(value):
+        if is_expression or is_template(source):
+            yield from _references(source, is_expression)
+
+
+def strings(value: Any) -> Iterator[str]:
+    """The texts in a JSON value, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from references(item)
-    elif isinstance(value, str) and (expression or is_template(value)):
-        yield from _references(value, expression)
+            yield from strings(item)
 
 
 def fields_read(variable: str, value: Any, *, expression: bool = False) -> list[str]:

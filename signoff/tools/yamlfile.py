@@ -58,7 +58,6 @@ _PASTED = re.compile(r"^ *(?:-|[\w-]+:)?[\u00a0\u202f]", re.MULTILINE)
 _PLAIN_SPACES = str.maketrans({"\u00a0": " ", "\u202f": " "})
 
 M = TypeVar("M", bound=BaseModel)
-Place = Sequence[str | int]
 
 
 class YamlFile:
@@ -81,7 +80,7 @@ class YamlFile:
             messages = [self._explain_error(each) for each in errors[:MAX_ERRORS]]
             raise BadInput("\n".join(dict.fromkeys(messages))) from None
 
-    def explain(self, message: str, place: Place) -> str:
+    def explain(self, message: str, place: Sequence[str | int]) -> str:
         """The message, after the line and the keys of as much of the place as the file has."""
         node, line, keys = self._root, 1, []
         for part in place:

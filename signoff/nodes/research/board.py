@@ -1,6 +1,7 @@
 """Where each cell stands, worked out from the ledger alone, so that any node can be entered afresh."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 from signoff.nodes.research.merge import to_cell
 from signoff.nodes.research.request import Request
@@ -8,7 +9,7 @@ from signoff.nodes.research.sources import library
 from signoff.nodes.scene import Scene
 from signoff.state.contract import digest
 from signoff.state.research import Assignment, Cell, Outline, Query, Reading, Shelf, Source
-from signoff.state.tasks import UNFINISHED, Task
+from signoff.state.tasks import UNFINISHED, Task, TaskRecord
 from signoff.tools.reports.layout import line
 
 EVERYTHING = "All sources"
@@ -19,8 +20,8 @@ EVERYTHING = "All sources"
 class Standing:
     cell: Cell
     sources: list[Source]
-    tasks: list[Task] = field(default_factory=list)
-    """One for each round so far."""
+    author: str | None = None
+    """The task of its first round, once that has ended."""
     due: Task | None = None
     """The round that must run next."""
 
@@ -28,12 +29,17 @@ class Standing:
 class Board:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.request, self.records = scene, scene.request(Request), scene.tasks()
-        self.shelf = Shelf.model_validate(scene.output(self.records["sources"]) or {})
-        planned = scene.output(self.records["outline"]) if "outline" in self.records else None
-        self.outline = Outline.model_validate(planned or {})
+        self.shelf = Shelf.model_validate(self.output("sources"))
+        self.outline = Outline.model_validate(self.output("outline"))
+
+    def output(self, task: str) -> Any:
+        """Empty if the task was never planned, or is not verified."""
+        return (self.scene.output(self.records[task]) if task in self.records else None) or {}
 
     def standings(self) -> list[Standing]:
-        return [self._standing(query) for query in self._queries()]
+        claimed = {file for own in self.outline.subjects.values() for file in own}
+        shared = [file for file in self._files(self.request.sources) if file not in claimed]
+        return [self._standing(query, shared) for query in self._queries()]
 
     def _queries(self) -> list[Query]:
         """The grid file's rows, then every other subject by every question."""
@@ -44,10 +50,8 @@ class Board:
             from_grid = [] if subject in in_grid else [row.question for row in rows]
             for question in from_grid + questions:
                 cells.setdefault((subject, question), own)
-        claimed = {file for own in self.outline.subjects.values() for file in own}
-        shared = [file for file in self._files(self.request.sources) if file not in claimed]
         return [
-            Query(subject=subject, question=question, sources=self._files(own), shared=shared)
+            Query(subject=subject, question=question, sources=self._files(own))
             for (subject, question), own in cells.items()
         ]
 
@@ -75,10 +79,10 @@ class Board:
         source = self.shelf.sources.get(file) or Source(location=file, problem=f"{file} was not read. {why}")
         return source.within(self.request.since, self.request.until)
 
-    def _standing(self, query: Query) -> Standing:
+    def _standing(self, query: Query, shared: list[str]) -> Standing:
         """Walk the cell's rounds until one is due, none is left, or the last one added nothing."""
-        sources = [self._source(file) for file in dict.fromkeys([*query.sources, *query.shared])]
-        assignment, store = self._assignment(query, sources), library(self.scene)
+        sources = [self._source(file) for file in dict.fromkeys([*query.sources, *shared])]
+        assignment, store = self._assignment(query, sources, shared), library(self.scene)
         unread = Reading(status="not_found") if sources else Reading(status="missing", notes=["It has no source."])
         standing = Standing(to_cell(assignment, sources, unread, store), sources)
         if not (assignment.sources or assignment.web):
@@ -89,40 +93,40 @@ class Board:
             if not record or record.task != task or record.status in UNFINISHED:
                 standing.due = task
                 break
-            standing.tasks.append(task)
+            standing.author = standing.author or task.id
             output = self.scene.output(record)
-            reading = Reading.model_validate(output or {"status": "missing", "notes": [record.error]})
+            reading = Reading.model_validate(output) if output else Reading(status="missing", notes=[record.error])
             standing.sources = [*standing.sources, *reading.fetched]
             cell = to_cell(assignment, sources, reading, store)
             if round > 1 and _worth(cell) <= _worth(standing.cell):
                 break
             standing.cell = cell
-            hopeless = not output and self.scene.report(record).cause in ("budget", "permanent")
-            if hopeless or not (gap := self._gap(assignment, cell, failed=not output)):
+            if not self._could_improve(assignment, cell, record):
                 break
+            gap = " ".join(cell.notes) or "It found nothing."
             assignment = assignment.model_copy(update={"gap": gap, "kept": cell.evidence})
         return standing
 
-    def _assignment(self, query: Query, sources: list[Source]) -> Assignment:
+    def _assignment(self, query: Query, sources: list[Source], shared: list[str]) -> Assignment:
         model = self.scene.options.model
         return Assignment(
             subject=query.subject,
             question=query.question,
             sources=[source for source in sources if not source.problem],
-            shared=[] if query.subject == EVERYTHING else [file for file in query.shared if file not in query.sources],
+            shared=[] if query.subject == EVERYTHING else [file for file in shared if file not in query.sources],
             engine=model or ("words" if self.shelf.notice else "words and meaning"),
             conventions=self.outline.conventions,
             **self.request.model_dump(include={"web", "since", "until", "min_sources"}),
         )
 
-    def _gap(self, task: Assignment, cell: Cell, *, failed: bool) -> str | None:
-        """What another round could mend. With no model, a second search would only repeat the first."""
-        if cell.status in ("found", "conflict") or not (failed or self.scene.options.model):
-            return None
+    def _could_improve(self, task: Assignment, cell: Cell, last: TaskRecord) -> bool:
+        """Whether another round is worth running. With no model, a second search would only repeat the first."""
+        if last.status != "verified":
+            return self.scene.report(last).cause not in ("budget", "permanent")
+        if cell.status in ("found", "conflict") or not self.scene.options.model:
+            return False
         all_quoted = cell.evidence and len({source.document for source in task.sources}) <= cell.independent_sources
-        if all_quoted and not task.web:
-            return None
-        return " ".join(cell.notes) or "It found nothing."
+        return task.web or not all_quoted
 
 
 def _task(assignment: Assignment, round: int) -> Task:

@@ -12,7 +12,6 @@ from signoff.state.documents import Document
 from signoff.state.errors import BadInput, nearest
 from signoff.state.research import Assignment, Evidence, Source
 from signoff.tools import websearch
-from signoff.tools.documents import quotes
 from signoff.tools.process import in_thread
 from signoff.tools.reports.layout import line
 from signoff.tools.urls import is_url
@@ -48,7 +47,7 @@ class Desk:
     def read(self, source: str, page: int | None = None, offset: int = 0) -> str:
         """Read a stretch of a source, given by its id. To read around a passage, give the `page` of a PDF, or for any
         other source an `offset` a little before the passage's. An offset counts characters."""
-        document = self._document(self.source(source))
+        document = self.document(self.source(source))
         if document.format != "pdf":
             where, text = source, document.text
         elif 1 <= (page := page or 1) <= len(document.pages):
@@ -77,7 +76,8 @@ class Desk:
         """Download a public web page or document. It becomes one of your sources, and you get its best passages."""
         if not is_url(url):
             raise BadInput("Only http and https URLs can be fetched.")
-        if not (source := next((known for known in self.sources.values() if known.location == url), None)):
+        source = next((known for known in self.sources.values() if known.location == url), None)
+        if source is None:
             (source,) = await self.library.add([url], trusted=False)
             source = source.within(self.task.since, self.task.until)
             self._keep(source)
@@ -89,13 +89,8 @@ class Desk:
         sources = [*self.sources.values()] if sources is None else sources
         return await in_thread(passages, self.job, sources, query, self.task.subject, HITS)
 
-    def find(self, source: str, page: int | None, quote: str) -> Evidence | None:
-        """The quote in the named source. Its page and wording are the stored text's, whatever the model said."""
-        try:
-            named = self.source(source)
-        except BadInput:
-            return None
-        return quotes.find(quote, named, self._document(named), page)
+    def document(self, source: Source) -> Document:
+        return self.library.get(source.document or "")
 
     def source(self, id: str) -> Source:
         known = {source.location: source for source in self.sources.values()} | self.sources
@@ -116,9 +111,6 @@ class Desk:
         where = f"page {item.page}" if item.page else f"offset {self.library.get(item.document).text.find(item.quote)}"
         parts = [self._id(item.source), where, line(item.heading, 80), item.columns and f"columns: {item.columns}"]
         return ", ".join(filter(None, parts))
-
-    def _document(self, source: Source) -> Document:
-        return self.library.get(source.document or "")
 
     def _id(self, location: str) -> str:
         return next((id for id, source in self.sources.items() if source.location == location), location)

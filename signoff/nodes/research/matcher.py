@@ -32,14 +32,16 @@ def passages(
     documents = {source.document: library(job).get(source.document) for source in sources if source.document}
     evidence = []
     for hit in search(list(documents.values()), query, cache=index_folder(job), subject=subject, limit=limit).passages:
-        if hit.confidence >= least:
-            document = documents[hit.document]
-            page = document.pages[hit.page_index]
-            start, end = _inside_margins(document, page, hit.start, hit.end)
-            heading, start = _below_heading(page, start, end)
-            source = next(source for source in sources if source.document == hit.document)
-            found = cite(source, page, start, end)
-            evidence.append(found.model_copy(update={"weak": not hit.found, "heading": found.heading or heading}))
+        if hit.confidence < least:
+            continue
+        source = next(source for source in sources if source.document == hit.document)
+        document = documents[hit.document]
+        page = document.pages[hit.page_index]
+        start, end = _inside_margins(document, page, hit.start, hit.end) if page.number else (hit.start, hit.end)
+        heading, start = _below_heading(page, start, end)
+        found = cite(source, page, start, end)
+        found.weak, found.heading = not hit.found, found.heading or heading
+        evidence.append(found)
     return evidence
 
 
@@ -47,19 +49,20 @@ def _inside_margins(document: Document, page: Page, start: int, end: int) -> tup
     """A quote from a PDF need not begin with the header that many pages have, nor end with the page's number."""
     header = page.text[: page.text.find("\n") + 1]
     is_running = sum(other.text.startswith(header) for other in document.pages) > max(3, len(document.pages) / 4)
-    top = len(header) if page.number and is_running else 0
-    folio = page.number and _PAGE_NUMBER.search(page.text, start)
-    bottom = folio.start() if folio else end
-    inside = max(start, top), min(end, bottom)
-    return inside if page.text[slice(*inside)].strip() else (start, end)
+    top = max(start, len(header)) if is_running else start
+    number = _PAGE_NUMBER.search(page.text, start)
+    bottom = min(end, number.start()) if number else end
+    return (top, bottom) if page.text[top:bottom].strip() else (start, end)
 
 
 def _below_heading(page: Page, start: int, end: int) -> tuple[str | None, int]:
-    """The citation names the section, so the quote need not begin with it."""
+    """The heading that the passage begins with, if any, and where its text starts. The citation names the section."""
     first, _, rest = page.text[start:end].partition("\n")
-    is_heading = any(heading.text == first.strip("# ") for heading in page.headings)
-    looks_so = not page.headings and page.number is None and _PLAIN_HEADING.match(page.text, start, end)
-    return (first, end - len(rest.lstrip())) if (is_heading or looks_so) and rest.strip() else (None, start)
+    is_marked = any(heading.text == first.strip("# ") for heading in page.headings)
+    is_plain = not page.headings and page.number is None and _PLAIN_HEADING.match(page.text, start, end)
+    if (is_marked or is_plain) and rest.strip():
+        return first, end - len(rest.lstrip())
+    return None, start
 
 
 async def match(job: Job) -> Reading:

@@ -63,24 +63,11 @@ async def outline(job: Job) -> Outline:
 async def _ask(job: Job, request: Request, shelf: Shelf, files: list[str], settled: list[str]) -> Outline:
     ids = {f"S{number}": file for number, file in enumerate(files[:_LISTED], 1)}
     asks = [ask for ask in request.asks if ask != request.question]
-    spelling = {name.casefold(): name for name in settled}
-
-    def outlined(plan: Plan) -> Outline:
-        subjects: dict[str, list[str]] = {}
-        for subject in plan.subjects:
-            name = spelling.get(line(subject.name).casefold(), line(subject.name))
-            subjects.setdefault(name, []).extend(ids[id] for id in subject.sources)
-        questions = [] if asks else _lines(plan.questions)
-        conventions = _lines(plan.conventions)
-        return Outline(
-            subjects=subjects, questions=questions, conventions=conventions, question=request.question, files=files
-        )
 
     async def check(plan: Plan) -> str | None:
         if unknown := [id for subject in plan.subjects for id in subject.sources if id not in ids]:
             return f"There is no source {unknown[0]}. Use only the ids that were listed, or none."
-        grid = outlined(plan)
-        cells = len({*settled, *grid.subjects}) * len(asks or grid.questions)
+        cells = len({*settled, *_subjects(plan, ids, settled)}) * len(asks or _lines(plan.questions))
         if not cells:
             return "The grid is empty. Give at least one subject and one question."
         most = job.remaining().get("calls", float("inf")) / CALLS_PER_CELL
@@ -91,7 +78,23 @@ async def _ask(job: Job, request: Request, shelf: Shelf, files: list[str], settl
     listed = [_describe(job, id, shelf.sources[file]) for id, file in ids.items()]
     prompt = "\n\n".join(_prompt(request, settled, asks, listed, unlisted=len(files) - len(ids)))
     plan = await converse(job, name="planner", instructions=INSTRUCTIONS, prompt=prompt, answer=Plan, check=check)
-    return outlined(plan)
+    return Outline(
+        subjects=_subjects(plan, ids, settled),
+        questions=[] if asks else _lines(plan.questions),
+        conventions=_lines(plan.conventions),
+        question=request.question,
+        files=files,
+    )
+
+
+def _subjects(plan: Plan, files: dict[str, str], settled: list[str]) -> dict[str, list[str]]:
+    """Each with its own files. A settled subject keeps its spelling."""
+    spelling = {name.casefold(): name for name in settled}
+    subjects: dict[str, list[str]] = {}
+    for subject in plan.subjects:
+        name = line(subject.name)
+        subjects.setdefault(spelling.get(name.casefold(), name), []).extend(files[id] for id in subject.sources)
+    return subjects
 
 
 def _prompt(request: Request, settled: list[str], asks: list[str], listed: list[str], unlisted: int) -> Iterator[str]:

@@ -10,7 +10,9 @@ from signoff.agents.job import Job
 from signoff.agents.model.conversation import BadAnswer, converse
 from signoff.nodes.research.checker import fact_check
 from signoff.nodes.research.desk import Desk
+from signoff.state.errors import BadInput
 from signoff.state.research import QUOTE_LIMIT, Assignment, Evidence, Reading
+from signoff.tools.documents import quotes
 from signoff.tools.reports.layout import line
 from signoff.tools.retrieval.conflicts import conflict
 
@@ -59,14 +61,16 @@ async def read(job: Job) -> Reading:
     located = [] if answer.status == "not_found" else [_locate(desk, quote) for quote in answer.evidence]
     distinct = {(item.source, item.page, item.quote): item for item in [*located, *task.kept] if item}
     evidence = list(distinct.values())
-    notes = [f"Dropped {lost} quote(s) that the sources do not hold."] if (lost := located.count(None)) else []
     if evidence:
         reading = await fact_check(job, task, answer.answer, evidence + await _dissent(desk, task, evidence))
     elif answer.status == "not_found":
         reading = Reading(status="not_found")
     else:
         reading = Reading(status="missing", notes=["The reader gave an answer, but no quote that bears it out."])
-    return reading.model_copy(update={"notes": reading.notes + notes, "fetched": desk.fetched})
+    if lost := located.count(None):
+        reading.notes.append(f"Dropped {lost} quote(s) that the sources do not hold.")
+    reading.fetched = desk.fetched
+    return reading
 
 
 async def _ask(job: Job, task: Assignment, desk: Desk) -> Answer:
@@ -120,8 +124,14 @@ def _prompt(job: Job, task: Assignment, desk: Desk, first: list[Evidence]) -> It
 
 
 def _locate(desk: Desk, quote: Quote) -> Evidence | None:
-    found = desk.find(quote.source, quote.page, quote.quote)
-    return found and found.model_copy(update={"claim": line(quote.claim, 300) or None})
+    """Its page and wording are the stored text's, whatever the model said."""
+    try:
+        source = desk.source(quote.source)
+    except BadInput:
+        return None
+    if found := quotes.find(quote.quote, source, desk.document(source), quote.page):
+        found.claim = line(quote.claim, 300) or None
+    return found
 
 
 def _fault(quote: Quote) -> str:
@@ -136,6 +146,6 @@ async def _dissent(desk: Desk, task: Assignment, evidence: list[Evidence]) -> li
     dissent = []
     for passage in await desk.passages(task.question, others):
         if not passage.weak and (values := conflict(task.question, evidence[0].quote, passage.quote)):
-            claim = f"For {task.subject}, this source gives {line(values[1])}."
-            dissent.append(passage.model_copy(update={"claim": claim}))
+            passage.claim = f"For {task.subject}, this source gives {line(values[1])}."
+            dissent.append(passage)
     return dissent[:2]

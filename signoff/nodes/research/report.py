@@ -22,20 +22,19 @@ REASONED = "Answered by {model}. Each quote is in its source, and a separate che
 
 def draft(board: Board) -> Delivery:
     scene, standings = board.scene, board.standings()
-    written = scene.output(board.records["write"]) if "write" in board.records else None
+    cells = [standing.cell for standing in standings]
+    written = board.output("write") if any(cell.answer for cell in cells) else {}
     findings = Findings(
         title=scene.run.title,
         model=scene.options.model,
         method=_method(board),
         conventions=board.outline.conventions,
-        summary=Summary.model_validate(written or {}).statements,
-        cells=[standing.cell for standing in standings],
+        summary=Summary.model_validate(written).statements,
+        cells=cells,
         sources=[*{source.location: source for standing in standings for source in standing.sources}.values()],
     )
-    if not any(cell.answer for cell in findings.cells):
-        findings.summary = []
     findings.report = to_markdown(findings)
-    share(scene, (evidence.document for cell in findings.cells for evidence in cell.evidence))
+    share(scene, (evidence.document for cell in cells for evidence in cell.evidence))
     return Delivery(
         result=findings.plain(),
         content=findings.report,
@@ -43,7 +42,7 @@ def draft(board: Board) -> Delivery:
         gaps=_gaps(findings),
         actions=_actions(scene, findings),
         approve=True,
-        authors=[standing.tasks[0].id for standing in standings if standing.tasks] or ["sources"],
+        authors=[standing.author for standing in standings if standing.author] or ["sources"],
     )
 
 
@@ -58,14 +57,13 @@ def edit(scene: Scene, delivery: Delivery, text: str) -> Delivery:
             f"columns. To publish other text, first: signoff revise {scene.run.id} --out report.md"
         )
     findings = old.model_copy(update={"cells": cells or old.cells, "report": text, "edited": True})
+    count = sum(cell.edited for cell in findings.cells) or "none"
+    notes = [f"Edited by hand. Spreadsheets, JSON and webhooks carry the cells, of which you changed {count}."]
+    if not cells:
+        notes.append("The grid's rows or columns have changed, so its answers cannot be matched to cells.")
     checked = set(to_markdown(findings).splitlines())
     unchecked = [row for row in text.splitlines() if row.lstrip().startswith(">") and row.strip() not in checked]
-    count = sum(cell.edited for cell in findings.cells)
-    notes = [
-        f"Edited by hand. Spreadsheets, JSON and webhooks carry the cells, of which you changed {count or 'none'}.",
-        *([] if cells else ["The grid's rows or columns have changed, so its answers cannot be matched to cells."]),
-        *(f"Not checked against a source: {line(row, 100)}" for row in unchecked[:10]),
-    ]
+    notes += [f"Not checked against a source: {line(row, 100)}" for row in unchecked[:10]]
     update = {"result": findings.plain(), "content": text, "notes": notes, "gaps": _gaps(findings)}
     return delivery.model_copy(update=update | {"actions": _actions(scene, findings)})
 

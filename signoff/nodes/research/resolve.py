@@ -21,45 +21,39 @@ EXAMPLE = 'For example: signoff research --subject Acme=acme.pdf --ask "What is 
 
 
 def resolve(request: Request, options: Options) -> Request:
-    here = Path.cwd()
-    grid = request.grid and locate(request.grid, here)
-    resolved = request.model_copy(
-        update={
-            "question": (request.question or "").strip() or None,
-            "asks": _distinct([ask.strip() for ask in request.asks]),
-            "subjects": {name: _located(own, here) for name, own in request.subjects.items()},
-            "sources": _located(request.sources, here),
-            "grid": grid,
-            "rows": read_grid(Path(grid)) if grid else [],
-            "out": request.out and str(check_file(Path(request.out))),
-            "webhook": request.webhook and check_url(request.webhook),
-        }
-    )
+    resolved = request.model_copy()
+    resolved.question = (request.question or "").strip() or None
+    resolved.asks = _distinct([ask.strip() for ask in request.asks])
+    resolved.subjects = {name: _located(own) for name, own in request.subjects.items()}
+    resolved.sources = _located(request.sources)
+    resolved.grid = request.grid and locate(request.grid, Path.cwd())
+    resolved.rows = read_grid(Path(resolved.grid)) if resolved.grid else []
+    resolved.out = request.out and str(check_file(Path(request.out)))
+    resolved.webhook = request.webhook and check_url(request.webhook)
     _check_sense(resolved, options)
     _check_paths(resolved)
-    return resolved.model_copy(update={"seen": resolved.locations})
+    resolved.seen = resolved.locations
+    return resolved
 
 
 def revised(old: Request, changes: dict[str, Any]) -> Request:
     """Questions, sources and subjects are added. Naming a subject again replaces its sources."""
     new = Request.model_validate(old.model_dump() | changes)
-    lone_question = [old.question] if old.question and not (old.asks or old.grid) and new.asks else []
-    spelt = {name.casefold(): name for name in old.subjects if name not in new.subjects}
-    return new.model_copy(
-        update={
-            "asks": [*(lone_question if new.question == old.question else []), *old.asks, *new.asks],
-            "sources": old.sources + new.sources,
-            "subjects": old.subjects | {spelt.get(name.casefold(), name): own for name, own in new.subjects.items()},
-        }
-    )
+    asked = old.asks
+    if old.question and new.question == old.question and new.asks and not (old.asks or old.grid):
+        asked = [old.question]  # or the first --ask would turn the one question into a mere title
+    spelling = {name.casefold(): name for name in old.subjects if name not in new.subjects}
+    new.subjects = old.subjects | {spelling.get(name.casefold(), name): own for name, own in new.subjects.items()}
+    new.asks, new.sources = asked + new.asks, old.sources + new.sources
+    return new
 
 
 def _distinct(items: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, items)))
 
 
-def _located(locations: list[str], here: Path) -> list[str]:
-    return _distinct([locate(location, here) for location in locations if location])
+def _located(locations: list[str]) -> list[str]:
+    return _distinct([locate(location, Path.cwd()) for location in locations if location])
 
 
 def _check_sense(request: Request, options: Options) -> None:
@@ -72,17 +66,23 @@ def _check_sense(request: Request, options: Options) -> None:
     if request.web:
         check_provider()
     elif not request.sources:
-        if not (request.subjects or request.rows):
-            raise BadInput(f"There is nothing to read. Use --source, --subject, --grid or --web. {EXAMPLE}")
-        named = {row.subject for row in request.rows if row.sources}
-        if not (named or request.subjects):
-            raise BadInput(f"{request.grid} names no source. Fill in a column called source, or add --source.")
-        if bare := [name for name, own in request.subjects.items() if not own and name not in named]:
-            raise BadInput(f"'{bare[0]}' has nothing to read. Write --subject \"{bare[0]}=PATH_OR_URL\".")
+        _check_own_sources(request)
     if request.since and request.until and request.since > request.until:
         raise BadInput(f"--since {request.since} is after --until {request.until}. Swap them.")
     if len(request.rows) + len(request.subjects) * len(request.asks) > CELL_LIMIT:
         raise BadInput(f"That is more than {CELL_LIMIT:,} cells. Split the work into several runs.")
+
+
+def _check_own_sources(request: Request) -> None:
+    """With no shared source and no web, each subject needs its own."""
+    if not (request.subjects or request.rows):
+        raise BadInput(f"There is nothing to read. Use --source, --subject, --grid or --web. {EXAMPLE}")
+    named = {row.subject for row in request.rows if row.sources}
+    if not (named or request.subjects):
+        raise BadInput(f"{request.grid} names no source. Fill in a column called source, or add --source.")
+    for name, own in request.subjects.items():
+        if not own and name not in named:
+            raise BadInput(f"'{name}' has nothing to read. Write --subject \"{name}=PATH_OR_URL\".")
 
 
 def _check_paths(request: Request) -> None:

@@ -1,4 +1,4 @@
-"""The task that reads every file and URL of a run."""
+"""The task that reads every file and URL of a run, and where their text is kept."""
 
 import re
 import shutil
@@ -56,8 +56,8 @@ async def gather(job: Job) -> Shelf:
     named = dict.fromkeys([*request.locations, *(location for row in request.rows for location in row.sources)])
     files = {location: await in_thread(_files, location, earlier, request.out) for location in named}
     read = await library(job).add([file for each in files.values() for file in each], trusted=True)
-    sources = {_spelt(source.location): _usable(source, earlier) for source in read}
-    files = {location: list(map(_spelt, each)) for location, each in files.items()}
+    sources = {_as_text(source.location): _usable(source, earlier) for source in read}
+    files = {location: list(map(_as_text, each)) for location, each in files.items()}
     _, notice = await in_thread(load_encoder)
     return Shelf(files=files, sources=sources, notice=notice)
 
@@ -72,13 +72,13 @@ def _files(location: str, earlier: Shelf, out: str | None) -> list[str]:
         return [location]
 
 
-def _spelt(file: str) -> str:
+def _as_text(file: str) -> str:
     """Unpacking an archive from another system can leave names whose bytes are not text."""
     return file.encode(errors="replace").decode()
 
 
 def _usable(source: Source, earlier: Shelf) -> Source:
-    if (name := _spelt(source.location)) != source.location:
+    if (name := _as_text(source.location)) != source.location:
         return Source(location=name, problem=f"{name} cannot be cited, as its name is not valid UTF-8. Rename it.")
     stored = earlier.sources.get(source.location)
     return stored if source.problem and stored and stored.document and _may_be_gone(source.location) else source
@@ -93,10 +93,10 @@ def sweep(ledger: Ledger, home: Path) -> None:
     runs = [run for run in ledger.runs.all() if run.kind == "research"]
     if any(ledger.runs.status(run) == "running" for run in runs):
         return
-    records = chain.from_iterable(
-        chain(ledger.artifacts.held(run.id), map(Path.read_bytes, home.glob(f"work/{run.id}/*/fetched-*.json")))
-        for run in runs
-    )
-    named = {id.decode() for record in records for id in re.findall(rb'"document": ?"(\w+)"', record)}
+    named: set[str] = set()
+    for run in runs:
+        fetched = map(Path.read_bytes, home.glob(f"work/{run.id}/*/fetched-*.json"))
+        for record in chain(ledger.artifacts.held(run.id), fetched):
+            named.update(id.decode() for id in re.findall(rb'"document": ?"(\w+)"', record))
     if Library(home / "documents").keep_only(named):
         shutil.rmtree(home / "indexes", ignore_errors=True)  # those that are still wanted are built again

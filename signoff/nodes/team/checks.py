@@ -1,7 +1,8 @@
 """What stands between a worker's "completed" and the runtime's `verified`."""
 
 import json
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -98,21 +99,12 @@ async def _of_quote(job: Job, folder: Path, evidence: Evidence) -> str | None:
 
 
 async def _source_text(job: Job, folder: Path, source: str) -> str:
-    if source in job.needs:
-        return "\n".join([pretty(job.needs[source]), *_strings(job.needs[source])])
-    path = (folder / source).resolve()
-    if not (path.is_relative_to(folder) and path.is_file()):
+    if source in job.needs:  # as JSON, and each of its texts with nothing escaped
+        return "\n".join([pretty(job.needs[source]), *templates.strings(job.needs[source])])
+    path = folder / source
+    if not (os.path.isfile(path) and path.resolve().is_relative_to(folder)):  # noqa: PTH113 (it never raises)
         raise BadInput(f"'{source}' is neither a file in the team's folder nor a result that this task was given.")
     return await process.in_thread(_file_text, path)
-
-
-def _strings(value: object) -> Iterator[str]:
-    """The texts in a JSON value, with nothing escaped."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
 
 
 def _file_text(path: Path) -> str:
@@ -121,4 +113,4 @@ def _file_text(path: Path) -> str:
         return decode(data, path)
     from signoff.tools.documents.parse import parse  # slow to import
 
-    return "\n".join(page.text for page in parse(data, path.name).pages)
+    return parse(data, path.name).text

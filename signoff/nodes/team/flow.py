@@ -13,6 +13,7 @@ from signoff.state.errors import BadInput
 from signoff.state.tasks import GAPS, Report, TaskRecord
 from signoff.state.teamfile import Step
 from signoff.tools import templates
+from signoff.tools.jinja import structured
 
 MAX_ITEMS = 20_000
 MAX_LABEL = 60
@@ -71,7 +72,7 @@ def _label(key: Any) -> str:
 def _items(step: Step, variables: dict[str, Any]) -> list[Any]:
     source = step.for_each
     found = templates.evaluate(source, variables) if isinstance(source, str) else templates.fill(source, variables)
-    items = templates.structured(found)
+    items = structured(found)
     if isinstance(items, str):
         items = [line for line in items.splitlines() if line.strip()]
     if not isinstance(items, list):
@@ -113,11 +114,10 @@ async def group(job: Job, site: Site) -> Report:
 async def inner_team(job: Job, site: Site) -> Report:
     [name], team = site.team.able(site.step), site.team.inner(site.step)
     assert team
-    offered = job.needs | {"goal": job.task.goal or None} | site.loop_variables
-    given = {key: value for key, value in offered.items() if key in team.inputs}
-    own = inputs.accepted(team).keys() - (set(PASSED_ON) - team.inputs.keys())
-    given |= {key: value for key, value in job.task.inputs.items() if key in own}
-    values = inputs.values(team, {key: value for key, value in given.items() if value is not None})
+    offered = job.needs | {"goal": job.task.goal or None} | site.loop_variables | job.task.inputs
+    written = job.task.inputs.keys() - PASSED_ON  # these may also replace the inputs of its tasks
+    taken = team.inputs.keys() | (written & inputs.accepted(team).keys())
+    values = inputs.values(team, {key: value for key, value in offered.items() if key in taken and value is not None})
     scope = inner_scope(job, site, path=[*site.scope.path, name], inputs=values, needs={}, variables={}, hidden=[])
     timeout = site.step.timeout or site.team.agents[name].timeout or team.limits.deadline
     return _run_group(job, site, team.tasks, scope, timeout)

@@ -6,27 +6,28 @@ from typing import Any
 from signoff.nodes import publishing
 from signoff.nodes.scene import Scene
 from signoff.nodes.team.request import Request
-from signoff.nodes.team.scope import team_at
+from signoff.nodes.team.scope import Site, team_at
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput
 from signoff.state.runs import Delivery, Format
 from signoff.state.tasks import GAPS, TaskRecord
 from signoff.state.teamfile import Publish, Team
 from signoff.tools import publish, templates
+from signoff.tools.jinja import structured
 
 
 def build(scene: Scene) -> Delivery:
-    team, records = team_at(scene, []), scene.tasks()
+    team, records = team_at(scene), scene.tasks()
     outputs = {id: scene.output(record) for id, record in records.items() if record.status == "verified"}
     named = {name: outputs[name] for name in team.tasks if name in outputs}
     last = _last(team, named)
-    text = _only_text(last)
+    only = next(iter(last.values())) if len(last) == 1 else None
     quoted = templates.fields_read("needs", team.publish and team.publish.content)
     delivery = Delivery(
         result={"outputs": outputs},
-        content=pretty(last) if text is None else text,
-        format="json" if text is None else "markdown",
-        gaps=[f"{r.id} ({r.status}): {r.error}" for r in records.values() if _is_gap(r, records)],
+        content=only if isinstance(only, str) else pretty(last),
+        format="markdown" if isinstance(only, str) else "json",
+        gaps=[f"{r.id} ({r.status}): {r.error}" for r in records.values() if _is_gap(scene, r, records)],
         authors=authors(scene, [name for name in named if name in quoted] or last),
     )
     if team.publish and named:
@@ -43,23 +44,14 @@ def _last(team: Team, outputs: dict[str, Any]) -> dict[str, Any]:
     return {name: output for name, output in outputs.items() if name not in used}
 
 
-def _only_text(outputs: dict[str, Any]) -> str | None:
-    match list(outputs.values()):
-        case [str() as text]:
-            return text
-    return None
-
-
-def _is_gap(record: TaskRecord, records: dict[str, TaskRecord]) -> bool:
+def _is_gap(scene: Scene, record: TaskRecord, records: dict[str, TaskRecord]) -> bool:
     """A failure is no gap when its orchestrator made up for it by planning again."""
     if record.status not in GAPS:
         return False
     parent = records.get(record.parent or "")
     if not parent or parent.status != "verified":
         return True
-    step = parent.task.config["step"]
-    orchestrates = "plan" in step and "for_each" not in step
-    return not orchestrates or f"{parent.id}/alone" in records
+    return Site(scene, parent.task).role != "plan" or f"{parent.id}/alone" in records
 
 
 def authors(scene: Scene, ids: Iterable[str]) -> list[str]:
@@ -77,7 +69,7 @@ def authors(scene: Scene, ids: Iterable[str]) -> list[str]:
 def _offer(scene: Scene, spec: Publish, delivery: Delivery, outputs: dict[str, Any]) -> Delivery:
     variables = {"inputs": scene.request(Request).values, "needs": outputs}
     file, url = templates.texts([spec.file or "", spec.webhook or ""], variables)
-    file = file and str(publish.check_file(team_at(scene, []).path(file)))
+    file = file and str(publish.check_file(team_at(scene).path(file)))
     url = url and publish.check_url(url)
     if spec.content:
         content = templates.text(spec.content, variables)
@@ -98,7 +90,7 @@ def edit(scene: Scene, delivery: Delivery, content: str) -> Delivery:
 
 def _with_content(scene: Scene, delivery: Delivery, content: str, file: str | None, url: str | None) -> Delivery:
     """What is shown is exactly what is written or sent."""
-    spec, data = team_at(scene, []).publish, templates.structured(content)
+    spec, data = team_at(scene).publish, structured(content)
     actions = []
     if file:
         lines = content.removesuffix("\n") + "\n"

@@ -60,7 +60,8 @@ class Scope(Contract):
         return "".join(f"{name}/" for name in self.path)
 
 
-def team_at(access: RunAccess, path: list[str]) -> Team:
+def team_at(access: RunAccess, path: Iterable[str] = ()) -> Team:
+    """The run's team, or the inner one that these agents lead to."""
     team: object = access.request(Request).team
     for name in path:
         assert isinstance(team, Team)

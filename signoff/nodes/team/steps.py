@@ -16,5 +16,5 @@ MOST_ESTABLISHED = 50
 async def merge(state: RunState, runtime: Runtime[Context]) -> dict[str, Any]:
     scene = Scene.of(state, runtime)
     delivery = report.build(scene)
-    verified = [name for name in team_at(scene, []).tasks if name in delivery.result["outputs"]]
+    verified = [name for name in team_at(scene).tasks if name in delivery.result["outputs"]]
     return scene.deliver(delivery, established=verified[:MOST_ESTABLISHED])

@@ -51,7 +51,7 @@ class UserTeam(Team[Request]):
         return {f"max_{name}" if name in Limits.model_fields else name: value for name, value in request.team.limits}
 
     async def plan(self, scene: Scene) -> list[Task]:
-        team = team_at(scene, [])
+        team = team_at(scene)
         if any(step.final or step.plan for each in team.teams() for _, step in each.steps()):
             scene.plan([], reserve=True)
         return tasks_of(scene, team.tasks, Scope(inputs=scene.request(Request).values))

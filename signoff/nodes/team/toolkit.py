@@ -95,12 +95,17 @@ def profile(agent: Agent) -> str:
 def _from_spec(name: str, spec: ToolSpec, folder: Path) -> Tool:
     permission = spec.permission or ("write" if spec.effect else "read")
     fields = {"effect": spec.effect, "idempotent": spec.idempotent, "limit": spec.concurrency, "permission": permission}
-    if spec.function:
-        described = {"description": spec.description} if spec.description else {}
-        return tool(python.load(spec.function, folder), name=name, **fields, **described)
+    if spec.description:
+        fields["description"] = spec.description
+    source = python.load(spec.function, folder) if spec.function else _command(name, spec, folder)
+    return tool(source, name=name, **fields)
+
+
+def _command(name: str, spec: ToolSpec, folder: Path) -> Tool:
+    defaults = {parameter: schema["default"] for parameter, schema in spec.parameters.items() if "default" in schema}
 
     async def run(arguments: dict[str, Any], key: str) -> str:
-        arguments = {name: each["default"] for name, each in spec.parameters.items() if "default" in each} | arguments
+        arguments = defaults | arguments
         try:
             words = templates.texts(spec.command or [], {"args": arguments})
             stdin, env = json.dumps(arguments).encode(), {"SIGNOFF_IDEMPOTENCY_KEY": key}
@@ -111,16 +116,16 @@ def _from_spec(name: str, spec: ToolSpec, folder: Path) -> Tool:
             raise TimeoutError(f"No reply within {spec.timeout:g} s.")
         return done.stdout.decode(errors="replace") if done.code == 0 else f"It exited with {done.code}. {done.tail()}"
 
-    required = [parameter for parameter, schema in spec.parameters.items() if "default" not in schema]
+    required = [parameter for parameter in spec.parameters if parameter not in defaults]
     schema = {"type": "object", "properties": spec.parameters, "required": required, "additionalProperties": False}
-    return tool(Tool(name, spec.description or name, schema, run), **fields)
+    return Tool(name, name, schema, run)
 
 
 async def fetch_url(url: str) -> str:
     """The text of a public web page or document."""
+    from signoff.tools.documents.library import download  # slow to import
     from signoff.tools.documents.parse import parse
-    from signoff.tools.http import fetch
 
-    fetched = await fetch(url, trusted=False)
-    document = await process.in_thread(parse, fetched.data, fetched.url)
-    return "\n\n".join(page.text for page in document.pages)
+    data, format = await download(url, trusted=False)
+    document = await process.in_thread(parse, data, url, format)
+    return document.text

@@ -10,7 +10,7 @@ from signoff.agents.job import Job
 from signoff.nodes.team.scope import Site
 from signoff.state.errors import BadInput
 from signoff.state.tasks import Report, TaskRecord
-from signoff.tools import templates
+from signoff.tools.jinja import structured
 
 Ballot = dict[str, Any]
 
@@ -23,14 +23,14 @@ async def tally(job: Job, site: Site) -> Report:
         for record in _voters(job, job.ledger.tasks.get(job.run.id, need)):
             weight = _weight(site.step.vote.weights, record.id.removeprefix(group))
             ballot = _ballot(record.id, job.report(record), site.step.vote.field, weight)
-            sides[_gist(ballot["choice"])].append(ballot)
+            sides[_normalised(ballot["choice"])].append(ballot)
     if not sides:
         raise BadInput("No task that it needs gave a vote.")
     return Report(output=_verdict(list(sides.values())))
 
 
 def _ballot(task: str, report: Report, field: str | None, weight: float) -> Ballot:
-    choice = templates.structured(report.output)
+    choice = structured(report.output)
     if field:
         if not (isinstance(choice, dict) and field in choice):
             raise BadInput(f"The output of '{task}' has no field '{field}' to vote with.")
@@ -39,7 +39,7 @@ def _ballot(task: str, report: Report, field: str | None, weight: float) -> Ball
     return {"task": task, "choice": choice, "weight": weight, "evidence": evidence}
 
 
-def _gist(choice: Any) -> str:
+def _normalised(choice: Any) -> str:
     """Choices are the same whatever their letter case, or the order of their fields."""
     text = choice if isinstance(choice, str) else json.dumps(choice, sort_keys=True, ensure_ascii=False)
     return text.strip().casefold()
@@ -84,7 +84,7 @@ def _voters(job: Job, record: TaskRecord) -> Iterator[TaskRecord]:
     if not record.task.control:
         yield record
         return
-    children, step = job.ledger.tasks.children(job.run.id, record.id), record.task.config["step"]
-    everyone = "for_each" in step or ("tasks" in step and "repeat" not in step)
+    children = job.ledger.tasks.children(job.run.id, record.id)
+    everyone = Site(job, record.task).role in ("for_each", "group")
     for child in children if everyone else children[-1:]:
         yield from _voters(job, child)

@@ -16,10 +16,11 @@ from signoff.tools.documents.tables import check_package, read_sheets
 from signoff.tools.text import decode
 
 PAGE_LIMIT = 5000
-_UNSEEN = (
-    "//script|//style|//template|//svg|//nav|//select|//head|//*[@hidden]|//*[@role='navigation']"
-    "|//*[contains(translate(@style,' ',''),'display:none')]|//noscript[contains(translate(.,'JS','js'),'javascript')]"
-)
+_UNSEEN = """
+    //head | //script | //style | //template | //svg | //nav | //select | //*[@role='navigation']
+    | //*[@hidden] | //*[contains(translate(@style, ' ', ''), 'display:none')]
+    | //noscript[contains(translate(., 'JS', 'js'), 'javascript')]
+"""
 _PUBLISHED = re.compile(r"publi(sh|cation)|pub_?date|issued|created|(^|[.:_-])date$", re.IGNORECASE)
 _BLOCKS = re.compile(r"h[1-6]|p|div|li|d[dt]|tr|pre|blockquote|section|article|aside|header|footer|summary|\w*caption")
 
@@ -52,7 +53,8 @@ def read_pdf(data: bytes, name: str) -> Content:
         pages, scanned = [], []
         for index in range(len(pdf)):
             with closing(pdf[index]) as page:
-                text = _pdf_text(page.get_textpage().get_text_range())
+                text = re.sub(r"\r\n?", "\n", page.get_textpage().get_text_range())
+                text = text.replace("\ufffe", "-")  # which PDFium writes for a hyphen at the end of a line
                 if len(text.strip()) < 40 and any(page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])):
                     scanned.append(index + 1)
             pages.append(Page(number=index + 1, text=text, headings=_placed(bookmarks.get(index, []), text)))
@@ -60,11 +62,6 @@ def read_pdf(data: bytes, name: str) -> Content:
             raise BadInput(f"{name} is scanned: its pages are images with no text. Run OCR on it, as with ocrmypdf.")
         created = _iso_date(pdf.get_metadata_value("CreationDate").removeprefix("D:")[:8])
         return Content(pages, pdf.get_metadata_value("Title"), created, tuple(scanned))
-
-
-def _pdf_text(raw: str) -> str:
-    """PDFium writes U+FFFE for a hyphen at the end of a line."""
-    return raw.replace("\r\n", "\n").replace("\r", "\n").replace("\ufffe", "-")
 
 
 def _bookmarks(pdf: Any) -> dict[int, list[Block]]:
@@ -159,6 +156,7 @@ def _html_date(tree: Any) -> datetime.date | None:
 
 
 def _html_blocks(parent: Any) -> Iterator[Block]:
+    """Inline text runs on until a table or another block begins. A table that holds tables is only layout."""
     level = int(parent.tag[1]) if re.fullmatch(r"h[1-6]", parent.tag) else 0
     run = parent.text or ""
     for child in parent.iterchildren("*"):
@@ -189,12 +187,12 @@ def read_markdown(data: bytes, name: str) -> Content:
     text = decode(data, name)
     starts = [0, *(end.end() for end in re.finditer("\n", text))]
     front_matter = re.match(r"---\n.*?\n---\n", text, re.DOTALL)
+    top = front_matter.end() if front_matter else 0
     tokens = MarkdownIt().disable(["inline", "text_join"]).parse(text)
     headings = tuple(
         Heading(text=tokens[at + 1].content, level=int(token.tag[1]), start=starts[token.map[0]])
         for at, token in enumerate(tokens)
-        if token.type == "heading_open" and token.map
-        if not front_matter or starts[token.map[0]] >= front_matter.end()
+        if token.type == "heading_open" and token.map and starts[token.map[0]] >= top
     )
     return Content([Page(text=text, headings=headings)], headings[0].text if headings else None)
 

@@ -4,9 +4,11 @@ import asyncio
 import mimetypes
 import os
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
@@ -27,12 +29,10 @@ def expand(location: str) -> list[str]:
     """A folder's documents, at any depth and in order. Anything else stands for itself."""
     if is_url(location) or not Path(location).is_dir():
         return [location]
-    files = []
-    for file in _walk(location):
-        files.append(file)
-        if len(files) > FILE_LIMIT:
-            raise BadInput(f"{location} holds more than {FILE_LIMIT:,} documents. Name a smaller folder.")
-    return sorted(files)
+    files = sorted(islice(_walk(location), FILE_LIMIT + 1))
+    if len(files) > FILE_LIMIT:
+        raise BadInput(f"{location} holds more than {FILE_LIMIT:,} documents. Name a smaller folder.")
+    return files
 
 
 def _walk(folder: str) -> Iterator[str]:
@@ -44,6 +44,7 @@ def _walk(folder: str) -> Iterator[str]:
 class Library:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._parsing: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # so that copies are parsed once
 
     def get(self, id: str) -> Document:
         return _stored(self.folder / f"{id}.json")
@@ -57,31 +58,26 @@ class Library:
 
     async def add(self, locations: Sequence[str], *, trusted: bool) -> list[Source]:
         """Read files and URLs, several at a time. One that fails comes back with its `problem`, which is not cached."""
-        waiting, sources, parsing = iter(dict.fromkeys(locations)), {}, dict[str, asyncio.Lock]()
+        waiting, sources = iter(dict.fromkeys(locations)), {}
 
         async def work() -> None:
-            parser = Parser()
-            try:
+            async with aclosing(Parser()) as parser:
                 for location in waiting:
-                    sources[location] = await self._add(location, trusted, parser, parsing)
-            finally:
-                await parser.close()
+                    sources[location] = await self._add(location, trusted, parser)
 
-        workers = [asyncio.create_task(work()) for _ in range(PROCESSES)]
         try:
-            await asyncio.gather(*workers)
-        finally:
-            for worker in workers:
-                if not worker.cancelling():
-                    worker.cancel()
-            await asyncio.wait(workers)
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(PROCESSES):
+                    workers.create_task(work())
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
         return [sources[location] for location in locations]
 
-    async def _add(self, location: str, trusted: bool, parser: Parser, parsing: dict[str, asyncio.Lock]) -> Source:
+    async def _add(self, location: str, trusted: bool, parser: Parser) -> Source:
         try:
-            data, format = await _download(location, trusted) if is_url(location) else await _open(location)
+            data, format = await download(location, trusted) if is_url(location) else await _open(location)
             id = identify(data, format)
-            async with parsing.setdefault(id, asyncio.Lock()):
+            async with self._parsing[id]:
                 if not self._holds(id):
                     self._keep(id, await parser.parse(data, location, format))
                 document = self.get(id)
@@ -95,9 +91,10 @@ class Library:
         )
 
     def _holds(self, id: str) -> bool:
-        """On disk, since what this process remembers may have been pruned by another."""
+        """Whether its text is sound, and still on disk: another process may have pruned what this one remembers."""
         with suppress(BadInput):
-            return (self.folder / f"{self.get(id).id}.json").exists()
+            self.get(id)
+            return (self.folder / f"{id}.json").exists()
         return False
 
     def _keep(self, id: str, document: bytes) -> None:
@@ -125,7 +122,7 @@ async def _open(location: str) -> tuple[bytes, Format]:
     return data, format_of(data, location)
 
 
-async def _download(url: str, trusted: bool) -> tuple[bytes, Format]:
+async def download(url: str, trusted: bool) -> tuple[bytes, Format]:
     """The server's content type decides the format, unless it is one that servers give to anything."""
     fetched = await fetch(url, trusted=trusted)
     asked, reached = (PurePosixPath(urlsplit(each).path).suffix.lower() for each in (url, fetched.url))

@@ -39,11 +39,14 @@ def cite(source: Source, page: Page, start: int, end: int) -> Evidence:
 
 
 def _columns(text: str, start: int) -> str | None:
-    """If `start` is in a table's row, the first one above it that is as wide. Narrower ones are titles and notes."""
+    """If `start` is in a table's row, that table's head: its first row that is as wide. Narrower ones are titles."""
     row = text.rfind("\n", 0, start) + 1
     bars = text[row : row + QUOTE_LIMIT].partition("\n")[0].count(" | ")
-    above = _LINE.finditer(text, text.rfind("\n\n", 0, row) + 1, row)
-    return next((each[0][:QUOTE_LIMIT] for each in above if each[0].count(" | ") >= bars), None) if bars else None
+    if not bars:
+        return None
+    table = text.rfind("\n\n", 0, row) + 1
+    above = (found[0] for found in _LINE.finditer(text, table, row))
+    return next((line[:QUOTE_LIMIT] for line in above if line.count(" | ") >= bars), None)
 
 
 def find(quote: str, source: Source, document: Document, near: int | None = None) -> Evidence | None:

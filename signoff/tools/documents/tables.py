@@ -17,8 +17,8 @@ UNPACKED_LIMIT = 200_000_000
 CELL_LIMIT = 10_000_000
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]{0,200}?\br="([A-Z]{1,3})(\d{1,9})"[^<>]{0,200}(?<!/)>')
-_LITERAL = re.compile(r'"[^"]*"|\\.')
-_CURRENCY = re.compile(r"(?<!\[)[$€£¥￥₹₩]|(?<=\[\$)[^\]-]+")
+_QUOTED_IN_FORMAT = re.compile(r'"[^"]*"|\\.')
+_CURRENCY_IN_FORMAT = re.compile(r"(?<!\[)[$€£¥￥₹₩]|(?<=\[\$)[^\]-]+")
 
 Rows = list[list[str]]
 
@@ -67,8 +67,8 @@ def _add_units(sheets: dict[str, Rows], data: bytes) -> None:
 
 def _with_unit(value: float, format: str) -> str:
     if "%" in format:
-        return _text(value * 100 if "%" in _LITERAL.sub("", format) else value) + "%"
-    if sign := _CURRENCY.search(format):
+        return _text(value * 100 if "%" in _QUOTED_IN_FORMAT.sub("", format) else value) + "%"
+    if sign := _CURRENCY_IN_FORMAT.search(format):
         return sign[0] + (f"{value:.2f}" if value % 1 and round(value, 2) == round(value, 9) else _text(value))
     return _text(value)
 
@@ -93,10 +93,12 @@ def _check_cells(count: int, name: str) -> None:
 
 def _area(sheet: bytes) -> int:
     """Measured before loading, since two cells in opposite corners make a tiny file and a vast table."""
+    from openpyxl.utils import column_index_from_string
+
     width = height = 0
     for cell in _FILLED_CELL.finditer(sheet):
-        column = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(cell[1])))
-        width, height = max(width, column), max(height, int(cell[2]))
+        width = max(width, column_index_from_string(cell[1].decode()))
+        height = max(height, int(cell[2]))
     return width * height
 
 

@@ -32,11 +32,14 @@ class Parser:
     async def parse(self, data: bytes, name: str, format: Format) -> bytes:
         """The document as JSON."""
         child = self.child = self.child or await _start()
+        assert child.stdin and child.stdout
+        header = json.dumps({"name": name, "format": format, "size": len(data)})
+        child.stdin.write(f"{header}\n".encode() + data)
         try:
             async with asyncio.timeout(TIME_LIMIT):
-                reply = await _exchange(child, {"name": name, "format": format, "size": len(data)}, data)
+                reply = await child.stdout.readline()
         except TimeoutError:
-            await self.close()
+            await self.aclose()
             raise BadInput(
                 f"{name} was still being parsed after {TIME_LIMIT:g} s. Split it, or save it again."
             ) from None
@@ -49,7 +52,7 @@ class Parser:
             raise BadInput(json.loads(reply))
         return reply
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if child := self.child:
             self.child = None
             with suppress(ProcessLookupError):
@@ -67,12 +70,6 @@ async def _start() -> asyncio.subprocess.Process:
         start_new_session=True,
         limit=MEMORY_LIMIT,
     )
-
-
-async def _exchange(child: asyncio.subprocess.Process, header: dict[str, object], data: bytes) -> bytes:
-    assert child.stdin and child.stdout
-    child.stdin.write(json.dumps(header).encode() + b"\n" + data)
-    return await child.stdout.readline()
 
 
 def _serve() -> None:

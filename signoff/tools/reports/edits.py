@@ -33,8 +33,8 @@ def take_apart(findings: Findings, report: str) -> Parts | None:
         return None
     top = table.index(head)
     end = next((at for at in range(top, len(table)) if len(table[at]) != len(head)), len(table))
-    names = len(rows[0][0])
-    written = _by_name([(row[:names], row[names:]) for row in table[top + 2 : end]])
+    named = len(rows[0][0])  # how many columns name a row
+    written = _by_name([(row[:named], row[named:]) for row in table[top + 2 : end]])
     expected = _by_name(rows)
     if written.keys() != expected.keys():
         return None
@@ -68,8 +68,8 @@ def _by_name(rows: list[tuple[list[str], T]]) -> dict[tuple[str, int], T]:
 
 
 def _rewritten(cell: Cell, entry: str) -> Cell:
-    label = _LABEL.match(entry)
-    answer = re.sub(r"\\([^\w\s]|_)", r"\1", entry[label.end() :] if label else entry)
-    unlabelled = "found" if answer else "not_found"
-    status = label[1].lower().replace(" ", "_") if label else unlabelled
+    status = "found" if entry else "not_found"
+    if label := _LABEL.match(entry):
+        status, entry = label[1].lower().replace(" ", "_"), entry[label.end() :]
+    answer = re.sub(r"\\([^\w\s]|_)", r"\1", entry)  # without Markdown's escapes
     return cell.model_copy(update={"status": status, "answer": answer or None, "edited": True})

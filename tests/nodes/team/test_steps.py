@@ -11,6 +11,8 @@ from langgraph.types import interrupt
 from signoff.state import live
 from signoff.state.errors import BadInput, Elsewhere
 from signoff.state.teamfile import Agent, Step, Team
+from signoff.tools import http
+from tests.support.documents import site
 from tests.support.model_server import ModelServer, call, error
 from tests.support.teams import says, statuses
 
@@ -22,13 +24,8 @@ def test_a_command_gets_its_task_and_only_the_results_that_it_needs(desk):
     desk.run({"a": {}, "b": {"needs": ["a"]}, "c": {"needs": ["b"], "goal": "Go", "inputs": {"n": 1}}})
     first, last = desk.calls("a")[0], desk.calls("c")[0]
     assert (first["inputs"], first["needs"], first["deadline"]) == ({}, {}, None)
-    assert [last[key] for key in ("attempt", "input_revision", "goal", "inputs", "needs")] == [
-        1,
-        1,
-        "Go",
-        {"n": 1},
-        {"b": "b"},
-    ]
+    assert (last["goal"], last["inputs"], last["needs"]) == ("Go", {"n": 1}, {"b": "b"})
+    assert (last["attempt"], last["input_revision"]) == (1, 1)
 
 
 @pytest.mark.parametrize(("context", "seen"), [("all", ["a", "b", "x"]), ("last", ["x"]), ("none", [])])
@@ -79,17 +76,19 @@ def test_bare_json_is_held_to_the_output_schema(desk):
 def test_an_invented_quote_is_not_verified_and_a_real_one_becomes_a_fact(desk, tmp_path):
     (tmp_path / "notes.txt").write_text("The limit is\nforty.")
 
-    def claims(quote):
-        evidence = [{"source": "notes.txt", "quote": quote}]
+    def claims(quote, source="notes.txt"):
+        evidence = [{"source": source, "quote": quote}]
         return says(status="completed", claims=[{"text": quote, "evidence": evidence}, {"text": "a hunch"}], output=1)
 
     tasks = {
         "true": claims("limit is forty"),
         "false": claims("limit is fifty"),
+        "prose": claims("limit is forty", source="the notes " * 40),
         "next": {"agent": "m", "needs": ["true"]},
     }
     run = desk.run(tasks, {"m": desk.worker | {"memory": True}})
-    assert statuses(run) == {"true": "verified", "false": "failed", "next": "verified"}
+    assert statuses(run) == {"true": "verified", "false": "failed", "prose": "failed", "next": "verified"}
+    assert "is neither a file" in run.tasks[2].error
     assert list(desk.calls("next")[0]["memory"]["verified"]) == ["limit is forty"]
 
 
@@ -168,6 +167,17 @@ def test_a_plan_that_the_budget_cannot_pay_for_is_refused(desk):
     assert (run.status, run.result["outputs"]["t"]) == ("done", "done alone")
 
 
+def test_fetch_url_gives_a_pages_text_though_its_path_has_no_suffix(desk, monkeypatch):
+    monkeypatch.setattr(http, "is_public", lambda address: address == "127.0.0.1")
+    agents = {"m": {"instructions": "Read.", "tools": ["fetch_url"]}}
+    with (
+        site({"/terms": "<script>track()</script><p>Thirty days."}) as web,
+        ModelServer([call("fetch_url", url=f"{web.url}/terms"), "Read."]) as server,
+    ):
+        desk.run({"t": {"agent": "m"}}, agents, {"model": server.model, "base_url": server.url})
+    assert server.requests[1].results == ["Thirty days."]
+
+
 def send_team(desk, server, **lead):
     send = {"command": "sh -c 'cat >> sent; echo >> sent'", "effect": True, "parameters": {"to": {"type": "string"}}}
     agents = {
@@ -201,13 +211,9 @@ def test_a_subagents_effect_can_be_edited_and_is_made_once_though_the_model_then
 
 def test_a_child_never_has_more_permissions_than_its_parent(desk, tmp_path):
     def script(request):
-        return (
-            "over"
-            if request.results
-            else call("mail", goal="Send")
-            if "mail" in request.tools
-            else call("send", to="a")
-        )
+        if request.results:
+            return "over"
+        return call("mail", goal="Send") if "mail" in request.tools else call("send", to="a")
 
     with ModelServer(script) as server:
         run = send_team(desk, server, permissions=["read"])

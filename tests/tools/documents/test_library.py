@@ -70,7 +70,7 @@ def test_a_crash_costs_only_its_file_and_is_tried_again_next_time(home, files, m
     bad, good, absent = add(home, [*files(bad="crash", good="Fine."), str(home / "absent.txt")])
     assert "bad.txt crashed the parser" in bad.problem and "No such file" in absent.problem
     assert good.document and not good.problem
-    os.remove(f"{bad.location}.pid")  # noqa: PTH107
+    Path(f"{bad.location}.pid").unlink()
     assert add(home, [bad.location])[0].problem and Path(f"{bad.location}.pid").exists()
 
 
