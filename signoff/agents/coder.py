@@ -26,7 +26,8 @@ async def write_code(
             from signoff.agents import coder_model  # a run with no model does not pay for its imports
 
             prompt = assignment.prompt(job.answers, has_draft=draft not in (None, start))
-            notes, output = await coder_model.edit(job, shop, worktree, coder, assignment, prompt, draft or start), None
+            notes = await coder_model.edit(job, shop, worktree, coder, assignment, prompt, draft or start)
+            output = None
         commit = await shop.scratch.commit(await worktree.snapshot(), start, assignment.id)
         edits = await shop.scratch.edits(start, commit)
         ignored = await _ignored(worktree, [path for path in assignment.paths if path not in edits])

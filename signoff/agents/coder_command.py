@@ -4,7 +4,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +32,17 @@ async def edit(job: Job, shop: Workshop, worktree: Worktree, coder: Coder, assig
     """Have the command change the worktree. Returns its report and its `output`."""
     done = await run_command(job, shop, worktree, coder, assignment)
     if not done.code:
-        return _read_reply(done.stdout.decode("utf-8-sig", errors="replace").replace(f"{worktree.path}{os.sep}", ""))
-    hints = list(_missing_files(coder.command, shop.origin, worktree.path))
+        printed = done.stdout.decode("utf-8-sig", errors="replace")
+        return _read_reply(printed.replace(f"{worktree.path}{os.sep}", "").strip())
+    hints = [
+        f"{word} is not committed, so the worker has no copy. Commit it, or give its full path."
+        for word in coder.command
+        if os.path.lexists(shop.origin / word) and not os.path.lexists(worktree.path / word)
+    ]
     if done.code == 1 and await worktree.git("status", "--porcelain"):
         hints.append("It did change files. If 1 only means that, use its --exit-zero flag, or sh -c 'CMD || true'.")
     failure = " ".join([f"The command exited with {done.code}.", *hints, done.tail(900)])
     return Notes(status="failed", summary=failure.rstrip()), None
-
-
-def _missing_files(words: Sequence[str], origin: Path, worktree: Path) -> Iterator[str]:
-    for word in words:
-        if os.path.lexists(origin / word) and not os.path.lexists(worktree / word):
-            yield f"{word} is not committed, so the worker has no copy. Commit it, or give its full path."
 
 
 def find_command(command: str | Sequence[str], repo: Path, folder: Path) -> list[str]:
@@ -54,11 +54,10 @@ def find_command(command: str | Sequence[str], repo: Path, folder: Path) -> list
         words[0] = _located(words[0], repo, folder)
     if not shutil.which(words[0]):
         raise BadInput(f"Cannot run '{words[0]}'. Check that it is installed, executable and on PATH.")
-    awaits_script = False
-    for at, word in enumerate(words):
-        if awaits_script and not word.startswith("-"):
-            words[at], awaits_script = _located(word, repo, folder), False
-        awaits_script |= bool(_INTERPRETER.fullmatch(Path(word).name))
+    operands = [at for at, word in enumerate(words) if not word.startswith("-")]
+    for program, script in pairwise(operands):
+        if _INTERPRETER.fullmatch(Path(words[program]).name):
+            words[script] = _located(words[script], repo, folder)
     return words
 
 
@@ -88,7 +87,7 @@ async def run_command(
         job.log("context", command=coder.command, prompt=values["prompt"], ports=env["SIGNOFF_PORTS"])
         done = await process.run(words, cwd=worktree.path, env={**UNSET, **env, **coder.env}, stdin=data)
     if done.stderr.strip():
-        job.log("tool", name=words[0], exit=done.code, stderr=redact(done.stderr[-8000:].decode(errors="replace")))
+        job.log("tool", name=words[0], exit=done.code, stderr=done.stderr[-8000:].decode(errors="replace"))
     return done
 
 
@@ -114,7 +113,6 @@ def _as_json(job: Job, assignment: Assignment) -> dict[str, Any]:
 
 
 def _read_reply(text: str) -> tuple[Notes, Any]:
-    text = text.strip()
     if not (reply := report_in(text)):
         return Notes(summary="\n".join(text.splitlines()[-SUMMARY_LINES:])), redact(text[-MAX_WORD:])
     output = reply.get("output")

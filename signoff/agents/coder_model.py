@@ -17,7 +17,7 @@ from signoff.state import globs
 from signoff.state.coding import Assignment, Coder, Notes, sections
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput
-from signoff.tools.git import Scratch, Worktree
+from signoff.tools.git import Worktree
 from signoff.tools.publish import write_file
 from signoff.tools.secrets import redact
 from signoff.tools.text import read_text
@@ -46,18 +46,10 @@ async def edit(
     job: Job, shop: Workshop, worktree: Worktree, coder: Coder, assignment: Assignment, prompt: str, start: str
 ) -> Notes:
     """Have the model change the worktree, which holds the commit `start`."""
-    journal = _Journal(job.folder / f"{digest(job.thread('coder'))[:12]}.json", shop.scratch, worktree, start)
+    journal = _Journal(job.folder / f"{digest(job.thread('coder'))[:12]}.json", shop, worktree, start)
     await journal.restore()
     files = Workspace(worktree.path, assignment.paths)
     writers: list[ToolLike] = [files.edit_file, files.write_file, files.move_file, files.delete_file]
-
-    async def run_tests(only: Sequence[str] = ()) -> str:
-        """Run the project's tests on your work so far, and see the first failures. Under pytest, `only` picks tests
-        by their full ids, such as tests/test_a.py::test_b."""
-        async with journal.lock:  # after the edits of the same turn
-            commit = journal.commit
-        return redact((await shop.run_tests(commit, only=only)).explain())
-
     instructions = [INSTRUCTIONS, coder.instructions, await guidance(worktree, assignment.paths)]
     return await converse(
         job,
@@ -67,7 +59,7 @@ async def edit(
         tools=[
             *readers(files),
             *(journal.recording(tool(each, permission="write")) for each in writers),
-            *([run_tests] if shop.test else []),
+            *([journal.run_tests] if shop.test else []),
             *_skills(job, worktree.path, coder.skills),
         ],
         mcp=True if coder.mcp is None else coder.mcp,
@@ -108,8 +100,8 @@ def _skills(job: Job, root: Path, named: Sequence[str]) -> Iterator[Tool]:
 class _Journal:
     """A conversation resumes after a crash without repeating its edits, so each is committed as it is made."""
 
-    def __init__(self, file: Path, scratch: Scratch, worktree: Worktree, start: str) -> None:
-        self.file, self.scratch, self.worktree, self.commit = file, scratch, worktree, start
+    def __init__(self, file: Path, shop: Workshop, worktree: Worktree, start: str) -> None:
+        self.file, self.shop, self.worktree, self.commit = file, shop, worktree, start
         self.replies: dict[str, str] = {}
         self.lock = asyncio.Lock()
 
@@ -118,6 +110,13 @@ class _Journal:
             saved = json.loads(self.file.read_bytes())
             self.commit, self.replies = saved["commit"], saved["replies"]
             await self.worktree.checkout(self.commit)
+
+    async def run_tests(self, only: Sequence[str] = ()) -> str:
+        """Run the project's tests on your work so far, and see the first failures. Under pytest, `only` picks tests
+        by their full ids, such as tests/test_a.py::test_b."""
+        async with self.lock:  # after the edits of the same turn
+            commit = self.commit
+        return redact((await self.shop.run_tests(commit, only=only)).explain())
 
     def recording(self, writer: Tool) -> Tool:
         async def run(arguments: dict[str, Any], key: str) -> str:
@@ -129,7 +128,7 @@ class _Journal:
         return replace(writer, run=run)
 
     async def _record(self, key: str, reply: str) -> None:
-        self.commit = await self.scratch.commit(await self.worktree.snapshot(), self.commit, "Draft")
+        self.commit = await self.shop.scratch.commit(await self.worktree.snapshot(), self.commit, "Draft")
         if ignored := await self.worktree.ignored():
             reply += f" Git ignores {', '.join(ignored)}, so that is no part of your change, and tests do not see it."
         self.replies[key] = reply

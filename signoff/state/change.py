@@ -1,6 +1,7 @@
 """The plan of a change, and the merge queue that its tasks go through."""
 
 from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
@@ -213,13 +214,10 @@ class Queue(Contract):
 
     def _with_rivals(self, conflict: Conflict) -> Conflict:
         """A patch also stops applying when one that it was made on is left out, which the integrator never sees."""
-        [loser], ids = conflict.tasks, list(self.changes)
-        files, later = set(self.changes[loser].files), ids[ids.index(loser) :]
-        rivals = [
-            id
-            for id, change in self.changes.items()
-            if not files.isdisjoint(change.files) and (id not in later or change.status in LEFT_OUT)
-        ]
+        [loser] = conflict.tasks
+        files, later = set(self.changes[loser].files), self._from(loser)
+        sharing = [id for id, change in self.changes.items() if not files.isdisjoint(change.files)]
+        rivals = [id for id in sharing if id not in later or self.changes[id].status in LEFT_OUT]
         return conflict.model_copy(update={"tasks": [*rivals, loser]})
 
     def _withdraw(self, change: Change) -> None:
@@ -234,14 +232,19 @@ class Queue(Contract):
         """The change, and the later ones that need it or touch its files, directly or not."""
         found = {id: self.changes[id]}
         files = set(self.changes[id].files)
-        for change in list(self.changes.values())[list(self.changes).index(id) + 1 :]:
+        for change in self._from(id).values():
             builds_on = any(need in found for need in change.step.needs) or not files.isdisjoint(change.files)
             if builds_on and change.status not in ("failed", "cancelled"):
                 found[change.step.id] = change
                 files.update(change.files)
         return list(found.values())
 
+    def _from(self, id: str) -> dict[str, Change]:
+        """This change and the later ones."""
+        return dict(dropwhile(lambda item: item[0] != id, self.changes.items()))
+
     def _skip_orphans(self) -> None:
+        """Leave out the changes that need one which is left out."""
         for change in self.having("todo", "queued", "verified"):
             if gone := next((need for need in change.step.needs if self.changes[need].status in LEFT_OUT), None):
                 change.status, change.why = "skipped", f"It needs '{gone}', which is left out."

@@ -86,6 +86,11 @@ class Notes(Contract):
     )
     open_issues: list[str] = Field([], description="What is left undone or, when blocked, your questions.")
 
+    def prose(self) -> str:
+        lists = {"Found": self.findings, "Assumes": self.assumptions, "Open": self.open_issues}
+        lines = [f"{label}: {item}" for label, items in lists.items() for item in items]
+        return "\n".join([self.summary, *lines] if self.summary else lines)
+
 
 class Work(Contract):
     commit: str

@@ -244,6 +244,7 @@ def test_reports_are_read_as_in_a_team_file(project):
         "loose": {"paths": ["a"], "do": says(f"starting\n{loose}"), "output": {"type": "integer"}},
         "foreign": {"paths": ["b"], "do": says('{"status": "ok"}')},
         "failed": {"paths": ["c"], "do": says('starting\n{"status": "failed", "error": "no luck"}')},
+        "bare": {"paths": ["f"], "do": says("starting\n7"), "output": {"enum": [7]}},
         "misfit": {"paths": ["d"], "do": says("words"), "output": {"type": "integer"}},
         "next": {"paths": ["e"], "needs": "loose", "check": [*PYTHON, "-c", sees]},
     }

@@ -25,7 +25,8 @@ async def edited(scratch, base, files):
 
 async def opened(repo):
     scratch = await g.Scratch.create(repo, repo.parent / "scratch")
-    return scratch, await scratch.base(repo)
+    scratch.start_from(head := await g.resolve(repo))
+    return scratch, head
 
 
 def test_every_kind_of_change_survives_whatever_the_users_settings(repo, tmp_path, monkeypatch):
@@ -75,7 +76,7 @@ def test_uncommitted_work_is_copied_and_left_alone(repo, monkeypatch):
 
     async def work():
         scratch, head = await opened(repo)
-        base = await scratch.base(repo, uncommitted=True)
+        base = await scratch.base(repo)
         async with scratch.worktree(base) as worktree:
             assert (worktree.path / "a.txt").read_text() == "unstaged\n"
         return await scratch.changed(head, base), await g.is_dirty(repo)
@@ -207,10 +208,8 @@ def test_a_stack_holds_what_applying_each_patch_would_give(repo):
             write(worktree.path, {"gone/logo.bin": bytes(range(256)), "ids": f"{base}\n"})
             commits = [await scratch.commit(await worktree.snapshot(), base, "Odd")]
         commits += [await edited(scratch, base, {}), await edited(scratch, base, {"dos.txt": b"c\r\n"})]
-        tree, made = (
-            base,
-            await g.stack(scratch, base, [(each, f"说明 {n}\n\nreset") for n, each in enumerate(commits)]),
-        )
+        made = await g.stack(scratch, base, [(each, f"说明 {n}\n\nreset") for n, each in enumerate(commits)])
+        tree = base
         for patch, tip in zip(await g.patches(scratch, commits), made, strict=True):
             assert (tree := await scratch.apply(patch, tree)) == await scratch.tree(tip)
         await g.create_branch(repo, "work", made[-1], scratch.folder)

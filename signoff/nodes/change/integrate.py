@@ -9,10 +9,10 @@ from signoff.nodes.change.request import Request
 from signoff.nodes.change.search import UNNAMED, Failures, Guilt, Search, Tasks
 from signoff.nodes.change.stacking import Stack, Stacker
 from signoff.nodes.change.trials import Trials, is_telling, regressions, vouches
-from signoff.nodes.change.wording import listed
 from signoff.nodes.scene import Scene
 from signoff.state.change import Conflict, Entry, Integration, Queue
 from signoff.state.contract import Contract, digest
+from signoff.state.display import listed
 from signoff.state.errors import SignoffError
 from signoff.state.tasks import Report, Task
 from signoff.tools import git
@@ -95,6 +95,7 @@ class Integrator:
             self.found.conflicts.append(Conflict(kind="file", tasks=[id], detail=why))
 
     async def _sift(self) -> None:
+        """Put out the changes that break the tests."""
         new = [id for id in self.stacker.changing(self.stack.commits) if id not in self.batch.settled]
         search = Search({id: self.stacker.built_on[id].intersection(new) for id in new}, self._trial)
         kept = await search.sift()
@@ -128,6 +129,7 @@ class Integrator:
         return await self.trials.after(tree, self._label(ids), again=again)
 
     def _label(self, ids: Sequence[str]) -> str:
+        """What a test run is called in the run's log."""
         tested = self.stacker.changing(ids)
         others = [id for id in self.stacker.changing(self.stacker.entries) if id not in tested]
         if len(tested) <= 3:
@@ -145,7 +147,8 @@ class Integrator:
         """Note its conflicts, and all that a redo needs to know: the failures, and what its rivals changed."""
         reasons, evidence = [], []
         for guilt in guilts:
-            run, broken = await self._run(guilt.together), await self._trial(guilt.together)
+            run = await self._run(guilt.together)
+            broken = regressions(await self.trials.before(), run)
             fails = f"{_tests(broken)} {'fails' if len(broken) == 1 else 'fail'}"
             reasons.append(self._reason(guilt, fails))
             outcomes = {id: outcome for id, outcome in run.outcomes.items() if id in broken}

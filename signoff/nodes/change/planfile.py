@@ -102,7 +102,7 @@ def _quoted(value: Any) -> Any:
     if not (isinstance(value, str) and templates.is_template(value)):
         return value
     if not (variable := _VARIABLE.search(value)):
-        return re.sub(r"\{[{%]", lambda braces: "{{ '" + braces[0] + "' }}", value)
+        return re.sub(r"\{[{%]", r"{{ '\g<0>' }}", value)
     if variable[1].startswith("needs"):
         raise BadInput("A plan's templates cannot read `needs`. A worker gets them on standard input.")
     return value

@@ -15,7 +15,7 @@ from signoff.state.tasks import Task
 from signoff.tools import process
 
 MAX_ID = 200
-_TAKEN = re.compile(r"^@|#\d+$")
+_RESERVED = re.compile(r"^@|#\d+$")
 """The team's own tasks are named like `@plan`, and a redo like `docs#2`."""
 
 
@@ -74,7 +74,7 @@ def problems(steps: Sequence[Step]) -> list[str]:
 
 
 def _problems(step: Step) -> Iterator[str]:
-    if not (step.id.strip() and step.id.isprintable() and len(step.id) <= MAX_ID) or _TAKEN.search(step.id):
+    if not (step.id.strip() and step.id.isprintable() and len(step.id) <= MAX_ID) or _RESERVED.search(step.id):
         yield f"{step.id!r} cannot be a task's id. Use up to {MAX_ID} letters, digits, '_', '.' and '-'."
     if not step.paths:
         yield f"Task '{step.id}' has no paths. List what it may write, such as [src/billing/**]."
@@ -89,7 +89,7 @@ def in_order(steps: Sequence[Step]) -> list[Step]:
     """As written, except that each comes after what it needs."""
     placed: dict[str, Step] = {}
     while len(placed) < len(steps):
-        ready = next(s for s in steps if s.id not in placed and all(need in placed for need in s.needs))
+        ready = next(each for each in steps if each.id not in placed and placed.keys() >= set(each.needs))
         placed[ready.id] = ready
     return list(placed.values())
 

@@ -10,10 +10,10 @@ from signoff.nodes.change import sheet
 from signoff.nodes.change.assumptions import doubts
 from signoff.nodes.change.request import Request
 from signoff.nodes.change.search import UNNAMED
-from signoff.nodes.change.wording import listed, told
 from signoff.nodes.scene import Scene
 from signoff.state.change import LEFT_OUT, Change, Queue
 from signoff.state.coding import Notes
+from signoff.state.display import listed
 from signoff.state.errors import BadInput
 from signoff.state.runs import Delivery
 from signoff.tools import git
@@ -41,7 +41,7 @@ async def delivery(scene: Scene, queue: Queue) -> Delivery:
     notes = [*_of_tests(request, queue), *_of_tasks(queue), *await _of_checkout(request, queue)]
     return Delivery(
         result=result,
-        content=await _sheet(scratch, queue, commits),
+        content=sheet.write(queue, await git.readable(scratch, commits)),
         format="diff",
         notes=[*notes, moved] if moved else notes,
         gaps=[*_left_out(queue), *_unchecked(request, queue)],
@@ -62,16 +62,10 @@ def _commits(queue: Queue, base: str) -> dict[str, str]:
     """By task, the commits of the branch. A task that changed nothing has none."""
     commits, tip = {}, base
     for change in queue.having("verified"):
-        if (commit := queue.integration.commits[change.step.id]) != tip:
-            tip = commits[change.step.id] = commit
+        commit = queue.integration.commits[change.step.id]
+        if commit != tip:
+            commits[change.step.id] = tip = commit
     return commits
-
-
-async def _sheet(scratch: git.Scratch, queue: Queue, commits: dict[str, str]) -> str:
-    patches = zip(commits, await git.patches(scratch, list(commits.values()), binary=False), strict=True)
-    return sheet.write(
-        (id, told(queue.changes[id].work.notes), patch.decode(errors="replace")) for id, patch in patches
-    )
 
 
 def _result(queue: Queue) -> dict[str, Any]:

@@ -33,28 +33,29 @@ async def resolve(request: Request, options: Options) -> Request:
         request.worker = shlex.join(find_command(request.worker, repo, Path.cwd()))
     if request.plan:
         request.plan = str(Path(request.plan).expanduser().absolute())
-    if request.each is not None and repo in here.parents:
-        request.each = await _from_folder(request, globs.check(request.each), here.relative_to(repo).as_posix())
-    steps = await _steps(request, options)
-    for step in steps:
+    request.steps = await _steps(request, here, options)
+    for step in request.steps:
         if not (step.coder.command or step.coder.model or options.model):
             raise BadInput(f"Nobody can do task '{step.id}'. Name a command with --worker CMD, or add --model NAME.")
-    return request.model_copy(update={"steps": steps})
+    return request
 
 
-async def _from_folder(request: Request, glob: str, folder: str) -> str:
-    """A glob that was given in a subfolder starts there, as in a shell, unless it matches nothing there."""
-    local = f"{globs.escape(folder)}/{glob}"
-    files = await git.files(Path(request.repo), request.base)
-    return local if plans.matching(local, files) else glob
-
-
-async def _steps(request: Request, options: Options) -> list[Step]:
+async def _steps(request: Request, here: Path, options: Options) -> list[Step]:
     if request.plan:
         from signoff.nodes.change.planfile import read_plan  # YAML and templates are slow to import
 
         return read_plan(request, Path(request.plan), options)
     if request.each is not None:
-        files = await git.files(Path(request.repo), request.base)
-        return plans.for_each(request, globs.check(request.each), files)
+        repo = Path(request.repo)
+        files = await git.files(repo, request.base)
+        request.each = _from_folder(globs.check(request.each), here, repo, files)
+        return plans.for_each(request, request.each, files)
     return [] if options.model else [plans.step(request, WHOLE, ["**"])]
+
+
+def _from_folder(glob: str, here: Path, repo: Path, files: list[str]) -> str:
+    """A glob that was given in a subfolder starts there, as in a shell, unless it matches nothing there."""
+    if repo not in here.parents:
+        return glob
+    local = f"{globs.escape(here.relative_to(repo).as_posix())}/{glob}"
+    return local if plans.matching(local, files) else glob

@@ -5,7 +5,6 @@ from signoff.agents.workshop import Workshop
 from signoff.nodes.change.assumptions import doubts
 from signoff.nodes.change.request import Request
 from signoff.nodes.change.sheet import wishes
-from signoff.nodes.change.wording import told
 from signoff.nodes.scene import Scene
 from signoff.state.change import LEFT_OUT, Change, Queue
 from signoff.state.coding import Review, sections
@@ -46,7 +45,7 @@ def _brief(scene: Scene, queue: Queue) -> str:
         ],
         "Objections to the last version: see whether they are met": earlier,
         "Assumptions to check": doubts(changes),
-        "Tasks and their reports": [f"{_about(change, goal)}\n{told(change.work.notes)}" for change in changes],
+        "Tasks and their reports": [f"{_about(change, goal)}\n{change.work.notes.prose()}" for change in changes],
     }
     return sections({title: "\n".join(lines) for title, lines in parts.items()})[:MAX_BRIEF]
 
@@ -59,11 +58,10 @@ def _about(change: Change, goal: str) -> str:
 async def read(job: Job, shop: Workshop) -> Report:
     from signoff.agents.reviewer import review  # a run with no model does not pay for its imports
 
-    scratch, commits = shop.scratch, job.task.config["commits"]
-    patches = await git.patches(scratch, list(commits.values()), binary=False)
-    diffs = {id: patch.decode(errors="replace") for id, patch in zip(commits, patches, strict=True)}
-    result = await scratch.commit(job.task.config["tree"], job.request(Request).base, "For review")
-    return Report(output=(await review(job, scratch, result, job.task.goal, diffs)).plain())
+    diffs = await git.readable(shop.scratch, job.task.config["commits"])
+    result = await shop.scratch.commit(job.task.config["tree"], job.request(Request).base, "For review")
+    verdict = await review(job, shop.scratch, result, job.task.goal, diffs)
+    return Report(output=verdict.plain())
 
 
 def take_in(scene: Scene, queue: Queue) -> None:

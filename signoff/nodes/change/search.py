@@ -60,7 +60,8 @@ class Search:
     async def _first_to_fail(self, tasks: Tasks, failures: Failures) -> str:
         """The task with which the failures begin, when the tasks are added in order."""
         cleared = max((size for size in range(len(tasks)) if tasks[:size] in self.passing), default=0)
-        return tasks[await self._shortest(tasks, (), failures, at_least=cleared + 1) - 1]
+        size = await self._shortest(tasks, (), failures, at_least=cleared + 1)
+        return tasks[size - 1]
 
     async def _with_rivals(self, loser: str, suspects: Tasks, whole: Tasks, failures: Failures) -> Guilt | None:
         """One bisection for each rival, the latest first. None if the failure of `whole` does not come back."""
@@ -98,13 +99,14 @@ class Search:
             found = await self._with_rivals(guilt.loser, kept, whole, failures)
             if not (found and found.rivals):
                 return
-            self.guilty.append(guilt := found)
+            self.guilty.append(found)
+            guilt = found
 
     async def _shortest(self, suspects: Tasks, guilty: Tasks, failures: Failures, at_least: int) -> int:
         """How few of the first suspects fail with the guilty. All of them are known to."""
         low, high = at_least, len(suspects)
         many_fail_alone = sum(not guilt.rivals for guilt in self.guilty) > 1
-        middle = low if many_fail_alone else (low + high) // 2  # then so may the very next
+        middle = low if many_fail_alone else (low + high) // 2  # where many fail alone, so may the very next
         while low < high:
             if await self._fails(suspects[:middle] + guilty, failures):
                 high = middle

@@ -1,7 +1,7 @@
 """The diff by task that the person reads, and what their edits and reasons ask for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from signoff.nodes.scene import Scene
 from signoff.state.change import Queue
@@ -12,11 +12,11 @@ HINT = "# To leave a task out, edit its `keep` to `drop`. The rest is then teste
 _HEADING = re.compile(r"^(keep|drop) +(.+?)[ \t\r]*$", re.MULTILINE)
 
 
-def write(tasks: Iterable[tuple[str, str, str]]) -> str:
-    """From each task's id, report and diff."""
+def write(queue: Queue, diffs: Mapping[str, str]) -> str:
+    """For each task: a heading, its worker's report as comments, and its diff."""
     parts = [HINT]
-    for id, report, diff in tasks:
-        comments = "".join(f"# {line}\n" for line in report.splitlines())
+    for id, diff in diffs.items():
+        comments = "".join(f"# {line}\n" for line in queue.changes[id].work.notes.prose().splitlines())
         parts.append(f"keep {_label(id)}\n{comments}{diff}".rstrip("\n"))
     return "\n\n".join(parts) + "\n"
 
@@ -54,14 +54,16 @@ def hear(queue: Queue, pause: Pause) -> None:
         gone = dropped(pause.ask.content, pause.text)
         queue.drop([id for id in queue.changes if _label(id) in gone])
         return
-    named = [id for id, change in queue.changes.items() if any(_says(pause.text, n) for n in (id, *change.files))]
-    for id in named or [id for id, change in queue.changes.items() if change.status != "cancelled"]:
+    named = [id for id, change in queue.changes.items() if _mentions(pause.text, [id, *change.files])]
+    not_dropped = [id for id, change in queue.changes.items() if change.status != "cancelled"]
+    for id in named or not_dropped:
         queue.changes[id].chances = queue.changes[id].step.retries + 1
         queue.send_back(id, f"The person sent it back: {pause.text or 'no reason was given'}")
 
 
-def _says(text: str, name: str) -> bool:
-    return bool(re.search(rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)", text))
+def _mentions(text: str, names: list[str]) -> bool:
+    """As a whole word, and not as a part of a longer path."""
+    return any(re.search(rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)", text) for name in names)
 
 
 def _label(id: str) -> str:

@@ -1,25 +1,25 @@
 """Handing changes to workers, and taking in what they made."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from signoff.agents.assignment import json_in
 from signoff.agents.coder import write_code
 from signoff.agents.coder_command import run_command
 from signoff.agents.job import Job
 from signoff.agents.workshop import Workshop
 from signoff.nodes.change import plans
 from signoff.nodes.change.request import Request
-from signoff.nodes.change.wording import listed, told
 from signoff.nodes.scene import Scene
 from signoff.state import globs
 from signoff.state.change import LEFT_OUT, Change, Conflict, Made, Queue, Step
 from signoff.state.coding import Assignment, Coder, Work
 from signoff.state.contract import Contract
+from signoff.state.display import listed
 from signoff.state.errors import BadInput
 from signoff.state.tasks import Report, Task, TaskRecord
-from signoff.tools import git
+from signoff.tools import git, schemas
 from signoff.tools.secrets import redact
 
 OUT_OF_SCOPE = "It wrote outside its paths"
@@ -120,9 +120,8 @@ async def work(job: Job, shop: Workshop) -> Report:
 
 async def check(job: Job, shop: Workshop, report: Report) -> str | None:
     order, done = Order.model_validate(job.task.config["order"]), Made.model_validate(report.output).work
-    return (
-        _breach(job, order, done) or _misfit(order.output, done.output) or await _failed_check(job, shop, order, done)
-    )
+    complaint = _breach(job, order, done) or _misfit(order.output, done.output)
+    return complaint or await _failed_check(job, shop, order, done)
 
 
 def _breach(job: Job, order: Order, done: Work) -> str | None:
@@ -150,11 +149,9 @@ async def _failed_check(job: Job, shop: Workshop, order: Order, done: Work) -> s
 def _misfit(schema: dict[str, Any] | None, output: Any) -> str | None:
     if schema is None:
         return None
-    from signoff.tools import schemas  # slow to import, and few plans have one
-
-    if isinstance(output, str) and schema.get("type", "string") != "string":
-        with suppress(ValueError, RecursionError):  # the command printed it as bare JSON
-            output = json.loads(output)
+    if isinstance(output, str) and schemas.complaint(schema, output):
+        with suppress(ValueError):  # the command printed it as bare JSON
+            output = json_in(output)
     complaint = schemas.complaint(schema, output)
     return complaint and f"The output does not fit its schema: {complaint}."
 
@@ -162,7 +159,7 @@ def _misfit(schema: dict[str, Any] | None, output: Any) -> str | None:
 def _assignment(job: Job, order: Order) -> Assignment:
     needs = order.met | {need: Made.model_validate(job.needs[id]).work for need, id in order.needs.items()}
     context = [f"Your task is a part of this change: {order.goal}"] if order.goal != job.task.goal else []
-    context += [f"Task '{id}' is done, and is in your checkout. {told(done.notes)}" for id, done in needs.items()]
+    context += [f"Task '{id}' is done, and is in your checkout. {done.notes.prose()}" for id, done in needs.items()]
     return Assignment(
         id=order.id,
         goal=job.task.goal,
@@ -185,6 +182,7 @@ async def _stacked(scratch: git.Scratch, start: str, commits: Sequence[str]) -> 
 
 
 def take_in(scene: Scene, queue: Queue) -> None:
+    """Queue what each worker made. Where it made nothing, its earlier work stands or else the change is left out."""
     records = scene.tasks()
     for change in queue.having("todo"):
         id, record = change.step.id, records[change.tasks[-1]]

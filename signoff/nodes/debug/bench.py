@@ -27,7 +27,7 @@ REFUSED = "Refused. "
 async def snapshot(repo: Path, folder: Path) -> tuple[str, str]:
     """HEAD, and a commit with the uncommitted work. The same files give the same commit, so that work is reused."""
     scratch = await Scratch.create(repo, folder)
-    head, base = await git.resolve(repo), await scratch.base(repo, uncommitted=True)
+    head, base = await git.resolve(repo), await scratch.base(repo)
     ref = f"refs/snapshots/{head}-{await scratch.tree(base)}"
     with suppress(git.GitError):  # it exists
         await scratch.git("update-ref", ref, base, "")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from signoff.nodes.debug.bench import Bench
 from signoff.state.debug import Failure, Triage
+from signoff.state.display import listed
 from signoff.tools.secrets import redact
 
 VERDICTS = {
@@ -46,11 +47,6 @@ def code(name: str) -> str:
     return literal(name if "`" in name else f"`{name[:300]}`")
 
 
-def some(names: list[str], most: int) -> str:
-    shown = ", ".join(names[:most])
-    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
-
-
 def briefing(bench: Bench) -> str:
     """All that is known, with the failures in full."""
     details = [fenced(each.detail[-3000:]) for each in bench.triage.faults[:3] if each.detail]
@@ -81,7 +77,7 @@ def _triage(bench: Bench) -> Iterator[str]:
         yield f"- And {len(triage.failures) - 8} more groups."
     for label, tests in (("Flaky", triage.flaky), ("Failing only after other tests", triage.order_dependent)):
         if tests:
-            yield f"- {label}: {some([code(test) for test in tests], 5)}"
+            yield f"- {label}: {listed([code(test) for test in tests], 5)}"
 
 
 def _failure(failure: Failure) -> str:
@@ -89,7 +85,7 @@ def _failure(failure: Failure) -> str:
     if failure.environment:
         error += f" (**environment**: {literal(failure.environment)})"
     if failure.tests:
-        return f"- {some([code(test) for test in failure.tests], 1)}: {error}"
+        return f"- {listed([code(test) for test in failure.tests], 1)}: {error}"
     return f"- {failure.count} × {error}" if failure.count > 1 else f"- {error}"
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from signoff.nodes import publishing
 from signoff.nodes.debug import fixing
 from signoff.nodes.debug.bench import REFUSED, SCRATCH, Bench
-from signoff.nodes.debug.diagnosis import diagnosis, fenced, literal, markdown, some
+from signoff.nodes.debug.diagnosis import diagnosis, fenced, literal, markdown
 from signoff.nodes.scene import Scene
 from signoff.state.coding import Review
 from signoff.state.debug import Checked, Patch
+from signoff.state.display import listed
 from signoff.state.errors import BadInput
 from signoff.state.runs import Delivery
 from signoff.state.tasks import GAPS
@@ -117,7 +118,7 @@ async def _notes(bench: Bench) -> list[str]:
     head = bench.head
     notes = [await git.moved(bench.repo, head)]
     if files := await bench.scratch.changed(head, bench.base):
-        notes.append(f"Below the fix, the branch has a commit with your uncommitted work: {some(files, 8)}.")
+        notes.append(f"Below the fix, the branch has a commit with your uncommitted work: {listed(files, 8)}.")
     return list(filter(None, notes))
 
 

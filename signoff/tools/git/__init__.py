@@ -1,6 +1,6 @@
 """Git work in a scratch repository. The user's own is only read, until `create_branch` adds one ref to it."""
 
-from signoff.tools.git.bulk import patches, stack
+from signoff.tools.git.bulk import patches, readable, stack
 from signoff.tools.git.command import GitError
 from signoff.tools.git.repo import (
     check_branch,
@@ -31,6 +31,7 @@ __all__ = [
     "is_dirty",
     "moved",
     "patches",
+    "readable",
     "resolve",
     "stack",
     "toplevel",

@@ -1,5 +1,6 @@
 """Making a scratch repository that has the user's objects, ignore rules and name, and none of their other settings."""
 
+import codecs
 import os
 import re
 import shutil
@@ -54,7 +55,8 @@ async def borrow(repo: Path, git_dir: Path) -> None:
     for folder in ("info", "refs/bases"):
         (git_dir / folder).mkdir()
 
-    stores, common = [repo / objects, *await _submodule_stores(repo)], (repo / objects).parent
+    common = (repo / objects).parent  # the user's git folder, also from a linked worktree
+    stores = [repo / objects, *await _submodule_stores(repo)]
     (git_dir / "objects/info/alternates").write_bytes(b"".join(os.fsencode(store) + b"\n" for store in stores))
     (git_dir / "info/attributes").write_bytes(await _unnormalised(repo))
     (git_dir / "info/exclude").write_bytes(_ignore_rules(repo, common, theirs))
@@ -84,7 +86,7 @@ def _quoted(value: str) -> str:
 def _ignore_rules(repo: Path, common: Path, theirs: Mapping[str, str]) -> bytes:
     personal = theirs.get("core.excludesfile") or f"{os.getenv('XDG_CONFIG_HOME') or '~/.config'}/git/ignore"
     files = (repo / Path(personal).expanduser(), common / "info/exclude")
-    rules = [file.read_bytes().removeprefix(b"\xef\xbb\xbf") for file in files if file.is_file()]
+    rules = [file.read_bytes().removeprefix(codecs.BOM_UTF8) for file in files if file.is_file()]
     return b"\n".join([*map(str.encode, LITTER), *rules])
 
 

@@ -1,23 +1,30 @@
 """Work on many commits in a few git processes, however many there are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from signoff.tools.git.scratch import Scratch, message_of
 
 _BRANCH = b"refs/stack"
 
 
-async def patches(scratch: Scratch, commits: Sequence[str], *, binary: bool = True) -> list[bytes]:
-    """What each commit changed. Without `binary` it is for reading: binary files are only named."""
-    return await _diffs(scratch, commits, "-p", "-M", *(["--binary"] if binary else []))
+async def patches(scratch: Scratch, commits: Sequence[str]) -> list[bytes]:
+    """What each commit changed, for `git apply`."""
+    return await _diffs(scratch, commits, "-p", "-M", "--binary")
+
+
+async def readable(scratch: Scratch, commits: Mapping[str, str]) -> dict[str, str]:
+    """The same for a reader, under each commit's key. Binary files are only named."""
+    diffs = await _diffs(scratch, list(commits.values()), "-p", "-M")
+    return {key: diff.decode(errors="replace") for key, diff in zip(commits, diffs, strict=True)}
 
 
 async def stack(scratch: Scratch, onto: str, changes: Sequence[tuple[str, str]]) -> list[str]:
     """A line of commits on `onto`, one for each commit and message. Changed files are copied, never merged."""
     if not changes:
         return []
-    people = await _people(scratch)
+    people = b"author " + await scratch.git("var", "GIT_AUTHOR_IDENT")
+    people += b"committer " + await scratch.git("var", "GIT_COMMITTER_IDENT")
     listings = await _diffs(scratch, [commit for commit, _ in changes], "--no-renames")
     script = [b"reset %s\nfrom %s\n" % (_BRANCH, onto.encode())]
     for (_, message), listing in zip(changes, listings, strict=True):
@@ -27,13 +34,6 @@ async def stack(scratch: Scratch, onto: str, changes: Sequence[tuple[str, str]])
         script.append(b"\nget-mark :1\n")  # prints the commit's id
     script.append(b"reset %s\n" % _BRANCH)  # so no ref is written, and a crash leaves no lock
     return (await scratch.git("fast-import", "--quiet", stdin=b"".join(script))).decode().split()
-
-
-async def _people(scratch: Scratch) -> bytes:
-    """The author and committer lines of a commit made now."""
-    rows = (row.partition(b"=") for row in (await scratch.git("var", "-l")).split(b"\n"))
-    values = {name: value for name, _, value in rows}
-    return b"author %s\ncommitter %s\n" % (values[b"GIT_AUTHOR_IDENT"], values[b"GIT_COMMITTER_IDENT"])
 
 
 def _file_command(row: bytes) -> bytes:

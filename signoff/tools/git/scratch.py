@@ -60,12 +60,10 @@ class Scratch:
         draft.write_bytes(f"{commit}\n".encode())
         draft.replace(self.git_dir / "refs/bases" / commit)
 
-    async def base(self, repo: Path, *, uncommitted: bool = False) -> str:
-        """The commit to start from: HEAD or, with `uncommitted`, a commit on it of what `git add -A` would take."""
+    async def base(self, repo: Path) -> str:
+        """The user's files as they are: HEAD, or a commit on it of what `git add -A` would take."""
         head = await resolve(repo)
         self.start_from(head)
-        if not uncommitted:
-            return head
         with self._index() as index:
             with suppress(FileNotFoundError):
                 shutil.copy2(await git_path(repo, "index"), index)
