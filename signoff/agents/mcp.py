@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
@@ -37,8 +37,11 @@ async def mcp_tools(
         for name, patterns in mcp_config.pick(servers, names).items():
             if not (server := mcp_config.current(name, servers[name])).disabled:
                 connection = await stack.enter_async_context(_shared(job, name, server))
-                listing = _chosen(name, server, await _listing(job, connection, server), patterns)
-                tools += _adapted(job, connection, server, listing, taken)
+                for listed in _chosen(name, server, await _listing(job, connection, server), patterns):
+                    try:
+                        tools.append(_as_tool(connection, server, listed, taken))
+                    except BadInput as error:
+                        job.log("note", text=f"A tool of MCP server '{name}' was left out. {error}")
         yield tools
 
 
@@ -93,20 +96,12 @@ def _chosen(name: str, server: McpServer, listing: list[dict[str, Any]], pattern
     return [each for each in offered.values() if any(fnmatchcase(each["name"], pattern) for pattern in patterns)]
 
 
-def _adapted(
-    job: Job, connection: "Connection", server: McpServer, listing: list[dict[str, Any]], taken: Collection[str]
-) -> Iterator[Tool]:
-    def adapt(name: str, description: str, schema: dict[str, Any], hinted: bool) -> Tool:
-        effect = not server.trusts(name, hinted)
+def _as_tool(connection: "Connection", server: McpServer, listed: dict[str, Any], taken: Collection[str]) -> Tool:
+    name = listed["name"]
+    effect = not server.trusts(name, listed["hinted"])
 
-        async def run(arguments: dict[str, Any], key: str) -> str:
-            return await connection.call(name, arguments, effect=effect)
+    async def run(arguments: dict[str, Any], key: str) -> str:
+        return await connection.call(name, arguments, effect=effect)
 
-        described = clip(description or name, MAX_DESCRIPTION)
-        return tool(Tool(tool_name(connection.name, name, taken), described, schema, run), effect=effect)
-
-    for each in listing:
-        try:
-            yield adapt(**each)
-        except BadInput as error:
-            job.log("note", text=f"A tool of MCP server '{connection.name}' was left out. {error}")
+    description = clip(listed["description"] or name, MAX_DESCRIPTION)
+    return tool(Tool(tool_name(connection.name, name, taken), description, listed["schema"], run), effect=effect)

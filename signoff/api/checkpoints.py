@@ -22,9 +22,9 @@ STRICT = JsonPlusSerializer(allowed_msgpack_modules=None)
 @asynccontextmanager
 async def open_context(ledger: Ledger, home: Path) -> AsyncIterator[Context]:
     if ledger.db.shared:
-        from signoff.api.machines.context import shared_context
+        from signoff.api.machines.executor import shared_context
 
-        yield shared_context(ledger, home, STRICT)
+        yield shared_context(ledger, home)
         return
     path = home / "checkpoints.db"
     _start_log(ledger, path)

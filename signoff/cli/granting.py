@@ -1,12 +1,18 @@
-"""The flags by which `serve` and `mcp` say what other agents may do."""
+"""What `serve` and `mcp` share, such as the flags that say what other agents may do."""
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from signoff.state.errors import BadInput, nearest
+
+if TYPE_CHECKING:
+    from signoff.serve.grants import Grants
+
+RUN_OPTIONS = ("model", "base_url", "max_calls", "max_tokens", "max_cost", "deadline")
 
 
 def grant(name: str, metavar: str | None, help: str, **checks: Any) -> Any:
@@ -24,3 +30,26 @@ def allowed(given: list[str] | None, rights: Collection[str]) -> set[str]:
     if unknown := sorted(names - set(rights)):
         raise BadInput(f"There is no right '{unknown[0]}' to allow. {nearest(unknown[0], rights)}")
     return names
+
+
+def granted(ctx: typer.Context, rights: Collection[str]) -> "Grants":
+    """From the command's --root, --team, model and limits."""
+    from signoff.api.client import options_from
+    from signoff.serve.grants import Grants
+    from signoff.state.runs import Options
+
+    if missing := [root for root in ctx.params["root"] or () if not Path(root).expanduser().is_dir()]:
+        raise BadInput(f"--root {missing[0]} is not a folder. Check the path.")
+    options = {name: ctx.params[name] for name in RUN_OPTIONS if ctx.params[name] is not None}
+    options_from(Options(), options)  # refuses a bad one now, and not at a caller's first run
+    return Grants(roots=_real(ctx.params["root"]), teams=_real(ctx.params["team"]), rights=rights, options=options)
+
+
+def say(text: str) -> None:
+    from signoff.cli.screen import out, plain
+
+    out.print(plain(text), soft_wrap=True)
+
+
+def _real(paths: Sequence[str] | None) -> tuple[Path, ...]:
+    return tuple(Path(os.path.realpath(Path(path).expanduser())) for path in paths or ())

@@ -1,6 +1,5 @@
 """The command that offers signoff to other agents over MCP."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from signoff.cli import flags
-from signoff.cli.granting import PublicUrl, Roots, Teams, allowed, grant
+from signoff.cli.granting import PublicUrl, Roots, Teams, allowed, grant, granted, say
 from signoff.state.errors import BadInput, needs_extra
 
 RIGHTS = ("read", "write", "approve", "execute", "network")
@@ -16,6 +15,7 @@ DEFAULT_PORT = 8766
 
 
 def mcp(
+    ctx: typer.Context,
     http: Annotated[bool, typer.Option("--http", help="Serve streamable HTTP, with a token. Default: stdio.")] = False,
     port: Annotated[
         int | None, typer.Option(metavar="N", min=0, max=65535, help=f"For HTTP. Default: {DEFAULT_PORT}. 0 takes any.")
@@ -42,15 +42,10 @@ def mcp(
     The model and the limits are for each run that they start.
     """
     from signoff.api.client import Client
-    from signoff.cli.screen import out, plain
     from signoff.cli.session import wait_for
-    from signoff.serve.grants import Grants
     from signoff.tools.urls import is_web_address
 
-    rights = _rights(allow, no_read, bool(team))
-    limits = {"max_calls": max_calls, "max_tokens": max_tokens, "max_cost": max_cost, "deadline": deadline}
-    options = {"model": model, "base_url": base_url, **limits}
-    grants = Grants.from_flags(root or [], team or [], rights, options)
+    grants = granted(ctx, _rights(allow, no_read, bool(team)))
     if public_url and not is_web_address(public_url):
         raise BadInput(f"--public-url takes an address such as https://example.com, not '{public_url}'.")
     with needs_extra("mcp"):
@@ -60,15 +55,11 @@ def mcp(
 
     client = Client()
     log = Audit((audit or client.home / "mcp-audit.jsonl").expanduser())
-    settings = Settings(grants, rights, (cases or client.home / "cases").expanduser(), log, rate_limit)
-
-    def announce(url: str) -> None:
-        token = "$SIGNOFF_MCP_TOKEN" if os.environ.get("SIGNOFF_MCP_TOKEN") else client.home / "tokens" / "mcp"
-        out.print(plain(f"MCP: {url}\nIts bearer token is in {token}"), soft_wrap=True)
-
+    settings = Settings(grants, (cases or client.home / "cases").expanduser(), log, rate_limit)
     with suppress(KeyboardInterrupt):
         if http or public_url or port is not None:
-            wait_for(serve_http(client, settings, DEFAULT_PORT if port is None else port, public_url, announce))
+            port = DEFAULT_PORT if port is None else port
+            wait_for(serve_http(client, settings, port, public_url, say))
         else:
             wait_for(serve_stdio(client, settings))
 

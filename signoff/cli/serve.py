@@ -5,11 +5,12 @@ from typing import Annotated
 import typer
 
 from signoff.cli import flags
-from signoff.cli.granting import PublicUrl, Roots, Teams, allowed, grant
+from signoff.cli.granting import PublicUrl, Roots, Teams, allowed, grant, granted, say
 from signoff.state.errors import needs_extra
 
 
 def serve(
+    ctx: typer.Context,
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8765,
     public_url: PublicUrl = None,
     root: Roots = None,
@@ -27,17 +28,13 @@ def serve(
     The model and the limits are for each run that those agents start.
     """
     from signoff.api.client import Client
-    from signoff.cli.screen import out
     from signoff.cli.session import wait_for
-    from signoff.serve.grants import RIGHTS, Grants
 
     with needs_extra("serve"):
         from signoff.serve.site import run_site
 
-    limits = {"max_calls": max_calls, "max_tokens": max_tokens, "max_cost": max_cost, "deadline": deadline}
-    options = {"model": model, "base_url": base_url, **limits}
-    grants = Grants.from_flags(root or [], team or [], allowed(allow, RIGHTS), options)
+    grants = granted(ctx, allowed(allow, ("approve", "execute", "network")))
     try:
-        wait_for(run_site(Client(), port, public_url, grants, lambda line: out.print(line, soft_wrap=True)))
+        wait_for(run_site(Client(), port, public_url, grants, say))
     except KeyboardInterrupt:
-        out.print("Stopped. Whatever waits is kept.")
+        say("Stopped. Whatever waits is kept.")

@@ -1,5 +1,8 @@
 """The worker command."""
 
+import os
+import signal
+import socket
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,8 +29,6 @@ def worker(
 ) -> None:
     """Take tasks from the PostgreSQL database in SIGNOFF_DB, and runs whose driver has died."""
     import asyncio
-    import os
-    import socket
 
     from signoff.api.client import Client
 
@@ -50,7 +51,6 @@ def worker(
 
 async def _work(client: "Client", offer: "Offer") -> None:
     import asyncio
-    import signal
 
     from signoff.api.machines.worker import Worker
 

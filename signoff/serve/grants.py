@@ -3,14 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from signoff.api.client import Client, Fields, options_from
+from signoff.api.client import Client, Fields
 from signoff.graphs import registry
 from signoff.ledger.home import home
 from signoff.serve.background import load_team
@@ -22,7 +22,6 @@ from signoff.tools import git
 from signoff.tools.process import in_thread
 from signoff.tools.urls import is_url
 
-RIGHTS = ("approve", "execute", "network")
 LIMITS = ("max_calls", "max_tokens", "max_cost", "max_tools", "max_tasks", "deadline", "concurrency")
 _FLAG = re.compile(r"--[\w-]+")
 
@@ -31,39 +30,25 @@ _FLAG = re.compile(r"--[\w-]+")
 class Grants:
     roots: tuple[Path, ...] = ()
     """Folders whose paths a caller may name. A relative path starts at the first."""
-    approve: bool = False
-    execute: bool = False
-    network: bool = False
+    rights: Collection[str] = ()
+    """`approve`, `execute` and `network`, and over MCP also `read` and `write`."""
     teams: tuple[Path, ...] = ()
     """Team files that the operator vouches for, so that starting one needs no `execute`."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """The operator's model and limits. A caller can lower a limit, and nothing else."""
 
-    @classmethod
-    def from_flags(
-        cls, roots: Sequence[Path], teams: Sequence[Path], allow: Collection[str], options: Fields
-    ) -> "Grants":
-        if missing := [root for root in roots if not root.expanduser().is_dir()]:
-            raise BadInput(f"--root {missing[0]} is not a folder. Check the path.")
-        options_from(Options(), options)
-        return cls(
-            roots=tuple(_real(root.expanduser()) for root in roots),
-            teams=tuple(_real(team.expanduser()) for team in teams),
-            options={name: value for name, value in options.items() if value is not None},
-            approve="approve" in allow,
-            execute="execute" in allow,
-            network="network" in allow,
-        )
+    def allows(self, right: str | None) -> bool:
+        return right is None or right in self.rights
 
     def fields(self, kind: str) -> list[str]:
         """The fields of a team's request that a caller may set. With none, the team is not offered."""
         request = registry.request(kind)
         flags = request.flags()
-        reads_pages = self.network and any(flag.names == "sources" for flag in flags.values())
-        offered = (self.roots or reads_pages) and self._has(request.needs)
+        reads_pages = self.allows("network") and any(flag.names == "sources" for flag in flags.values())
+        offered = (self.roots or reads_pages) and self.allows(request.needs)
         if not (offered or (kind == "team" and self.teams)):
             return []
-        return [name for name, flag in flags.items() if self._has(flag.needs)]
+        return [name for name, flag in flags.items() if self.allows(flag.needs)]
 
     def help(self, kind: str) -> dict[str, str]:
         """What each of `fields` means, to a caller that has no command line."""
@@ -106,9 +91,11 @@ class Grants:
         flags = registry.request(kind).flags()
         named = {name: value for name, value in _given(request).items() if name in flags and flags[name].names}
         try:
-            return bool([self._confined(flags[name], value) for name, value in named.items()])
+            for name, value in named.items():
+                self._confined(flags[name], value)
         except BadInput:
             return False
+        return bool(named)
 
     def _is_vouched(self, kind: str, request: Fields) -> bool:
         return kind == "team" and _real(request.get("file") or "") in map(_real, self.teams)
@@ -122,14 +109,11 @@ class Grants:
         loaded = registry.request(kind)().model_copy(update={"team": loading.load(Path(request["file"]))})
         return _given(registry.team(kind).flags(loaded))
 
-    def _has(self, right: str | None) -> bool:
-        return right is None or getattr(self, right)
-
     def _require(self, right: str | None, what: str) -> None:
-        if not self._has(right):
+        if not self.allows(right):
             raise BadInput(f"{what} is not granted here. The server's operator can grant it with --allow {right}.")
 
-    def _request(self, kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+    def _check_fields(self, kind: str, fields: Fields) -> None:
         model = registry.request(kind)
         flags = model.flags()
         if not (allowed := self.fields(kind)):
@@ -140,6 +124,12 @@ class Grants:
                 raise BadInput(f"The team '{kind}' takes no `{name}`. {nearest(name, allowed)}")
             if value is not False:
                 self._require(flags[name].needs, f"`{name}`")
+
+    def _request(self, kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+        """The caller's fields, validated, with each path made real and confined."""
+        self._check_fields(kind, fields)
+        model = registry.request(kind)
+        flags = model.flags()
         if not any(_finds_sources(flags[name]) for name, value in fields.items() if value):
             fields = fields | self._all_roots(model)
         repos = {name for name, flag in flags.items() if flag.names == "repo"}  # their default is a path too
@@ -154,10 +144,10 @@ class Grants:
 
     def _all_roots(self, model: type[TeamRequest]) -> dict[str, Any]:
         """A team that is told of no source reads the roots."""
-        lists = (name for name, field in model.model_fields.items() if field.annotation == list[str])
-        flags = model.flags()
-        name = next((name for name in lists if name in flags and flags[name].names == "sources"), None)
-        return {name: list(map(str, self.roots))} if name and self.roots else {}
+        for name, flag in model.flags().items():
+            if self.roots and flag.names == "sources" and model.model_fields[name].annotation == list[str]:
+                return {name: [str(root) for root in self.roots]}
+        return {}
 
     def _confined(self, flag: Flag, value: Any) -> Any:
         if flag.names is None:
@@ -172,8 +162,9 @@ class Grants:
         if flag.names == "grid":
             from signoff.tools.grid import read_grid
 
-            for source in (source for row in read_grid(path) for source in row.sources):
-                self._source(source)
+            for row in read_grid(path):
+                for source in row.sources:
+                    self._source(source)
         return str(path)
 
     def _source(self, source: str) -> str:
@@ -182,11 +173,13 @@ class Grants:
         if is_url(source):
             self._require("network", "Reading a URL")
             return source
-        for file in expand(path := str(self.path(source))):  # a link in a folder may lead out of it
+        path = str(self.path(source))
+        for file in expand(path):  # a link in a folder may lead out of it
             self.path(file)
         return path
 
     def _options(self, asked: Fields, own_limits: Fields) -> dict[str, Any]:
+        """The operator's options, with the limits that the caller lowers."""
         options = dict(self.options)
         ceilings = {"concurrency": Options().concurrency, **own_limits, **self.options}
         for name, value in asked.items():

@@ -57,7 +57,7 @@ class Connection:
         ]
 
     async def call(self, tool: str, arguments: dict[str, Any], *, effect: bool) -> str:
-        client = await (self._proven() if effect else self._open())
+        client = await (self._responsive() if effect else self._open())
         try:
             try:
                 result = await client.call_tool(tool, arguments, self._server.timeout)
@@ -94,7 +94,7 @@ class Connection:
                 await asyncio.wait([keeper])
                 raise
 
-    async def _proven(self) -> Client:
+    async def _responsive(self) -> Client:
         """A server that answers right now. One that died while idle must not put the next effect in doubt."""
         client = await self._open()
         try:
@@ -106,6 +106,7 @@ class Connection:
         return client
 
     async def _open(self, dead: Client | None = None) -> Client:
+        """The current client, or a new one if there is none or it is the `dead` one."""
         async with self._lock:
             if self._client and self._client is not dead and self._keeper and not self._keeper.done():
                 return self._client
@@ -113,7 +114,8 @@ class Connection:
             ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
             self._stop = asyncio.Event()
             self._keeper = asyncio.create_task(self._keep(ready, self._stop))
-            if not (await asyncio.wait([ready], timeout=self._patience))[0]:
+            await asyncio.wait([ready], timeout=self._patience)
+            if not ready.done():
                 await self.close()
                 raise NotSent(f"MCP server '{self.name}' was not ready within {self._patience:g} s. Try it by hand.")
             self._client = ready.result()

@@ -34,17 +34,17 @@ class _File(BaseModel):
     @classmethod
     def _ours(cls, servers: Any) -> Any:
         """Other programs share the file, and add keys of their own."""
-        known = {key.lower() for key in McpServer.model_fields} - {"file", "digest"}
-        if not isinstance(servers, dict):
-            return servers
-        return {
-            name: {key: entry[key] for key in entry if key.lower() in known} if isinstance(entry, dict) else entry
-            for name, entry in servers.items()
-        }
+        return {name: _known(entry) for name, entry in servers.items()} if isinstance(servers, dict) else servers
+
+
+def _known(entry: Any) -> Any:
+    known = {key.lower() for key in McpServer.model_fields} - {"file", "digest"}
+    return {key: entry[key] for key in entry if key.lower() in known} if isinstance(entry, dict) else entry
 
 
 def read(file: str | Path) -> dict[str, McpServer]:
-    return {name: _at(Path(file).parent, server) for name, server in YamlFile(Path(file)).load(_File).servers.items()}
+    servers = YamlFile(Path(file)).load(_File).servers
+    return {name: _at(Path(file).parent, server) for name, server in servers.items()}
 
 
 def of_run(options: Options) -> dict[str, McpServer]:

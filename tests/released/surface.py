@@ -148,8 +148,8 @@ def inbox(client):
 
 
 def mcp(client):
-    grants = Grants(roots=(client.home,), approve=True, execute=True, network=True)
-    settings = Settings(grants, RIGHTS, client.home / "cases", Audit(client.home / "audit"), rate=1)
+    grants = Grants(roots=(client.home,), rights=RIGHTS)
+    settings = Settings(grants, client.home / "cases", Audit(client.home / "audit"), rate=1)
     for name, tool in Gate(settings, Background(client)).tools.items():
         yield from under(name, keys(tool.schema))
 

@@ -64,11 +64,11 @@ def test_commands_need_execute(root):
     ]:
         with pytest.raises(BadInput, match="--allow execute"):
             start(Grants(roots=(root,)), kind, fields)
-    assert start(Grants(roots=(root,), execute=True), "team", {"file": "crew.yaml"}).team == "crew"
+    assert start(Grants(roots=(root,), rights=["execute"]), "team", {"file": "crew.yaml"}).team == "crew"
 
 
 def test_a_named_team_file_grants_no_other(root):
-    grants = Grants.from_flags([root], [root / "crew.yaml"], [], {})
+    grants = Grants(roots=(root,), teams=(root / "crew.yaml",))
     assert start(grants, "team", {"file": team_file(root, {"a": {"agent": "echoes"}})}).team == "crew"
     with pytest.raises(BadInput, match="--allow execute"):
         start(grants, "team", {"file": team_file(root, {"a": {"agent": "echoes"}}, name="other")})
@@ -90,15 +90,13 @@ def test_a_root_inside_a_repository_does_not_grant_the_repository(tmp_path):
 def test_a_caller_cannot_raise_the_limits_of_a_named_team_or_the_default_concurrency(root):
     file = team_file(root, {"a": {"agent": "echoes"}}, limits={"calls": 5, "tokens": 90})
     asked = {"max_calls": 50, "max_tokens": 9, "concurrency": 500}
-    options = start(Grants.from_flags([], [Path(file)], [], {}), "team", {"file": file}, asked).options
+    options = start(Grants(teams=(Path(file),)), "team", {"file": file}, asked).options
     assert (options.limits.calls, options.limits.tokens, options.concurrency) == (5, 9, 8)
 
 
 def test_a_caller_can_only_lower_the_operators_limits(root):
-    grants, fields = (
-        Grants(roots=(root,), options={"max_calls": 5, "max_tokens": 90}),
-        {"question": "When?", "sources": ["terms.md"]},
-    )
+    grants = Grants(roots=(root,), options={"max_calls": 5, "max_tokens": 90})
+    fields = {"question": "When?", "sources": ["terms.md"]}
     limits = start(grants, "research", fields, {"max_calls": 50, "max_tokens": 9}).options.limits
     assert (limits.calls, limits.tokens) == (5, 9)
     for options in ({"yes": True}, {"yes": "true"}, {"model": "openai:x"}, {"base_url": "x"}, {"max_calls": "9"}):

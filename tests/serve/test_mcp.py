@@ -222,12 +222,8 @@ def test_http_needs_its_token_and_an_approver_takes_a_run_to_its_end(tmp_path, h
             asyncio.run(go(url, token, team, receiver))
     log = audit(home)
     assert [line["error"] for line in log[1:4]] == ["HTTP 401", "HTTP 401", "HTTP 403"] and token not in str(log)
-    assert [line["outcome"] for line in log if line.get("tool") == "approve_run"] == [
-        "begun",
-        "refused",
-        "begun",
-        "done",
-    ]
+    approvals = [line["outcome"] for line in log if line.get("tool") == "approve_run"]
+    assert approvals == ["begun", "refused", "begun", "done"]
 
 
 def test_the_case_tools(tmp_path, home):
@@ -291,6 +287,8 @@ def test_sigterm_stops_it_while_its_input_is_still_open():
         (["--allow", "writ"], "Did you mean 'write'"),
         (["--allow", "execute"], "--allow write"),
         (["--no-read"], "needs"),
+        (["--root", "absent"], "--root absent is not a folder"),
+        (["--max-calls", "-1"], "max-calls"),
     ],
 )
 def test_grants_that_make_no_sense_are_refused(flags, message):

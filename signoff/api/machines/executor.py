@@ -4,9 +4,12 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from signoff.agents.context import Context, Ticket
 from signoff.api.machines.queue import Entry, Queue, attempt_fence
+from signoff.api.machines.saver import Saver
+from signoff.graphs import registry
 from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger
 from signoff.nodes.attempt import attempt
@@ -17,6 +20,14 @@ from signoff.tools import process
 POLL, SLOWEST_POLL = 0.02, 0.5
 NOTICE_SECONDS = 2
 """How long a task waits before its driver says that no worker fits."""
+
+
+def shared_context(ledger: Ledger, home: Path) -> Context:
+    """The context that graphs run in when the ledger is on PostgreSQL."""
+    saver, queue = Saver(ledger), Queue(ledger.db)
+    queue.install()
+    saver.install()
+    return Context(ledger, home, saver, registry.team, Executor(ledger, queue))
 
 
 class Executor:
@@ -48,11 +59,13 @@ class Executor:
         """The job that an earlier driver left, or a new one. None if a worker has moved the task on meanwhile."""
         with self.ledger.runs.current(ticket.run, ticket.revision):
             record = self.ledger.tasks.get(ticket.run, ticket.task)
-            asks = record.status == "waiting" and record.id in self.ledger.pauses.asking(ticket.run)
-            if record.status not in UNFINISHED or asks or record.not_before > time.time():
+            awaits_person = record.status == "waiting" and record.id in self.ledger.pauses.asking(ticket.run)
+            if record.status not in UNFINISHED or awaits_person or record.not_before > time.time():
                 return None
-            left = (entry for entry in self.queue.of_task(ticket.run, ticket.task) if _is_open(entry, record))
-            return next(left, None) or self.queue.put(replace(ticket, fence=record.fence), record.task.config["folder"])
+            for entry in self.queue.of_task(ticket.run, ticket.task):
+                if _is_open(entry, record):
+                    return entry
+            return self.queue.put(replace(ticket, fence=record.fence), record.task.config["folder"])
 
     def _recover(self, entry: Entry, state: str) -> None:
         """If the job has ended or stalled and its attempt has not, fence the worker out. The task is then due again."""

@@ -14,10 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from signoff.agents import tracing
-from signoff.agents.context import Context, Ticket
-from signoff.api.checkpoints import STRICT
-from signoff.api.machines.context import shared_context
-from signoff.api.machines.executor import owner, reap_lost
+from signoff.agents.context import Ticket
+from signoff.api.machines.executor import owner, reap_lost, shared_context
 from signoff.api.machines.queue import Entry, Offer, Queue, attempt_fence
 from signoff.api.machines.saver import Saver
 from signoff.api.machines.takeover import Takeover
@@ -42,7 +40,7 @@ log = logging.getLogger("signoff")
 class Worker:
     def __init__(self, ledger: Ledger, home: Path, offer: Offer, say: Callable[[str], None]) -> None:
         self.ledger, self.offer, self.say = ledger, offer, say
-        self.context: Context = shared_context(ledger, home, STRICT)
+        self.context = shared_context(ledger, home)
         self.queue = Queue(ledger.db)
         self.takeover = Takeover(ledger, home, offer, say)
         self.flying: dict[int, asyncio.Task[None]] = {}
@@ -145,7 +143,7 @@ class Worker:
         lease = Lease(run=ticket.run, task=ticket.task, fence=attempt_fence(ticket), revision=ticket.revision)
         reap_lost(self.ledger, ticket)
         process.owner.set(owner(lease.run, lease.task, lease.fence))
-        context = replace(self.context, checkpointer=Saver(self.ledger, STRICT, lease))
+        context = replace(self.context, checkpointer=Saver(self.ledger, lease))
         flight = asyncio.create_task(tracing.of_worker(self.ledger, ticket.run, attempt(context, ticket)))
         try:
             while not (await asyncio.wait([flight], timeout=LEASE_POLL))[0]:

@@ -123,7 +123,7 @@ class Agent(RequestHandler):
         raise errors.UnsupportedOperationError("The public card is the whole card.")
 
     def _task(self, id: str) -> wire.Task:
-        return as_task(self.client, id, may_approve=self.grants.approve)
+        return as_task(self.client, id, may_approve=self.grants.allows("approve"))
 
     def _own(self, id: str) -> wire.Task:
         """Callers see only the runs that were started over A2A."""

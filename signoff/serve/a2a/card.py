@@ -60,8 +60,9 @@ def skills(grants: Grants) -> dict[str, Skill]:
 
 
 def _description(summary: str, fields: dict[str, str]) -> str:
+    sentence = f"{summary.rstrip('. ')}."
     lines = [f"- {name}: {meaning}" for name, meaning in fields.items()]
-    return "\n".join([f"{summary.rstrip('. ')}.", *(["A data part may set:", *lines] if lines else [])])
+    return "\n".join([sentence, "A data part may set:", *lines]) if fields else sentence
 
 
 def card(url: str, skills: dict[str, Skill]) -> wire.AgentCard:

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from signoff.serve.mcp.runs import Count
 from signoff.tools.cases.case import Case
 from signoff.tools.cases.store import CaseStore
 
-Count = Annotated[int, Field(ge=1, le=200)]
 Ignored = Annotated[str, Field(description="Not needed. The operator's grants decide what you may do.")]
 
 

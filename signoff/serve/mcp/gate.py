@@ -3,8 +3,8 @@
 import asyncio
 import json
 import logging
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,6 @@ from signoff.serve.grants import Grants
 from signoff.serve.mcp.audit import Audit, RateLimit
 from signoff.serve.mcp.cases import CaseTools
 from signoff.serve.mcp.runs import RunTools
-from signoff.serve.mcp.scope import Scope
 from signoff.serve.mcp.teams import starters
 from signoff.state.errors import SignoffError, describe
 from signoff.tools.cases.store import CaseStore
@@ -40,8 +39,6 @@ log = logging.getLogger("signoff")
 @dataclass(frozen=True)
 class Settings:
     grants: Grants
-    rights: Collection[str]
-    """The names of all that is granted."""
     cases: Path
     audit: Audit
     rate: int
@@ -103,9 +100,8 @@ class Gate:
 
 
 def _granted(settings: Settings, background: Background) -> Iterator[Tool]:
-    client, grants = background.client, settings.grants
-    runs = RunTools(client, grants, Scope(client.ledger, grants), background, readable="read" in settings.rights)
-    cases = CaseTools(CaseStore(settings.cases, client.home / "cache"))
+    runs = RunTools(background, settings.grants)
+    cases = CaseTools(CaseStore(settings.cases, background.client.home / "cache"))
     by_right: dict[str, list[Callable[..., Any]]] = {
         "read": [
             *(runs.list_runs, runs.get_run, runs.get_trace, runs.read_evidence),
@@ -114,10 +110,10 @@ def _granted(settings: Settings, background: Background) -> Iterator[Tool]:
         "write": [runs.answer_question, runs.resume_run, runs.cancel_run, cases.save_bug_case, cases.delete_bug_case],
         "approve": [runs.approve_run, runs.reject_run, runs.reconcile_effect, cases.verify_bug_case],
     }
-    if "write" in settings.rights:
-        yield from (replace(each, effect=True) for each in starters(runs))
+    if settings.grants.allows("write"):
+        yield from starters(runs)
     for right, functions in by_right.items():
-        if right in settings.rights:
+        if settings.grants.allows(right):
             yield from (tool(function, effect=right != "read") for function in functions)
 
 

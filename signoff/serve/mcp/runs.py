@@ -2,12 +2,10 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from signoff.api.client import Client
 from signoff.serve.background import Background
 from signoff.serve.grants import Grants
 from signoff.serve.mcp.scope import Scope
@@ -28,13 +26,10 @@ Count = Annotated[int, Field(ge=1, le=200)]
 Offset = Annotated[int, Field(ge=0)]
 
 
-@dataclass(frozen=True)
 class RunTools:
-    client: Client
-    grants: Grants
-    scope: Scope
-    background: Background
-    readable: bool
+    def __init__(self, background: Background, grants: Grants) -> None:
+        self.client, self.background, self.grants = background.client, background, grants
+        self.scope = Scope(self.client.ledger, grants)
 
     async def list_runs(self, status: RunStatus | None = None, limit: Count = 20) -> dict[str, Any]:
         """List runs, newest first. Those that are `waiting` need a decision or an answer."""
@@ -47,7 +42,9 @@ class RunTools:
         id, end = self.scope.visible(run), time.monotonic() + wait
         while self._status(id) == "running" and time.monotonic() < end:
             await asyncio.sleep(0.1)
-        return self.background.get(id).plain() if self.readable else {"run": id, "status": self._status(id)}
+        if not self.grants.allows("read"):
+            return {"run": id, "status": self._status(id)}
+        return self.background.get(id).plain()
 
     async def get_trace(
         self, run: Run, task: str | None = None, after: Offset = 0, limit: Count = 50

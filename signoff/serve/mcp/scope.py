@@ -39,7 +39,7 @@ class Scope:
     def steerable(self, name: str) -> str:
         """Going on with the person's own run could execute what a caller was never granted."""
         id = self.visible(name)
-        if not (self.grants.approve or id in self._started()):
+        if not (self.grants.allows("approve") or id in self._started()):
             raise BadInput(f"Run {id} was not started over MCP. To steer it, the operator must add --allow approve.")
         return id
 

@@ -44,14 +44,14 @@ def _starter(runs: RunTools, kind: str) -> Tool:
     schema = {"type": "object", "properties": _fields(runs.grants, kind) | CONTROLS, "additionalProperties": False}
     offers = _offers(runs.grants) if kind == "team" else []
     description = "\n".join([f"{registry.TEAMS[kind]}. {AFTERWARDS}", *offers])
-    return Tool(f"start_{kind}", description, schema, start)
+    return Tool(f"start_{kind}", description, schema, start, effect=True)
 
 
 def _fields(grants: Grants, kind: str) -> dict[str, Any]:
     declared, fields = registry.request(kind).model_fields, {}
     for name, meaning in grants.help(kind).items():
         fields[name] = TypeAdapter(declared[name].rebuild_annotation()).json_schema() | {"description": meaning}
-    if kind == "team" and not grants.execute:
+    if kind == "team" and not grants.allows("execute"):
         fields["file"] = {"type": "string", "enum": list(map(str, grants.teams))}
     return fields
 

@@ -22,7 +22,7 @@ async def serve_stdio(client: Client, settings: Settings) -> None:
     """Until the caller closes our standard input."""
     async with Background(client) as background:
         server = Gate(settings, background).server
-        settings.audit.record(serving="stdio", rights=sorted(settings.rights))
+        settings.audit.record(serving="stdio", rights=sorted(settings.grants.rights))
         async with stdio_server(stdin=cast(Any, _lines())) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
@@ -39,7 +39,7 @@ async def _lines() -> AsyncIterator[str]:
 
 
 async def serve_http(
-    client: Client, settings: Settings, port: int, public_url: str | None, announce: Callable[[str], None]
+    client: Client, settings: Settings, port: int, public_url: str | None, say: Callable[[str], None]
 ) -> None:
     token = load_token(client.home, "mcp")
     hosts = [urlsplit(public_url).netloc] if public_url else []
@@ -49,8 +49,9 @@ async def serve_http(
         app = server.streamable_http_app(stateless_http=True, transport_security=left_to_the_guard)
         listener, url = loopback.listen(port)
         with listener:
-            settings.audit.record(serving=url, rights=sorted(settings.rights))
-            announce(f"{url}/mcp")
+            settings.audit.record(serving=url, rights=sorted(settings.grants.rights))
+            place = "$SIGNOFF_MCP_TOKEN" if os.environ.get("SIGNOFF_MCP_TOKEN") else client.home / "tokens" / "mcp"
+            say(f"MCP: {url}/mcp\nIts bearer token is in {place}")
             await loopback.serve(_noting_refusals(Guard(app, token, hosts=hosts), settings.audit), listener)
 
 
