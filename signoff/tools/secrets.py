@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from urllib.parse import quote
 
 HIDDEN = "[REDACTED]"
@@ -109,9 +110,14 @@ def _secrets(text: str) -> list[tuple[int, int, str]]:
     return spans
 
 
+@cache
+def _names_a_secret(variable: str) -> bool:
+    return _SECRET_VARIABLE.search(variable.upper()) is not None
+
+
 def _from_environment(text: str) -> Iterator[tuple[int, int, str]]:
-    for name in os.environ:
-        value = os.environ.get(name, "").strip() if _SECRET_VARIABLE.search(name.upper()) else ""
+    for name in filter(_names_a_secret, os.environ):
+        value = os.environ.get(name, "").strip()
         # A plain short word ("postgres", "changeme") would be hidden wherever it is used as a word.
         if len(value) < 6 or (len(value) < _SHORTEST_KEY and value.isalpha() and value.islower()):
             continue

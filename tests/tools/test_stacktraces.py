@@ -86,6 +86,7 @@ def each_line(template):
 
 WRAPPERS = {
     "plain": lambda text: text,
+    "pasted": lambda text: text.replace(" ", "\xa0"),
     "logger": lambda text: f"2025-03-01 10:00:01 ERROR [main] request failed\n{text}",
     "compose": each_line("web-1  | 2025-03-01T10:00:01.{n}Z {line}"),
     "kubernetes": each_line("2025-03-01T10:00:01.{n}Z stderr F {line}"),

@@ -8,7 +8,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from signoff.state.errors import BadInput
-from signoff.tools.logs.lines import without_colour
+from signoff.tools.logs.lines import as_printed
 from signoff.tools.text import detect
 
 MAX_LOG = 4_000_000_000
@@ -91,7 +91,7 @@ def _blocks(path: Path) -> Iterator[str]:
             size = 0
             while block := file.read(_BLOCK) + file.readline(_BLOCK):
                 _check_size(size := size + len(block), path)
-                yield without_colour(block)
+                yield as_printed(block)
     except (OSError, EOFError, UnicodeError, zlib.error) as error:
         raise BadInput(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}. Check the file.") from None
 

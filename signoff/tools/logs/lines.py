@@ -19,11 +19,16 @@ def without_colour(text: str) -> str:
     return _COLOUR.sub("", text.replace("\\u001b[", "\x1b[").replace("#033[", "\x1b["))
 
 
+def as_printed(text: str) -> str:
+    """Without a terminal's colours, or the no-break spaces of a web page that the text was copied from."""
+    return without_colour(text).replace("\xa0", " ")
+
+
 def lines_of(text: str) -> list[str]:
     """Plain lines: no colours, and JSON records and folded lines opened up."""
     return [
         _CONTROL.sub("", line[:_LONGEST_LINE]).rstrip()
-        for record in re.split(r"\r*\n|\r", without_colour(text))
+        for record in re.split(r"\r*\n|\r", as_printed(text))
         for line in _unfold(record)
     ]
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 from signoff.state.documents import Document
 from signoff.tools.retrieval.index import Ints, Texts
@@ -41,27 +40,23 @@ _RECEIVER = re.compile(r"\b([a-z]{5,})ees?\b")
 _WORD = re.compile(r"[A-Za-z]+")
 
 
-@dataclass
 class Question:
-    text: str
-    subject: str
-    stand_ins: dict[str, set[tuple[str, ...]]] = field(init=False)
-    """For a term, the phrases that count as that term."""
-
-    def __post_init__(self) -> None:
-        self.text, checked = _CHECK.subn("", " ".join(self.text.split())[:MAX_QUESTION])
+    def __init__(self, text: str, subject: str) -> None:
+        self.text, checked = _CHECK.subn("", " ".join(text.split())[:MAX_QUESTION])
         self.is_claim = bool(checked or _CLAIM.fullmatch(self.text))
         """Whether it states something to be checked, rather than asks."""
         self.terms = key_terms(self.text)
-        aliases = [self.subject, re.sub(r"[\d_]", " ", self.subject), *_ANY_SUBJECT.findall(self.text)]
+        aliases = [subject, re.sub(r"[\d_]", " ", subject), *_ANY_SUBJECT.findall(self.text)]
         named = set(terms(" ".join(aliases)))
         self.weights = {term: SUBJECT_WEIGHT if term in named else 1.0 for term in self.terms}
         names = ([term for term in terms(name) if term in self.weights] for name in _NAME.findall(self.text))
         self.names = [name for name in names if name]
+        """The terms of each capitalised name of several words."""
         self.unspaced = 2 * sum(map(is_unspaced, self.terms)) > len(self.terms)
         self.short = len(self.weights) <= SHORT
         self.wants_figures = _AMOUNT.search(self.text) is not None
         self.stand_ins = dict(_rewordings(self.text.lower()))
+        """For a term, the phrases that count as that term."""
 
     def forms(self, term: str) -> set[str]:
         """The term, and the first term of each stand-in for it."""
