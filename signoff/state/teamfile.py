@@ -310,7 +310,7 @@ class Team(Spec):
 
     def steps(self) -> Iterator[tuple[Place, Step]]:
         """Every step, with its place in the file. Those of groups are included, and those of inner teams are not."""
-        return _walk(self.tasks, ())
+        return walk(self.tasks)
 
     def teams(self) -> Iterator["Team"]:
         """This team, and every team within it."""
@@ -333,11 +333,11 @@ class Team(Spec):
         return self
 
 
-def _walk(steps: dict[str, Step], above: Place) -> Iterator[tuple[Place, Step]]:
+def walk(steps: dict[str, Step], above: Place = ()) -> Iterator[tuple[Place, Step]]:
     for name, step in steps.items():
         place = (*above, "tasks", name)
         yield place, step
-        yield from _walk(step.tasks or {}, place)
+        yield from walk(step.tasks or {}, place)
 
 
 def _refer_to_checks(steps: dict[str, Step], place: str) -> dict[str, Step]:

@@ -50,6 +50,14 @@ def test_the_request_goes_to_the_address_that_was_checked_and_each_hop_is_checke
     assert [request.headers["Host"] for request in server.requests] == [f"shifty.test:{server.server_port}"]
 
 
+def test_only_a_typed_url_goes_through_the_users_proxy(monkeypatch):
+    monkeypatch.setattr(http, "is_public", lambda address: address == "127.0.0.1")
+    with site({"/": "direct"}) as server, site({f"{server.url}/": "proxied"}) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        assert [fetch(server.url, trusted).data for trusted in (True, False)] == [b"proxied", b"direct"]
+
+
 def test_which_addresses_are_public():
     """Classifies text only: nothing is contacted."""
     private = "127.0.0.1 10.1.2.3 192.168.0.9 169.254.1.1 100.64.0.1 0.0.0.0 224.0.0.9 ::1 fe80::1 fd12::1 fec0::1"

@@ -20,7 +20,7 @@ MATCHED = (
 REASONED = "Answered by {model}. Each quote is in its source, and a separate checker upheld what it is cited for."
 
 
-def draft(board: Board) -> Delivery:
+def compose(board: Board) -> Delivery:
     scene, standings = board.scene, board.standings()
     cells = [standing.cell for standing in standings]
     written = board.output("write") if any(cell.answer for cell in cells) else {}

@@ -4,7 +4,7 @@ from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
 from signoff.nodes.research.board import Board
-from signoff.nodes.research.report import draft
+from signoff.nodes.research.report import compose
 from signoff.nodes.scene import Scene
 from signoff.state.graph import RunState
 from signoff.state.tasks import Task
@@ -36,4 +36,4 @@ async def merge(state: RunState, runtime: Runtime[Context]) -> None:
 
 async def report(state: RunState, runtime: Runtime[Context]) -> dict[str, object]:
     scene = Scene.of(state, runtime)
-    return scene.deliver(draft(Board(scene)))
+    return scene.deliver(compose(Board(scene)))

@@ -149,10 +149,10 @@ async def relay(job: Job, site: Site) -> Report:
         report = job.report(record)
         if record.status != "verified" or not (handoff := report.handoff):
             return report.model_copy(update={"writes": [], "claims": [], "cause": "permanent"})
-        gist = handoff.model_dump(include={"to", "established", "ruled_out"})
-        if gist in made:
+        progress = handoff.model_dump(include={"to", "established", "ruled_out"})
+        if progress in made:
             return Report.failure(f"It went back to {handoff.to} with nothing new established or ruled out.")
-        made.append(gist)
+        made.append(progress)
         payload = handoff.model_dump(exclude={"remaining"}) | {"sender": record.agent, "first_goal": job.task.goal}
         changes = {"agent": handoff.to, "capability": None, "goal": handoff.goal}
         step = step.model_copy(update=changes | {"inputs": job.task.inputs | {"handoff": payload}})

@@ -5,7 +5,7 @@ from pathlib import Path
 from signoff.nodes.team import validation
 from signoff.nodes.team.validation import Mistake, at
 from signoff.state.errors import BadInput
-from signoff.state.teamfile import Agent, Team
+from signoff.state.teamfile import Team
 from signoff.tools import mcp_config
 from signoff.tools.yamlfile import YamlFile
 
@@ -48,15 +48,13 @@ def _completed(team: Team, file: Path | None, above: tuple[Path, ...]) -> Team:
     team = team.model_copy(update={"folder": str(folder), "mcpServers": servers, "agents": dict(team.agents)})
     for name, agent in team.agents.items():
         with at("agents", name, "team"):
-            team.agents[name] = _with_inner_team(team, agent, above)
+            if agent.team is not None:
+                team.agents[name] = agent.model_copy(update={"team": load(_placed(agent.team, team), above)})
     return team
 
 
-def _with_inner_team(team: Team, agent: Agent, above: tuple[Path, ...]) -> Agent:
-    if agent.team is None:
-        return agent
-    if isinstance(agent.team, Team):
-        inner = load(agent.team.model_copy(update={"folder": str(team.path(agent.team.folder or ""))}), above)
-    else:
-        inner = load(team.path(agent.team).resolve(), above)
-    return agent.model_copy(update={"team": inner})
+def _placed(inner: Team | str, outer: Team) -> Team | Path:
+    """An inner team's file or folder is relative to the team around it."""
+    if isinstance(inner, Team):
+        return inner.model_copy(update={"folder": str(outer.path(inner.folder or ""))})
+    return outer.path(inner).resolve()

@@ -16,7 +16,7 @@ from signoff.tools import publish, templates
 from signoff.tools.jinja import structured
 
 
-def build(scene: Scene) -> Delivery:
+def compose(scene: Scene) -> Delivery:
     team, records = team_at(scene), scene.tasks()
     outputs = {id: scene.output(record) for id, record in records.items() if record.status == "verified"}
     named = {name: outputs[name] for name in team.tasks if name in outputs}

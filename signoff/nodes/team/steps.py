@@ -15,6 +15,6 @@ MOST_ESTABLISHED = 50
 
 async def merge(state: RunState, runtime: Runtime[Context]) -> dict[str, Any]:
     scene = Scene.of(state, runtime)
-    delivery = report.build(scene)
+    delivery = report.compose(scene)
     verified = [name for name in team_at(scene).tasks if name in delivery.result["outputs"]]
     return scene.deliver(delivery, established=verified[:MOST_ESTABLISHED])

@@ -11,7 +11,7 @@ from signoff.state import globs, live, plans
 from signoff.state.errors import BadInput, nearest
 from signoff.state.spec import Spec
 from signoff.state.tasks import Task
-from signoff.state.teamfile import Agent, Publish, Step, Team, ToolSpec
+from signoff.state.teamfile import Agent, Publish, Step, Team, ToolSpec, walk
 from signoff.tools import mcp_config, publish, schemas, templates
 
 TASK_NAME = re.compile(r"[^\s/#\[\]>]+(?: [^\s/#\[\]>]+)*")
@@ -225,16 +225,10 @@ def _check_writes(step: Step) -> None:
 def _check_vote(step: Step, weights: Collection[str], group: dict[str, Step]) -> None:
     if not step.needs:
         raise Mistake("`vote` tallies the outputs of its `needs`. Name them.", "vote")
-    voters = list(_names_within({need: group[need] for need in step.needs}))
+    voters = [str(place[-1]) for place, _ in walk({need: group[need] for need in step.needs})]
     for name in weights:
         if name.partition("[")[0] not in voters:
             raise Mistake(f"'{name}' does not vote here. {nearest(name, voters)}", "vote", "weights", name)
-
-
-def _names_within(group: dict[str, Step]) -> Iterator[str]:
-    for name, step in group.items():
-        yield name
-        yield from _names_within(step.tasks or {})
 
 
 def _check_templates(spec: Spec, variables: Variables, *keys: str, expression: bool = False) -> None:

@@ -24,6 +24,7 @@ _VERSION = re.compile(
     r"|\A.{0,80}\b(?:v|version ))(\d+(?:\.\d+)*)\b",
     re.IGNORECASE | re.MULTILINE,
 )
+"""A labelled version that opens a line or a clause, or a `v1.2` in the first line."""
 
 
 def stated_date(text: str) -> datetime.date | None:

@@ -9,8 +9,9 @@ from signoff.state.research import Cell, Findings
 from signoff.tools.reports.layout import Layout, line
 from signoff.tools.reports.markdown import grid, to_markdown
 
-_ENTRY = re.compile(r"\|((?:\\.|[^\\|])*)(?=\|)")
+_TABLE_CELL = re.compile(r"\|((?:\\.|[^\\|])*)(?=\|)")
 _LABEL = re.compile(r"(?:\*\*|__)?(found|not found|missing|conflict)(?:[.:]?(?:\*\*|__)[.:]?|[.:]|$)\s*", re.IGNORECASE)
+"""A status that opens an entry: in bold, before a colon or a full stop, or alone."""
 T = TypeVar("T")
 
 
@@ -28,7 +29,7 @@ def take_apart(findings: Findings, report: str) -> Parts | None:
     """None if the report no longer has the findings' grid. The order of its rows may differ."""
     head, rows = grid(Layout(findings))
     lines = report.split("\n")
-    table = [[line(entry) for entry in _ENTRY.findall(each)] for each in lines]
+    table = [[line(entry) for entry in _TABLE_CELL.findall(each)] for each in lines]
     if head not in table:
         return None
     top = table.index(head)

@@ -7,6 +7,7 @@ from signoff.state.research import Cell, Evidence, Findings
 from signoff.tools.reports.layout import STATUS, Layout, line, unwrap
 
 _MARKUP = re.compile(r"[\\`*\[\]<|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[#>+=-]")
+"""What Markdown would act on. An underscore within a word is harmless, and so is an `&` that starts no entity."""
 BRIEF = 160
 """How much of an answer the grid shows."""
 

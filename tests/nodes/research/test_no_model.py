@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from signoff.api.client import Client
+from signoff.nodes.research.request import SUBJECT
 from signoff.state.errors import BadInput
 from signoff.tools.documents.tables import read_sheets
 from tests.support.cli import Receiver, signoff
@@ -62,6 +63,12 @@ def test_a_fourth_vendor_opens_only_its_own_cell_and_evidence_outlives_its_file(
     assert act("decide", run.run, "approved").status == "done"
     cells = json.loads((tmp_path / "out.json").read_bytes())["cells"]
     assert all(f"{days} days" in cell["answer"] for days, cell in zip([10, 25, 30, 40], cells, strict=True))
+
+
+def test_a_lone_question_stays_when_a_revision_asks_another(tmp_path):
+    run = research(sources=save(tmp_path, a_md=terms(10)), question=REFUND)
+    cells = act("revise", run.run, {"asks": ["Is there a garden?"]}).result["cells"]
+    assert [cell["question"] for cell in cells] == [REFUND, "Is there a garden?"]
 
 
 def test_a_grid_can_gain_a_subject_and_a_question(tmp_path):
@@ -240,8 +247,8 @@ def test_many_bad_files_make_one_short_gap_and_are_each_named_once_more(tmp_path
 
 
 def test_a_file_names_its_subject_and_a_revision_finds_it_in_any_letter_case(tmp_path):
-    _, new = save(tmp_path, Acme_md=terms(10), new_md=terms(20))
-    run = signoff("research", REFUND, "--subject", "Acme.md", "--json", cwd=tmp_path, code=3).json["run"]
+    old, new = save(tmp_path, Acme_md=terms(10), new_md=terms(20))
+    run = research(question=REFUND, subjects=SUBJECT.parse([old])).run
     (cell,) = act("revise", run, {"subjects": {"acme": [new]}}).result["cells"]
     assert cell["subject"] == "Acme" and "20 days" in cell["answer"]
 
