@@ -70,6 +70,6 @@ def _decide(run: str, verdict: "Verdict", text: str, id: str | None, digest: str
     from signoff.cli.session import INTERRUPTED, follow, wait_for
 
     client = Client()
-    seen = bool(client.get(run).result)
+    seen = bool(client.get(run).content)
     code = follow(client, wait_for(client.decide(run, verdict, text, id=id, digest=digest)), json, seen=seen)
     raise typer.Exit(0 if verdict == "rejected" and code != INTERRUPTED else code)

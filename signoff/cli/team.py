@@ -45,6 +45,7 @@ def _draw(file: str | None, inputs: dict[str, str] | None, json: bool) -> None:
     from signoff.api import teams
     from signoff.cli.draw import line
     from signoff.cli.screen import aside, out, plain, print_json
+    from signoff.nodes.team import slips
 
     def add(tree: Tree, rows: list[dict[str, Any]]) -> Tree:
         for row in rows:
@@ -65,7 +66,7 @@ def _draw(file: str | None, inputs: dict[str, str] | None, json: bool) -> None:
         team = teams.load(file)
     rows = teams.outline(team, inputs)
     targets = [target for target in (team.publish.file, team.publish.webhook) if target] if team.publish else []
-    warnings = list(teams.warnings(team))
+    warnings = list(slips.warnings(team))
     if json:
         return print_json({"team": team.name, "valid": True, "tasks": rows, "publish": targets, "warnings": warnings})
     tree = add(Tree(Text.assemble((plain(team.name), "bold"), (" is valid", "green"))), rows)

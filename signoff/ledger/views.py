@@ -31,6 +31,9 @@ class Views(Part):
         if head["status"] not in (run.status, "interrupted"):  # its driver has moved it on since `run` was read
             return self.run(self.ledger.runs.get(run.id), result=result)
         delivery = self.ledger.runs.delivery(run) if result else None
+        shown = delivery.model_dump(include={"result", "gaps", "content", "format"}) if delivery else {}
+        if result and not delivery and head["pending"] and run.kind == "team":  # at a gate, the work so far
+            shown = {"result": {"outputs": self._outputs(run.id)}}
         endings = self.ledger.events.of_kind(run.id, "ended") if run.status == "failed" else []
         return RunView(
             **head,
@@ -42,8 +45,12 @@ class Views(Part):
                 EffectView(key=effect.key, kind=effect.action.kind, state=effect.state, target=effect.action.target)
                 for effect in self.ledger.effects.all(run.id)
             ],
-            **(delivery.model_dump(include={"result", "gaps", "content", "format"}) if delivery else {}),
+            **shown,
         )
+
+    def _outputs(self, run: str) -> dict[str, Any]:
+        verified = (record for record in self.ledger.tasks.all(run) if record.status == "verified")
+        return {record.id: report.output for record in verified if (report := self.ledger.tasks.report(record))}
 
     def trace(self, run: str, task: str | None = None) -> Trace:
         history = defaultdict(list)

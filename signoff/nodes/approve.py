@@ -24,7 +24,7 @@ async def propose(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
                 summary=steps[0].upper() + steps[1:],
                 content=delivery.content,
                 format=delivery.format,
-                notes=_notes(delivery),
+                notes=[*_lost_edit(scene), *_notes(delivery)],
                 authors=delivery.authors,
                 binds=[action.digest for action in delivery.actions],
             )
@@ -36,6 +36,13 @@ async def propose(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
 async def verdict(state: RunState, runtime: Runtime[Context]) -> str:
     pause = Scene.of(state, runtime).result_pause()
     return {"open": "approve", "approved": "apply"}.get(pause.state if pause else "", "supervisor")
+
+
+def _lost_edit(scene: Scene) -> list[str]:
+    earlier = f"result@{scene.run.revision - 1}"
+    if any(pause.ask.slot == earlier and pause.state == "edited" for pause in scene.ledger.pauses.all(scene.run.id)):
+        return [f"This was made anew, without your edit. `signoff trace {scene.run.id} --json` has the edit's text."]
+    return []
 
 
 def _notes(delivery: Delivery) -> list[str]:

@@ -30,7 +30,9 @@ def compose(scene: Scene) -> Delivery:
         gaps=[f"{r.id} ({r.status}): {r.error}" for r in records.values() if _is_gap(scene, r, records)],
         authors=authors(scene, [name for name in named if name in quoted] or last),
     )
-    if team.publish and named:
+    if team.publish and not team.publish.content and _is_called_off(team, records):
+        scene.note("Nothing is published, since no last task was needed.")
+    elif team.publish and named:
         try:
             return _offer(scene, team.publish, delivery, named)
         except BadInput as error:
@@ -42,6 +44,12 @@ def _last(team: Team, outputs: dict[str, Any]) -> dict[str, Any]:
     """The outputs that no other one was made from."""
     used = {need for name in outputs for need in team.tasks[name].needs}
     return {name: output for name, output in outputs.items() if name not in used}
+
+
+def _is_called_off(team: Team, records: dict[str, TaskRecord]) -> bool:
+    """Whether every route ended before its last task, as after a "no" at a gate."""
+    needed = {need for step in team.tasks.values() for need in step.needs}
+    return all(records[name].status == "not_needed" for name in team.tasks if name not in needed)
 
 
 def _is_gap(scene: Scene, record: TaskRecord, records: dict[str, TaskRecord]) -> bool:
@@ -73,7 +81,7 @@ def _offer(scene: Scene, spec: Publish, delivery: Delivery, outputs: dict[str, A
     url = url and publish.check_url(url)
     if spec.content:
         content = templates.text(spec.content, variables)
-    elif delivery.format == "json" or url or file.lower().endswith(".json"):
+    elif delivery.format == "json" or not file or file.lower().endswith(".json"):
         content = pretty(delivery.result)
     else:
         content = delivery.content

@@ -6,7 +6,7 @@ from typing import Any
 from signoff.agents.job import Job
 from signoff.nodes.contract import Team
 from signoff.nodes.scene import Scene
-from signoff.nodes.team import checks, flow, orchestrate, prepare, report, resolve, timeouts, voting, workers
+from signoff.nodes.team import checks, flow, orchestrate, prepare, report, resolve, slips, timeouts, voting, workers
 from signoff.nodes.team.request import Request
 from signoff.nodes.team.scope import WHOLE, Role, Scope, Site, team_at
 from signoff.nodes.team.tasks import tasks_of
@@ -52,6 +52,8 @@ class UserTeam(Team[Request]):
 
     async def plan(self, scene: Scene) -> list[Task]:
         team = team_at(scene)
+        for warning in slips.warnings(team):
+            scene.note(warning)
         if any(step.final or step.plan for each in team.teams() for _, step in each.steps()):
             scene.plan([], reserve=True)
         return tasks_of(scene, team.tasks, Scope(inputs=scene.request(Request).values))

@@ -52,7 +52,7 @@ def as_task(client: Client, id: str, *, may_approve: bool) -> wire.Task:
     run = client.get(id)
     task = head(client, run)
     task.status.message.CopyFrom(_status_message(run, task.context_id, may_approve))
-    if run.content or run.result:
+    if run.content or (run.result and not run.pending):
         artifact = task.artifacts.add(artifact_id="result", name=run.title)
         artifact.parts.add(text=run.content, media_type=MEDIA[run.format])
         artifact.parts.append(new_data_part(run.result, "application/json"))

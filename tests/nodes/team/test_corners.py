@@ -7,7 +7,9 @@ import time
 import pytest
 
 from signoff.api import teams
+from signoff.nodes.team import slips
 from signoff.state.errors import BadInput
+from tests.support.cli import Receiver
 from tests.support.model_server import ModelServer, call
 from tests.support.teams import says, statuses
 
@@ -191,7 +193,7 @@ def test_a_key_that_would_do_nothing_is_refused(desk, step, words):
 
 def test_check_warns_of_a_missing_program_and_of_a_pipe_with_no_shell(desk):
     team = teams.load(desk.write({"a": {"check": "./nowhere.sh"}}, {"piped": {"command": "echo a | wc"}}))
-    piped, missing = teams.warnings(team)
+    piped, missing = slips.warnings(team)
     assert "'|'" in piped and "./nowhere.sh" in missing
 
 
@@ -257,7 +259,7 @@ def test_an_inner_team_keeps_its_limits_unless_its_agent_sets_others(desk):
     agents = {"tight": {"team": inner}, "loose": {"team": inner, "limits": {"tasks": 3}}}
     run = desk.run({name: {"agent": name} for name in agents}, agents)
     assert (statuses(run)["tight"], statuses(run)["loose"]) == ("failed", "verified")
-    assert "publishes nothing" in next(teams.warnings(teams.load(desk.file)))
+    assert "publishes nothing" in next(slips.warnings(teams.load(desk.file)))
 
 
 def test_a_task_can_be_handed_to_a_team(desk):
@@ -276,3 +278,29 @@ def test_revise_sees_a_changed_script_but_not_a_file_that_a_command_writes(desk)
     with (desk.folder / "worker.py").open("a") as script:
         script.write("# changed\n")
     assert [task.attempts for task in desk.then(desk.client.revise("last", {})).tasks] == [2, 2]
+
+
+def test_a_no_at_a_gate_shows_the_work_so_far_and_then_publishes_nothing(desk):
+    tasks = {
+        "notes": {"value": "Release notes"},
+        "go": {"ask": "Ship it?", "choices": ["yes", "no"], "needs": "notes"},
+        "final": {"value": "{{ needs.notes }}", "needs": ["go", "notes"], "when": "needs.go == 'yes'"},
+    }
+    waiting = desk.run(tasks, options={"yes": True}, publish={"file": "notes.md"})
+    assert waiting.result == {"outputs": {"notes": "Release notes"}}
+    assert desk.decide("answered", "no").status == "done"
+    assert not (desk.folder / "notes.md").exists()
+
+
+def test_a_text_file_stays_text_beside_a_webhook(desk):
+    with Receiver() as receiver:
+        desk.run({"a": {"value": "Hello"}}, options={"yes": True}, publish={"file": "a.md", "webhook": receiver.url})
+    assert (desk.folder / "a.md").read_text() == "Hello\n"
+    assert receiver.received[0]["body"]["result"] == {"content": "Hello"}
+
+
+def test_a_run_warns_of_slips_and_of_an_edit_that_a_revision_drops(desk):
+    run = desk.run({"a": {"agent": "piped"}}, {"piped": {"command": "echo a | cat"}}, publish={"file": "a.md"})
+    assert "has no shell" in desk.client.ledger.events.of_kind(run.run, "note")[0].data["text"]
+    desk.decide("edited", "My own words")
+    assert "without your edit" in desk.then(desk.client.revise("last", {})).pending[0].notes[0]
