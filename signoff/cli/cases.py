@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli.screen import err, out, plain, print_json
+from signoff.state.display import clipped
 from signoff.state.errors import BadInput
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def search(
     for hit in hits:
         entries.append(f"{hit.score:.2f}  {_line(hit.case)}")
         entries += [f"      stale: {change}" for change in hit.stale]
-        entries += [f"      cause: {_short(hit.case.root_cause)}"] if hit.case.root_cause else []
+        entries += [f"      cause: {clipped(hit.case.root_cause, 200)}"] if hit.case.root_cause else []
     _print([hit.summary() for hit in hits] if as_json else "\n".join(entries) or "No case is like that.")
 
 
@@ -173,11 +174,6 @@ def _encoder_notice() -> list[str]:
 def _line(case: "Case") -> str:
     state = "wrong" if case.wrong else "merged" if case.superseded_by else "verified" if case.verified else "unverified"
     return f"{case.id}  ({state})  {case.title}"
-
-
-def _short(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= 200 else f"{line[:199]}…"
 
 
 def _changed(case: "Case", as_json: bool) -> None:

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from signoff.cli.screen import STYLES, out, plain, status
+from signoff.state.display import clipped
 from signoff.state.tasks import GAPS
 from signoff.state.views import PendingView, RunSummary, RunView, TaskView
 
@@ -28,8 +29,7 @@ def listing(runs: Sequence[RunSummary]) -> Table:
 
 
 def line(text: str, width: int) -> str:
-    flat = " ".join(plain(text).split())
-    return flat if len(flat) <= width else flat[: width - 1] + "…"
+    return clipped(plain(text), width)
 
 
 def age(moment: float) -> str:

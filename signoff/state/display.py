@@ -11,6 +11,12 @@ def plain(text: object) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
+def clipped(text: str, width: int) -> str:
+    """On one line, of at most `width` characters."""
+    flat = " ".join(text.split())
+    return flat if len(flat) <= width else flat[: width - 1].rstrip() + "…"
+
+
 def listed(names: Sequence[str], most: int = 10) -> str:
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown

@@ -12,6 +12,7 @@ from signoff.state.documents import Document
 from signoff.state.errors import BadInput, nearest
 from signoff.state.research import Assignment, Evidence, Source
 from signoff.tools import websearch
+from signoff.tools.files import write_whole
 from signoff.tools.process import in_thread
 from signoff.tools.reports.layout import line
 from signoff.tools.urls import is_url
@@ -127,7 +128,4 @@ class Desk:
 
     def _keep(self, source: Source) -> None:
         self.fetched.append(source)
-        self.record.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.record.with_suffix(".draft")
-        draft.write_bytes(_SOURCES.dump_json(self.fetched))
-        draft.replace(self.record)
+        write_whole(self.record, _SOURCES.dump_json(self.fetched))

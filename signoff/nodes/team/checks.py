@@ -17,6 +17,7 @@ from signoff.state.errors import BadInput, nearest
 from signoff.state.graph import Handoff
 from signoff.state.tasks import Evidence, Report
 from signoff.tools import process, schemas, templates
+from signoff.tools.documents.quotes import occurs
 from signoff.tools.text import decode, read_bytes
 
 MAX_SOURCE = 50_000_000
@@ -87,13 +88,11 @@ async def _of_function(check: Callable[[Any], Any], output: Any) -> str | None:
 
 
 async def _of_quote(job: Job, folder: Path, evidence: Evidence) -> str | None:
-    """Spaces and line breaks may differ."""
     try:
         text = await _source_text(job, folder, evidence.source)
     except BadInput as error:
         return str(error)
-    quote = "".join(evidence.quote.split())
-    if quote and quote in "".join(text.split()):
+    if occurs(evidence.quote, text):
         return None
     return f"'{evidence.quote[:200]}' is not in {evidence.source}."
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from pydantic_core import from_json
 from signoff.state.errors import BadInput
 from signoff.tools.cases import markdown
 from signoff.tools.cases.case import Case
+from signoff.tools.files import write_whole
 from signoff.tools.logs.lines import without_colour
 from signoff.tools.secrets import HIDDEN, redact
 from signoff.tools.text import read_text
@@ -106,16 +106,10 @@ def _parsed(text: str, path: Path, fallback_id: str, wrong: bool) -> CaseFile:
 
 
 def _write(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
     data = text.encode(errors="replace")
     if len(data) > MAX_CASE:
         raise BadInput(f"The case is larger than the limit of {MAX_CASE / 1e6:g} MB. Shorten its log.")
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, data)
 
 
 def replace(old: CaseFile | None, path: Path, text: str) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import mimetypes
 import os
-import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import aclosing, suppress
@@ -17,6 +16,7 @@ from signoff.state.errors import BadInput
 from signoff.state.research import Source
 from signoff.tools.documents.parse import SUFFIXES, format_of, identify, is_document
 from signoff.tools.documents.worker import Parser
+from signoff.tools.files import write_whole
 from signoff.tools.http import SIZE_LIMIT, fetch
 from signoff.tools.text import read_bytes
 from signoff.tools.urls import is_url
@@ -79,7 +79,7 @@ class Library:
             id = identify(data, format)
             async with self._parsing[id]:
                 if not self._holds(id):
-                    self._keep(id, await parser.parse(data, location, format))
+                    write_whole(self.folder / f"{id}.json", await parser.parse(data, location, format))
                 document = self.get(id)
         except BadInput as error:
             return Source(location=location, problem=str(error))
@@ -96,12 +96,6 @@ class Library:
             self.get(id)
             return (self.folder / f"{id}.json").exists()
         return False
-
-    def _keep(self, id: str, document: bytes) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self.folder / f"{id}.{secrets.token_hex(4)}"
-        draft.write_bytes(document)
-        draft.replace(self.folder / f"{id}.json")
 
 
 @lru_cache(maxsize=64)

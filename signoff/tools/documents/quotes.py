@@ -61,10 +61,16 @@ def find(quote: str, source: Source, document: Document, near: int | None = None
     return None
 
 
+def occurs(quote: str, text: str) -> bool:
+    """Whether the words stand in the text, by the same rule as `find`, whatever their length."""
+    wanted = _fold(quote)
+    return bool(wanted) and any(_is_whole(text, start, end, quote) for start, end in _places(wanted, text))
+
+
 def _places(wanted: str, text: str) -> Iterator[tuple[int, int]]:
     """Where the folded words stand in the text. Only a window that holds them is mapped character by character."""
     for offset in range(0, len(text), _WINDOW):
-        window = text[offset : offset + _WINDOW + QUOTE_LIMIT]
+        window = text[offset : offset + _WINDOW + max(QUOTE_LIMIT, 4 * len(wanted))]
         if wanted in (folded := _fold(window)):
             places = [at for at, character in enumerate(window, offset) for _ in _fold(character)]
             for found in re.finditer(f"(?={re.escape(wanted)})", folded):

@@ -2,9 +2,11 @@
 
 import os
 import re
+import sys
 from itertools import pairwise
 from pathlib import PurePath
 
+from signoff.state.display import clipped
 from signoff.state.research import Cell, Evidence, Findings, Source
 from signoff.tools.urls import is_url
 
@@ -18,8 +20,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 def line(text: str | None, limit: int | None = None) -> str:
     """One line, without the characters that steer a terminal or reorder text."""
-    flat = " ".join(_UNSAFE.sub("", text or "").split())
-    return flat if limit is None or len(flat) <= limit else flat[: limit - 1].rstrip() + "…"
+    return clipped(_UNSAFE.sub("", text or ""), limit or sys.maxsize)
 
 
 def unwrap(text: str) -> str:

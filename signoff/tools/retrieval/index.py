@@ -1,9 +1,9 @@
 """Which terms occur where. An index is a few flat arrays, so storing one and joining several are both cheap."""
 
 import hashlib
+import io
 import json
 import re
-import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signoff.state.documents import Document
+from signoff.tools.files import write_whole
 from signoff.tools.retrieval.layout import Span, spans
 from signoff.tools.retrieval.terms import terms
 
@@ -105,9 +106,6 @@ def _read(path: Path) -> Index:
 
 def _write(index: Index, path: Path) -> None:
     cuts = np.frombuffer(json.dumps(index.spans).encode(), np.uint8)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        body, lines = index.body, index.lines
-        np.savez(draft, cuts, body.codes, body.lengths, lines.codes, lines.lengths, index.figures)
-        draft.replace(path)
+    body, lines, stored = index.body, index.lines, io.BytesIO()
+    np.savez(stored, cuts, body.codes, body.lengths, lines.codes, lines.lengths, index.figures)
+    write_whole(path, stored.getvalue())

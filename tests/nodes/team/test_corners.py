@@ -304,3 +304,10 @@ def test_a_run_warns_of_slips_and_of_an_edit_that_a_revision_drops(desk):
     assert "has no shell" in desk.client.ledger.events.of_kind(run.run, "note")[0].data["text"]
     desk.decide("edited", "My own words")
     assert "without your edit" in desk.then(desk.client.revise("last", {})).pending[0].notes[0]
+
+
+@pytest.mark.parametrize(("quote", "status"), [("is 45\ndays", "verified"), ("5 days", "failed")])
+def test_a_quote_is_whole_words_and_numbers(desk, quote, status):
+    claims = [{"text": "It is short.", "evidence": [{"source": "terms", "quote": quote}]}]
+    claimant = says(status="completed", claims=claims) | {"needs": "terms"}
+    assert statuses(desk.run({"terms": {"value": "The notice is 45 days."}, "a": claimant}))["a"] == status
