@@ -6,7 +6,7 @@ import pytest
 
 from signoff.agents.model.conversation import ModelFailed, converse
 from signoff.agents.toolbox import Tool
-from signoff.state.errors import BadInput
+from signoff.state.errors import BadInput, OverBudget
 from tests.support.jobs import open_desk, serving
 from tests.support.model_server import ModelServer, Reply, answer, call, error, say
 
@@ -161,3 +161,16 @@ async def test_own_options_reach_the_request(home, monkeypatch):
             monkeypatch.setenv("SIGNOFF_MODEL_OPTIONS", bad)
             with pytest.raises(BadInput, match=told):
                 await talk(desk.job(), name="other")
+
+
+async def test_a_call_that_comes_as_text_is_no_answer(home):
+    script = ['<tool_call>{"name": "add", "arguments": {"a": 1}}</tool_call>', "Two."]
+    async with serving(home, script) as (server, desk):
+        assert await talk(desk.job()) == "Two."
+    assert "came as text" in server.requests[-1].last
+
+
+async def test_a_budget_that_retries_used_up_names_their_cause(home):
+    async with serving(home, [error(429), error(429)], limits={"calls": 2}) as (_, desk):
+        with pytest.raises(OverBudget, match=r"429.*--max-calls"):
+            await talk(desk.job())

@@ -103,7 +103,7 @@ def test_an_experiment_finds_the_fault_that_coverage_cannot_tell_apart(repo):
     run = debug(repo, test=PYTEST)
     first = run.result["suspects"][0]
     assert (run.status, first["file"], first["function"], first["line"]) == ("done", "shop.py", "Cart.shipping", 7)
-    assert "using `>=` in `amount > 50` makes failing tests pass" in first["evidence"][0]
+    assert "using `>=` in `amount > 50` makes the failing tests that were tried pass" in first["evidence"][0]
     assert (run.result["patch"], run.result["tested"], run.result["root_cause"]) == (None, False, None)
     assert fingerprint(repo) == before
 

@@ -1,5 +1,6 @@
 """The middleware that takes over an agent's model and tool calls, and decides when it has answered."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NotRequired, cast
@@ -24,6 +25,8 @@ TOOLS_NOTE = (
 )
 ANSWER_NOTE = f"When you have finished, call {ANSWER_TOOL}, alone in its turn. Nothing else that you write is read."
 LAST_TURN = "This is your last turn. Give your final answer now, from what you have, and say what you could not do."
+_CALL_AS_TEXT = re.compile(r"^<tool_call>\s*[{<]|^<function=|^\[TOOL_CALLS\]|^<\|python_tag\|>", re.MULTILINE)
+"""How open models write a call, which a server without the right parser passes on as their words."""
 
 Check = Callable[[Any], Awaitable[str | None]]
 
@@ -131,6 +134,8 @@ class Rules(AgentMiddleware[Progress]):
             return self.shape.from_text(text)
         if not text:
             raise Mismatch("Your reply was empty.")
+        if self.has_tools and _CALL_AS_TEXT.search(text):
+            raise Mismatch("A tool call came as text, so it was not made. The server may have tool calling turned off.")
         return text
 
     def _parse(self, value: Any) -> Any:

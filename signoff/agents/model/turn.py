@@ -15,6 +15,7 @@ from signoff.agents.model.errors import ContextFull, ModelFailed, Passing, Stale
 from signoff.agents.model.faults import Fault
 from signoff.agents.model.spec import request_timeout
 from signoff.agents.toolbox import clip
+from signoff.state.errors import OverBudget
 
 REQUESTS = 4
 REQUESTS_WHEN_BUSY = 8  # with their backoff, these outlast a limit that is counted by the minute
@@ -54,12 +55,15 @@ class Turn:
                 self.rewritten |= {each.id: each for each in plain}
 
     async def _with_retries(self) -> AIMessage:
-        sent = 0
+        sent, last = 0, None
         while True:
             sent += 1
             try:
                 return await self._request()
+            except OverBudget as error:
+                raise OverBudget(f"{last} No retry was possible. {error}" if last else str(error)) from None
             except Passing as failure:
+                last = failure
                 if sent >= (REQUESTS_WHEN_BUSY if failure.is_busy else REQUESTS):
                     raise
                 if failure.wait > LONGEST_WAIT:

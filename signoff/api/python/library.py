@@ -11,7 +11,7 @@ from signoff.api.client import Client
 from signoff.api.display import notebook
 from signoff.api.python.blocking import Verb
 from signoff.api.python.handle import Run
-from signoff.api.python.keywords import Location, Options, request_of
+from signoff.api.python.keywords import Location, Options, request_of, split
 from signoff.state import runs as stored
 from signoff.state.errors import BadInput, nearest
 from signoff.state.teamfile import Team
@@ -92,7 +92,8 @@ async def run(
 
 async def _start(team: str, wait: bool, options: Options, **keywords: Any) -> Run:
     """Takes all the arguments of a built-in team's function, which only gives them their types."""
-    return await run.aio(team, keywords, wait=wait, **options)
+    fields, settings = split(team, {**keywords, **options})
+    return await run.aio(team, fields, wait=wait, **settings)
 
 
 def check(team: Team | Location, inputs: Mapping[str, Any] | None = None) -> notebook.Outline:

@@ -19,7 +19,7 @@ With no model, I pick a team by keywords and paths. Give me:
 - a team file's name, or `/help`
 
 A model would understand any wording, answer by itself, and write the reports and fixes: `/model PROVIDER:NAME`"""
-DECIDE = "Words in passing decide nothing. Use `/approve`, `/reject` or `/edit`, or `/resume` to see it again first."
+DECIDE = "Words in passing decide nothing. `/list` shows what waits, and `/approve`, `/reject` or `/edit` settles it."
 RUNS = "`/list` shows the runs and what waits for you, `/show` the last one, and `/budget` what was spent."
 SMALL_TALK = {phrases.DECIDING: DECIDE, phrases.ABOUT_ME: UNROUTED, phrases.ABOUT_RUNS: RUNS}
 

@@ -48,12 +48,15 @@ def _save(bench: Bench, result: dict[str, Any]) -> None:
     if unapproved_write or not (first or result["root_cause"] or result["patch"]):
         return
     guess = "".join(f"Not confirmed. The first suspect was {each.function} in {each.file}." for each in first)
+    explained = result["tested"] and not bench.request.worker  # a worker's summary is only what it printed
+    cause = result["root_cause"] or (result["summary"] if explained else "")
     case = Case(
+        status="reported" if cause else "diagnosing",
         title=bench.subject,
         symptoms="\n".join(filter(None, [bench.request.symptom, *triage.failing[:10]])),
         error_log="\n".join(failure.error[:500] for failure in triage.failures[:5]),
         environment={"repository": bench.repo.name, "system": platform.system()},
-        root_cause=result["root_cause"] or (result["tested"] and result["summary"]) or guess,
+        root_cause=cause or guess,
         fix=f"{result['summary']}\n\n{fenced(result['patch'][:20_000], 'diff')}" if result["patch"] else "",
         patch_attempts=[each | {"diff": each["diff"][:5000]} for each in result["refused"] if each["diff"]],
         ruled_out=result["ruled_out"],

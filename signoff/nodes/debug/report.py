@@ -103,7 +103,8 @@ def _footer(bench: Bench) -> str:
     if bench.request.worker:
         return "Diagnosed without a model. Patches came from your --worker, and no reviewer read them."
     bisect = "; for a bisect and a revert, --good" if bench.request.test and not bench.request.good else ""
-    return f"Made without a model. For a patch, add --model or --worker{bisect}."
+    wanted = "a fix other than the revert" if bench.accepted else "a patch"
+    return f"Made without a model. For {wanted}, add --model or --worker{bisect}."
 
 
 def _fix(bench: Bench, patch: Patch, checked: Checked, diff: str, *, reviewed: bool) -> str:

@@ -17,7 +17,7 @@ MATCHED = (
     "No language model was used: these are matching passages, not reasoned answers. “Not found” means that no passage "
     "matched, and “conflict” that sources give different numbers or dates for the same thing."
 )
-REASONED = "Answered by {model}. Each quote is in its source, and a separate checker upheld what it is cited for."
+REASONED = "Read by {model}. An answer counts only if its quote is in its source and a separate checker upheld it."
 
 
 def compose(board: Board) -> Delivery:

@@ -92,10 +92,10 @@ def from_experiments(experiments: Sequence[Experiment], sources: Sources) -> Ite
 
 def _mends(experiment: Experiment) -> str:
     gain = "pass" if "passes" in experiment.effects else "get further"
-    note = f"Experiment: at line {experiment.line}, {experiment.change} makes failing tests {gain}"
+    note = f"Experiment: at line {experiment.line}, {experiment.change} makes the failing tests that were tried {gain}"
     if experiment.witnesses:
-        note += f", and breaks {experiment.broken} of {experiment.witnesses} passing tests of that line"
-    return f"{note}."
+        note += f", and breaks {experiment.broken} in a sample of {experiment.witnesses} passing ones"
+    return f"{note}. That is a clue, not a fix."
 
 
 def _repair(experiment: Experiment) -> float:
