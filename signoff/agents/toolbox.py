@@ -83,14 +83,15 @@ class Toolbox:
 
     def __init__(self, job: Job, tools: Iterable[ToolLike]) -> None:
         self.job = job
-        self.granted = permissions(job)
         self.tools: dict[str, Tool] = {}
         for each in map(tool, tools):
             if self.tools.setdefault(each.name, each) is not each:
                 raise BadInput(f"Two tools are named '{each.name}'. Rename one.")
+        granted = permissions(job)
+        self.usable = {name: each for name, each in self.tools.items() if granted is None or each.permission in granted}
 
     def offered(self) -> list[dict[str, Any]]:
-        return [offer(each.name, each.description, each.schema) for each in self.tools.values() if self._may(each)]
+        return [offer(each.name, each.description, each.schema) for each in self.usable.values()]
 
     async def call(self, name: str, arguments: dict[str, Any], position: int) -> Result:
         """What the model is told. `position` counts the conversation's earlier calls with this name and arguments."""
@@ -103,14 +104,10 @@ class Toolbox:
         self.job.log("tool", name=name, arguments=arguments, reply=result.text, failed=result.failed)
         return result
 
-    def _may(self, wanted: Tool) -> bool:
-        return self.granted is None or wanted.permission in self.granted
-
     async def _gated(self, name: str, arguments: dict[str, Any], position: int) -> str:
         if not (wanted := self.tools.get(name)):
-            usable = [each.name for each in self.tools.values() if self._may(each)]
-            raise BadInput(f"There is no tool '{name}'. {nearest(name, usable)}")
-        if not self._may(wanted):
+            raise BadInput(f"There is no tool '{name}'. {nearest(name, self.usable)}")
+        if name not in self.usable:
             raise Denied(f"{name} needs the permission '{wanted.permission}', which you do not have.")
         match(arguments, wanted.schema)
         self.job.reserve({"tools": 1})

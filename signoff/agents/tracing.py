@@ -106,11 +106,11 @@ def _open(ledger: Ledger, run: RunRecord, client: Client) -> RunTree:
 
 def _root(ledger: Ledger, id: str, client: Client) -> RunTree | None:
     """The span that an earlier driver opened."""
-    for event in ledger.events.of_kind(id, "traced"):
-        root = RunTree.from_dotted_order(event.data["span"], client=client, project_name=event.data["project"])
-        root.add_metadata({"run": id})
-        return root
-    return None
+    if not (events := ledger.events.of_kind(id, "traced")):
+        return None
+    root = RunTree.from_dotted_order(events[0].data["span"], client=client, project_name=events[0].data["project"])
+    root.add_metadata({"run": id})
+    return root
 
 
 def _client() -> Client | None:

@@ -28,16 +28,15 @@ class Chat:
     """Nothing is stored until something is said. `name` is a chat's id, `last`, or a name of the person's choice."""
 
     def __init__(self, client: Client, name: str | None, flags: Fields) -> None:
-        self.client, self.ledger, self.name = client, client.ledger, name
+        self.client, self.ledger = client, client.ledger
         self._release: Callable[[], None] | None = None
         record = self._find(name) if name else None
         self.id = record.id if record else None
+        self.name = self.id if name == "last" else name
         self.folder = Path(self.ledger.artifacts.load(record.request, Place).folder) if record else Path.cwd()
         old = record.options if record else Options()
         model = old.model or environ.get("SIGNOFF_MODEL") or None
         self.options = old.model_copy(update={"model": model, "yes": False})  # --yes lasts for one sitting
-        if record:
-            self.name = record.id if name == "last" else name
         self.configure(flags)
 
     def _find(self, name: str) -> RunRecord | None:

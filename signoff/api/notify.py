@@ -13,6 +13,7 @@ from signoff.state.errors import SignoffError
 from signoff.state.runs import Pause, RunRecord
 from signoff.tools import process, publish
 from signoff.tools.secrets import redact
+from signoff.tools.urls import is_url
 
 TIMEOUT = 10
 POLL = 0.5
@@ -77,7 +78,7 @@ async def _send(target: str, notice: bytes, key: str) -> str:
     """What went wrong, if anything. It leaves the target out: a webhook's address is often its password."""
     try:
         async with asyncio.timeout(TIMEOUT):
-            if target.lower().startswith(("http://", "https://")):
+            if is_url(target):
                 await publish.post(publish.check_url(target), notice, key)
             elif (done := await process.run(target, stdin=notice)).code:
                 raise SignoffError(f"The command exited with {done.code}. {done.tail(300)}")

@@ -14,6 +14,7 @@ from signoff.serve.grants import Grants
 from signoff.serve.guard import Guard, load_token
 from signoff.serve.inbox.app import Inbox
 from signoff.state.errors import BadInput, needs_extra
+from signoff.tools.urls import is_web_address
 
 if TYPE_CHECKING:
     from signoff.serve.a2a.agent import Agent
@@ -72,10 +73,6 @@ def _either(agent: ASGIApp, inbox: ASGIApp) -> ASGIApp:
 
 
 def _host(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        parts = urlsplit("")
-    if parts.scheme not in ("http", "https") or not parts.netloc or parts.path.strip("/"):
+    if not is_web_address(url) or urlsplit(url).path.strip("/"):
         raise BadInput(f"--public-url takes a scheme and a host with no path, as in https://box.example, not '{url}'.")
-    return parts.netloc
+    return urlsplit(url).netloc

@@ -12,7 +12,11 @@ SUPERVISOR = "supervisor"
 CHANGES = ("revise", "fork")
 """Commands that name a run, and then take the flags of its team."""
 
-_PIECE = r""""((?:[^"\\]|\\.)*)"|(?<!\w)'(.*?)'(?!\w)|\\( )|(\S)"""
+_PIECE = (
+    r'"((?:[^"\\]|\\.)*)"'  # in double quotes, with escapes
+    r"|(?<!\w)'(.*?)'(?!\w)"  # in single quotes that are no apostrophes
+    r"|\\( )|(\S)"  # an escaped space, or any other character
+)
 _WORD = re.compile(f"(?:{_PIECE})+", re.DOTALL)
 
 

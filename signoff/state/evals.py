@@ -38,7 +38,7 @@ class Case(Spec):
     """Each step needs the one before, so it is a control, and is reported apart."""
 
     @model_validator(mode="after")
-    def _can_fail(self) -> Self:
+    def _is_well_formed(self) -> Self:
         for key in ("contains", "excludes", "evidence"):
             if not all(words.strip() for words in getattr(self, key)):
                 raise fault("An empty text is part of every answer. Give some words.", key)

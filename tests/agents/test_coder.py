@@ -7,7 +7,7 @@ import pytest
 from signoff.agents import reviewer
 from signoff.agents.coder import write_code
 from signoff.agents.coder_command import find_command
-from signoff.agents.model.conversation import ModelFailed
+from signoff.agents.model.errors import ModelFailed
 from signoff.agents.workshop import Workshop
 from signoff.state.coding import Assignment, Coder
 from signoff.state.errors import BadInput

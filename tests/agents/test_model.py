@@ -15,7 +15,8 @@ from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
 from pydantic import BaseModel, Field
 
-from signoff.agents.model.conversation import BadAnswer, ModelFailed, converse
+from signoff.agents.model.conversation import converse
+from signoff.agents.model.errors import BadAnswer, ModelFailed
 from signoff.agents.model.turn import REQUESTS
 from signoff.state.errors import BadInput
 from tests.support.jobs import serving

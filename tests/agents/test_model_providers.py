@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from signoff.agents.model.conversation import ModelFailed, converse
+from signoff.agents.model.conversation import converse
+from signoff.agents.model.errors import ModelFailed
 from signoff.agents.toolbox import Tool
 from signoff.state.errors import BadInput, OverBudget
 from tests.support.jobs import open_desk, serving

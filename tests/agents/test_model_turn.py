@@ -7,8 +7,8 @@ from email.utils import formatdate
 
 import pytest
 
-from signoff.agents.model.conversation import ModelFailed, converse
-from signoff.agents.model.errors import ContextFull
+from signoff.agents.model.conversation import converse
+from signoff.agents.model.errors import ContextFull, ModelFailed
 from signoff.agents.model.turn import REQUESTS, REQUESTS_WHEN_BUSY, TRIMMED
 from signoff.state.errors import BadInput, OverBudget
 from tests.support.jobs import open_desk, serving

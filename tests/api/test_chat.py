@@ -8,7 +8,7 @@ import pytest
 from signoff.api.chat import Chat
 from signoff.api.checkpoints import open_context
 from signoff.api.client import Client
-from signoff.cli.chat.commands import Commands
+from signoff.cli.chat import commands
 from signoff.state.errors import BadInput
 from tests.support.chats import NOTICE, make_project, pipe, runs
 from tests.support.model_server import ModelServer
@@ -23,8 +23,7 @@ class Crash(Exception):
 
 class Front:
     def __init__(self, crash_on=None):
-        commands = Commands()
-        self.forms, self.parse, self.crash_on, self.drafts = commands.forms, commands.parse, crash_on, []
+        self.forms, self.parse, self.crash_on, self.drafts = commands.forms(), commands.parse, crash_on, []
 
     def show(self, line):
         if line.kind == self.crash_on:

@@ -64,26 +64,25 @@ def match(value: Any, schema: Schema) -> None:
         raise Mismatch(problems)
 
 
-@dataclass(frozen=True)
+@dataclass
 class AnswerFormat:
     shape: type[BaseModel] | Schema
 
     def __post_init__(self) -> None:
-        schemas.check(self.schema, "the answer")
-
-    @property
-    def schema(self) -> Schema:
-        return self.shape if isinstance(self.shape, dict) else self.shape.model_json_schema(schema_generator=Untitled)
+        whole = self.shape if isinstance(self.shape, dict) else self.shape.model_json_schema(schema_generator=Untitled)
+        schemas.check(whole, "the answer")
+        self.schema = _inlined(whole)
+        self.is_object = self.schema.get("type") == "object"
+        """A tool's arguments are always an object, so any other answer is the one argument `answer`."""
 
     def tool(self) -> dict[str, Any]:
-        schema = _inlined(self.schema)
-        description = f"Give your final answer, which ends your work. {schema.pop('description', '')}".strip()
-        if schema.get("type") != "object":  # a tool's arguments are always an object
-            schema = {"properties": {"answer": schema}, "required": ["answer"]}
-        return offer(ANSWER_TOOL, description, schema)
+        schema = dict(self.schema)
+        description = f"Give your final answer, which ends your work. {schema.pop('description', '')}"
+        arguments = schema if self.is_object else {"properties": {"answer": schema}, "required": ["answer"]}
+        return offer(ANSWER_TOOL, description.strip(), arguments)
 
     def from_call(self, arguments: dict[str, Any]) -> Any:
-        if _inlined(self.schema).get("type") == "object":
+        if self.is_object:
             return arguments
         if "answer" not in arguments:
             raise Mismatch("- answer: This argument is required.")
@@ -101,7 +100,7 @@ class AnswerFormat:
                 return self.from_call(arguments) if isinstance(arguments, dict) else value
             return value
         # A server may drop the tools for a model that was not trained on them, so the schema is spelled out.
-        schema = json.dumps(_inlined(self.schema), ensure_ascii=False)
+        schema = json.dumps(self.schema, ensure_ascii=False)
         raise Mismatch(
             f"Prose is not an answer. Call {ANSWER_TOOL}, or write only JSON that fits this schema: {schema}"
         )

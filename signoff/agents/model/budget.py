@@ -20,12 +20,8 @@ TOOLS_FRAME = 600  # providers add instructions of their own when tools are offe
 
 Amounts = dict[Resource, float]
 
-
-class _Holds(set[asyncio.Event]):
-    """A run's unsettled reservations in this process. Each event is set when its request ends."""
-
-
-_holds: WeakValueDictionary[str, _Holds] = WeakValueDictionary()
+_holds: WeakValueDictionary[str, set[asyncio.Event]] = WeakValueDictionary()
+"""By run, the reservations that this process has not yet settled. Each event is set when its request ends."""
 
 
 @dataclass
@@ -38,7 +34,7 @@ class Charge:
     """The most input tokens that the request can hold."""
     cap: int | None
     """The most output tokens that the request may ask for. None when neither tokens nor cost are limited."""
-    holds: _Holds
+    holds: set[asyncio.Event]
 
     def __enter__(self) -> "Charge":
         self._reserved = _at_most(self.client, self.read, self.cap or 0)
@@ -77,7 +73,7 @@ class Charge:
 
 async def price(job: Job, client: Client, messages: Sequence[BaseMessage], tools: Sequence[object]) -> Charge:
     """The charge for this request. While the budget is tight only because others hold some of it, wait for them."""
-    read, holds = input_bound(messages, tools), _holds.setdefault(job.run.id, _Holds())
+    read, holds = _input_bound(messages, tools), _holds.setdefault(job.run.id, set())
     while left := {resource: amount for resource, amount in job.remaining().items() if resource in ("tokens", "cost")}:
         if "cost" in left:
             client.spec.require_price()
@@ -89,7 +85,7 @@ async def price(job: Job, client: Client, messages: Sequence[BaseMessage], tools
     return Charge(job, client, read, None, holds)
 
 
-def input_bound(messages: Sequence[BaseMessage], tools: Sequence[object]) -> int:
+def _input_bound(messages: Sequence[BaseMessage], tools: Sequence[object]) -> int:
     """No fewer tokens than the request holds: the provider's count of the earlier turns, and one for each new byte."""
     total = 0
     for message in reversed(messages):

@@ -60,8 +60,8 @@ def adopt(model: BaseChatModel) -> Client:
 
 def connect(model: str, base_url: str | None) -> Client:
     spec = check_model(model, base_url)
-    speaks_openai = spec.provider == "openai" or PROVIDERS[spec.provider].address
-    build = _openai if speaks_openai else _anthropic if spec.provider == "anthropic" else _other
+    provider = "openai" if PROVIDERS[spec.provider].address else spec.provider
+    build = {"openai": _openai, "anthropic": _anthropic}.get(provider, _other)
     try:
         return Client(build(spec, _options(spec)), spec)
     except ValidationError as error:  # its text quotes the input, with a part of the key

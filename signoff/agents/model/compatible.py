@@ -80,7 +80,8 @@ def _joined(details: list[dict[str, Any]]) -> list[dict[str, Any]]:
     for detail in details:
         last = blocks[-1] if blocks else {}
         if detail.get("type") == last.get("type") == "reasoning.text" and not last.get("signature"):
-            last |= {name: value for name, value in detail.items() if value} | {"text": _text([last, detail], "text")}
+            text = _text([last, detail], "text")
+            last.update({name: value for name, value in detail.items() if value}, text=text)
         else:
             blocks.append(dict(detail))
     return blocks

@@ -17,15 +17,12 @@ from signoff.agents.job import Job, Suspend
 from signoff.agents.mcp import mcp_tools
 from signoff.agents.model.answers import AnswerFormat, Schema
 from signoff.agents.model.client import Client, adopt, connect
-from signoff.agents.model.errors import BadAnswer, ModelFailed
 from signoff.agents.model.rules import Check, Rules
 from signoff.agents.model.spec import base_url_for
 from signoff.agents.toolbox import Toolbox, ToolLike, tool
 from signoff.state.errors import BadInput
 from signoff.state.mcp import McpServer
 from signoff.tools.secrets import without_keys
-
-__all__ = ["BadAnswer", "ModelFailed", "converse"]
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -55,21 +52,22 @@ async def converse(  # type: ignore[misc]
     which goes back to the model. `on_text` gets the model's words as they arrive. `mcp` adds the tools of MCP
     servers: see `mcp_tools`.
     """
-    client, shape = _client(job, model), None if answer is None else AnswerFormat(answer)
+    client = _client(job, model)
+    shape = None if answer is None else AnswerFormat(answer)
     own = [tool(each) for each in tools]
     async with mcp_tools(job, mcp, servers or {}, {each.name for each in own}) as served:
         rules = Rules(job, client, without_keys(instructions), Toolbox(job, own + served), shape, check, max_steps)
-        return await _hold(rules, name, prompt, on_text)
+        return await _run_agent(rules, name, prompt, on_text)
 
 
-async def _hold(rules: Rules, name: str, prompt: str, on_text: Callable[[str], object] | None) -> Any:
+async def _run_agent(rules: Rules, name: str, prompt: str, on_text: Callable[[str], object] | None) -> Any:
     job = rules.job
     agent = create_agent(rules.client.model, middleware=[rules], checkpointer=job.context.checkpointer, name=name)
     nodes = 3 * rules.max_steps + 5  # a step is the model, its judgement and its tools
     config: RunnableConfig = {"configurable": {"thread_id": job.thread(name)}, "recursion_limit": nodes}
 
     state = await agent.aget_state(config)
-    if state.values.get("steps") and not state.tasks:
+    if state.values.get("steps") and not state.tasks:  # it has finished before
         return rules.outcome(state.values)
     start: Any = None  # goes on from the last checkpoint
     if not state.created_at:

@@ -55,6 +55,10 @@ class ModelSpec:
     def is_local(self) -> bool:
         return urlsplit(self.base_url or "").hostname in ("localhost", "127.0.0.1", "::1")
 
+    @property
+    def package(self) -> str:
+        return PROVIDERS[self.provider].package
+
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"
 
@@ -106,7 +110,7 @@ def check_model(model: str, base_url: str | None = None, *, priced: bool = False
     if not base_url and parse_model(model).provider == "openai":
         base_url = os.environ.get("OPENAI_BASE_URL")
     spec = parse_model(model, base_url)
-    key, _, package = PROVIDERS[spec.provider]
+    key, package = PROVIDERS[spec.provider].key, spec.package
     if spec.provider == "anthropic" and not find_spec(package):
         with needs_extra("anthropic"):
             raise ImportError(name=package)
@@ -116,7 +120,7 @@ def check_model(model: str, base_url: str | None = None, *, priced: bool = False
         raise BadInput(f"{spec} needs a key. Set {key}, or add --base-url for a server of your own.")
     if priced:
         spec.require_price()
-    request_timeout()
+    request_timeout()  # each of these refuses a bad value of its variable
     own_options()
     return spec
 

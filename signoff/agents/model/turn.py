@@ -45,10 +45,10 @@ class Turn:
                 return await self._with_retries()
             except ContextFull:
                 trims += 1
-                if trims > TRIMS or not (changed := _halve_results(self.messages)):
+                if trims > TRIMS or not (shorter := _halve_results(self.messages)):
                     raise
-                self.job.log("context", trimmed={each.tool_call_id: len(each.text) for each in changed})
-                self.rewritten |= {each.id: each for each in changed}
+                self.job.log("context", trimmed={each.tool_call_id: len(each.text) for each in shorter})
+                self.rewritten |= {each.id: each for each in shorter}
             except StaleThinking:
                 if not (plain := replies.without_thinking(self.messages)):
                     raise

@@ -1,10 +1,8 @@
 """From a cases file to the runs that compare its two sides. All that can be refused is refused before the first."""
 
-import hashlib
 import random
-import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +11,14 @@ from pydantic import ValidationError
 
 from signoff.api.evals import control, solo
 from signoff.graphs import registry
-from signoff.nodes.team import loading
+from signoff.nodes.team import loading, versions
 from signoff.nodes.team.inputs import values
+from signoff.nodes.team.resolve import check_models, check_servers
 from signoff.state import live
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, explain, nearest
 from signoff.state.evals import Arm, Case, Suite
+from signoff.state.runs import Options
 from signoff.state.spec import Place
 from signoff.state.tasks import Limits
 from signoff.state.teamfile import Agent, RunLimits, Team
@@ -71,9 +71,14 @@ class Design:
         given = self.team.limits.model_dump(exclude_none=True) | self.suite.limits.model_dump(exclude_none=True)
         return {f"max_{name}" if name in Limits.model_fields else name: value for name, value in given.items()}
 
+    def check(self, options: Options) -> None:
+        for side in self.sides.values():
+            check_models(side.team, options)
+            check_servers(side.team, options)
+
     def agents(self, arm: Arm) -> list[Agent]:
         team = self.sides[arm].team
-        return [agent for _, _, agent in solo.agents_of(team, team.tasks)]
+        return [role.agent for role in solo.roles(team, team.tasks)]
 
     def slots(self, repeats: int, seed: int) -> list[Slot]:
         """Round by round, in shuffled order. A case's two runs are neighbours, and take turns to go first."""
@@ -157,32 +162,5 @@ def _side(team: Team, answer: list[str]) -> Side:
     needed = solo.leading_to(team.tasks, answer[0])
     tasks = {name: step for name, step in team.tasks.items() if name in needed}
     team = team.model_copy(update={"tasks": tasks, "publish": None, "limits": RunLimits()})
-    code = [fingerprint(folder, named) for folder, named in _code(team)]
-    return Side(team, answer, digest([live.stable(team.model_dump_json(exclude_defaults=True)), code]))
-
-
-def _code(team: Team) -> Iterator[tuple[Path, object]]:
-    """Each command, reference and path that may name a file of the team's, with the folder that it starts from."""
-    for owner, _, step, _ in solo.walk(team, team.tasks):
-        named: list[object] = [step.check]
-        for agent in solo.reached(owner, step).values():
-            tools = [owner.tools[name] for name in agent.tools if name in owner.tools]
-            named += [agent.command, agent.function, agent.graph, *agent.tools]
-            named += [tool.command or tool.function for tool in tools]
-            named += [f"{folder}/SKILL.md" for folder in agent.skills]
-        yield from ((owner.path(), each) for each in named)
-
-
-def fingerprint(folder: Path, named: object) -> str | None:
-    """A hash of the file that a path or a reference names, or of a command's script."""
-    candidates = [named]
-    if isinstance(named, list):
-        words = [word for word in named if not str(word).startswith("-")]
-        candidates = [*words[1:2], *words[:1]]  # the script in `python -u x.py`, or else the program itself
-    for word in candidates:
-        with suppress(OSError, ValueError):
-            path = folder / re.sub(r"(?<=\.py):.*", "", str(word))  # a reference reads FILE.py:NAME
-            if path.is_file():
-                with path.open("rb") as file:
-                    return hashlib.file_digest(file, "sha256").hexdigest()
-    return None
+    definition = live.stable(team.model_dump_json(exclude_defaults=True))
+    return Side(team, answer, digest([definition, versions.of_scripts(team)]))

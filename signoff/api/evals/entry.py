@@ -19,7 +19,6 @@ from signoff.api.evals.design import Design
 from signoff.api.evals.runner import Runner, warm_up
 from signoff.api.evals.verdict import conclude
 from signoff.api.python.blocking import Verb
-from signoff.nodes.team.resolve import check_models, check_servers
 from signoff.state.display import plain
 from signoff.state.errors import BadInput, needs_extra
 from signoff.state.evals import MOST_REPEATS, Comparison, Trial
@@ -79,23 +78,17 @@ async def evaluate(
     flags = design.limits | {"model": os.environ.get("SIGNOFF_MODEL") or None}
     flags |= {name: value for name, value in options.items() if value is not None}
     settings = options_from(Options(), flags)
-    for side in design.sides.values():
-        check_models(side.team, settings)
-        check_servers(side.team, settings)
+    design.check(settings)
     remote = experiment.connect() if langsmith else None
     slots = design.slots(repeats or design.suite.repeats, seed)
     folder = ledgers.folder_of(str(source) if isinstance(source, Path) else design.team.name)
     warm_up(design, settings)
-    trials: list[Trial] = []
     with ledgers.locked(folder), notify.muted(), tracing_context(enabled=False):
         if fresh and folder.exists():
             shutil.rmtree(folder)
         with ledgers.opened(folder) as client:
             runner = Runner(design, client, flags)
-            for slot in slots:
-                trials.append(await runner.trial(slot))
-                if progress:
-                    progress(trials[-1], len(trials), len(slots))
+            trials = await runner.trials(slots, progress)
     result = Evaluation(**dict(conclude(design, trials, settings, seed, folder)))
     if runner.reused:
         result.notes.append(f"{runner.reused} of the {len(slots)} runs were made earlier. `--fresh` makes all anew.")

@@ -21,6 +21,8 @@ from signoff.tools import process
 CHECK_SECONDS = 600
 NOBODY = "Nobody is here to answer. Go on with your best judgement."
 """What an eval says to a question that the case has no answer for."""
+_STARTS_A_WORD = r"(?<![a-z0-9])(?<!\d[.,](?=\d))"  # and not a number's later digits, as the 5 of 30.5 are
+_ENDS_A_WORD = r"(?![a-z0-9])(?!(?<=\d)[.,]\d)"
 
 
 def complaint(case: Case, output: Any) -> str | None:
@@ -103,8 +105,8 @@ def _who_knew(facts: Facts, case: Case, answer: str, output: Any) -> str | None:
         for id, report in facts.verified().items()
         if (id in facts.thinkers or not facts.thinkers) and not facts.tasks[id].task.config.get("proposes")
     }
-    others = {id: result for id, result in results.items() if id != answer and len(results) > 1}
-    return next((id for id, result in others.items() if any(says(result, words) for words in lacking)), None)
+    knowing = [id for id, result in results.items() if id != answer and any(says(result, words) for words in lacking)]
+    return knowing[0] if knowing and len(results) > 1 else None
 
 
 def same(output: Any, expected: Any) -> bool:
@@ -124,8 +126,8 @@ def same(output: Any, expected: Any) -> bool:
 def says(output: Any, words: str) -> bool:
     """Whole words and whole numbers only: 30 is not in 130, nor in 30.5."""
     wanted = _folded(words)
-    before = r"(?<![a-z0-9])(?<!\d[.,](?=\d))" if re.match("[a-z0-9]", wanted) else ""
-    after = r"(?![a-z0-9])(?!(?<=\d)[.,]\d)" if re.search("[a-z0-9]$", wanted) else ""
+    before = _STARTS_A_WORD if re.match("[a-z0-9]", wanted) else ""
+    after = _ENDS_A_WORD if re.search("[a-z0-9]$", wanted) else ""
     return any(re.search(before + re.escape(wanted) + after, _folded(text)) for text in leaves(output))
 
 

@@ -1,13 +1,17 @@
 """Making an eval's runs, in a ledger of their own. Each has a key, so that none is paid for twice."""
 
+import os
+from collections.abc import Callable, Iterable
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-from signoff.agents.model.spec import PROVIDERS, own_options, parse_model
+from signoff.agents.model.spec import own_options, parse_model
 from signoff.api.client import Client
 from signoff.api.evals import judge
-from signoff.api.evals.design import Design, Slot, fingerprint
+from signoff.api.evals.design import Design, Slot
 from signoff.api.evals.facts import RESUMED, Facts
+from signoff.nodes.team import versions
 from signoff.state import live
 from signoff.state.contract import digest
 from signoff.state.errors import SignoffError
@@ -16,16 +20,25 @@ from signoff.state.runs import LIVE, Options, Pause, Verdict
 
 WITHHELD = "This is a rehearsal, so the call was noted and not made. Go on as if it had worked."
 VOID, JUDGED = "eval void", "eval judged"
-"""Kinds of event."""
+"""The kinds of event that mark a run as not counted, and that keep the verdict of a case's check."""
 
 
 class Runner:
     def __init__(self, design: Design, client: Client, options: dict[str, Any]) -> None:
         self.design, self.client, self.ledger, self.options = design, client, client.ledger, options
         self.reused = 0
+        """How many runs were made by an earlier eval."""
         self.model_works = False
 
-    async def trial(self, slot: Slot) -> Trial:
+    async def trials(self, slots: list[Slot], progress: Callable[[Trial, int, int], object] | None) -> list[Trial]:
+        done = []
+        for slot in slots:
+            done.append(await self._trial(slot))
+            if progress:
+                progress(done[-1], len(done), len(slots))
+        return done
+
+    async def _trial(self, slot: Slot) -> Trial:
         facts = await self._finished(slot)
         task = facts.tasks.get(slot.side.answer[0])
         output, failure, why = None, None, ""
@@ -74,7 +87,7 @@ class Runner:
     def _key(self, slot: Slot) -> tuple[str, bool]:
         """The key of the slot's run, and whether an earlier one was void."""
         case, side = slot.case, slot.side
-        files = [fingerprint(side.team.path(), text) for text in judge.leaves(case.inputs)]
+        files = _digests(side.team.path(), judge.leaves(case.inputs))
         settings = [self.options, own_options()]
         stem = digest([slot.name, slot.arm, slot.repeat, side.version, case.inputs, files, case.answers, settings])
         voided = 0
@@ -96,12 +109,17 @@ class Runner:
         given = {"case": slot.name, "inputs": slot.case.inputs, "output": output}
         if callable(check):
             return await judge.by_check(check, self.design.folder, given)
-        key = digest([check, fingerprint(self.design.folder, check), given])
+        key = digest([check, _digests(self.design.folder, versions.script_in(check)), given])
         kept = {event.data["key"]: event.data["complaint"] for event in facts.events if event.kind == JUDGED}
         if key not in kept:
             kept[key] = await judge.by_check(check, self.design.folder, given)
             self.ledger.events.add(facts.run.id, JUDGED, key=key, complaint=kept[key])
         return str(kept[key]) if kept[key] else None
+
+
+def _digests(folder: Path, names: Iterable[str]) -> list[str]:
+    """Of those that name a file. `os.path.isfile` takes any text, however long."""
+    return [versions.of_files(folder, name) for name in names if os.path.isfile(folder / name)]  # noqa: PTH113
 
 
 def _decision(pause: Pause, case: Case) -> tuple[Verdict, str]:
@@ -124,8 +142,9 @@ def warm_up(design: Design, options: Options) -> None:
     for model in {agent.model or options.model for agent in agents if agent.instructions is not None}:
         import_module("signoff.nodes.team.thinker")
         if model and not live.is_live(model):
-            import_module(PROVIDERS[parse_model(model).provider].package)
-            parse_model(model).cost(1, 1)  # reads the table of prices
+            spec = parse_model(model)
+            import_module(spec.package)
+            spec.cost(1, 1)  # reads the table of prices
 
 
 def _field(output: Any, path: list[str]) -> Any:

@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
-from signoff.state import live
+from signoff.state import live, plans
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput
 from signoff.state.teamfile import Agent, Input, Step, Team
@@ -25,10 +24,8 @@ _TEMPLATE = re.compile(r"\{[{%]-?\s*(.*?)\s*-?[%}]\}", re.DOTALL)
 
 def leading_to(group: dict[str, Step], last: str) -> dict[str, Step]:
     """The step and all that it depends on, in an order that they could run in."""
-    names = [last]
-    for name in names:  # the list grows as it is read
-        names += [need for need in group[name].needs if need not in names]
-    return {name: group[name] for name in TopologicalSorter({n: group[n].needs for n in names}).static_order()}
+    earlier = plans.ancestors(last, lambda name: group[name].needs)
+    return {name: group[name] for name in (*earlier, last)}
 
 
 class Visit(NamedTuple):
@@ -58,12 +55,18 @@ def reached(team: Team, step: Step) -> dict[str, Agent]:
     return {name: team.agents[name] for name in names}
 
 
-def agents_of(team: Team, group: dict[str, Step]) -> list[tuple[Team, str, Agent]]:
-    """Each agent that may work on these steps, once, with its team and its name."""
+class Role(NamedTuple):
+    owner: Team
+    name: str
+    agent: Agent
+
+
+def roles(team: Team, group: dict[str, Step]) -> list[Role]:
+    """Each agent that may work on these steps, once."""
     found = {
-        (id(owner), name): (owner, name, agent)
-        for owner, _, step, _ in walk(team, group)
-        for name, agent in reached(owner, step).items()
+        (id(visit.owner), name): Role(visit.owner, name, agent)
+        for visit in walk(team, group)
+        for name, agent in reached(visit.owner, visit.step).items()
         if not agent.team
     }
     return list(found.values())
@@ -74,7 +77,7 @@ def derive(team: Team, answer: str, goal: str, given: set[str], named: str | Non
 
     `given` are the inputs that the cases set, and `named` is the agent that should work alone, if the user chose one.
     """
-    team = _declaring(team, given)
+    team = _with_inputs(team, given)
     steps, chosen = leading_to(team.tasks, answer), team.agents[named] if named else None
     if chosen and chosen.instructions is None:
         kept, taken = {}, steps
@@ -86,7 +89,7 @@ def derive(team: Team, answer: str, goal: str, given: set[str], named: str | Non
     preparing = [visit.step for visit in walk(team, kept) if visit.owner is team]
     agents = {name: agent for step in preparing for name, agent in reached(team, step).items()}
     task = _task(team, taken, named or "one agent", goal or _brief(team, taken), list(kept))
-    owners = [*(owner for owner, _, _ in agents_of(team, taken)), team]
+    owners = [*(role.owner for role in roles(team, taken)), team]
     return team.model_copy(
         update={
             "name": f"{team.name} (one agent)",
@@ -99,7 +102,7 @@ def derive(team: Team, answer: str, goal: str, given: set[str], named: str | Non
     )
 
 
-def _declaring(team: Team, given: set[str]) -> Team:
+def _with_inputs(team: Team, given: set[str]) -> Team:
     """The same team, in which a case's input that replaces the tasks' own is an input like any other."""
     new = {
         name: Input(default=value, required=False)
@@ -110,12 +113,15 @@ def _declaring(team: Team, given: set[str]) -> Team:
 
     def asking(step: Step) -> Step:
         inner = step.tasks and {name: asking(each) for name, each in step.tasks.items()}
-        return step.model_copy(update={"inputs": step.inputs | _asked(step.inputs.keys() & new), "tasks": inner})
+        return step.model_copy(
+            update={"inputs": step.inputs | _templates_for(step.inputs.keys() & new), "tasks": inner}
+        )
 
     return team.model_copy(update={"inputs": team.inputs | new, "tasks": {n: asking(s) for n, s in team.tasks.items()}})
 
 
-def _asked(names: Iterable[str]) -> dict[str, str]:
+def _templates_for(names: Iterable[str]) -> dict[str, str]:
+    """For each input, the template that reads it, as in `{{ inputs["topic"] }}`."""
     return {name: f"{{{{ inputs[{json.dumps(name)}] }}}}" for name in sorted(names)}
 
 
@@ -132,7 +138,7 @@ def _task(team: Team, steps: dict[str, Step], agent: str, goal: str, needs: list
     return Step(
         agent=agent,
         goal=goal,
-        inputs=inputs | _asked(known),
+        inputs=inputs | _templates_for(known),
         needs=needs,
         output=_shape(team, last),
         check=last.check if last.for_each is None and _only_inputs(last.check, known) else None,
@@ -146,16 +152,17 @@ def _preparing(team: Team, steps: dict[str, Step], answer: str) -> dict[str, Ste
     """The steps that use no model, and come before all that do."""
     kept: dict[str, Step] = {}
     for name, step in steps.items():
-        thinks = any(agent.instructions is not None for _, _, agent in agents_of(team, {name: step}))
+        thinks = any(role.agent.instructions is not None for role in roles(team, {name: step}))
         if not thinks and name != answer and all(need in kept for need in step.needs):
             kept[name] = step
     return kept
 
 
-def _roles(team: Team, steps: dict[str, Step]) -> list[tuple[Team, str, Agent]]:
-    """The agents of these steps, if one can stand in for them all."""
-    roles = agents_of(team, steps)
-    for owner, name, agent in roles:
+def _require_models(team: Team, replaced: list[Role]) -> None:
+    """One agent can stand in only for model agents, and only if their tools work in the team's folder."""
+    if not replaced:
+        raise BadInput(f"No agent works on the answer, so there is none to derive one from. {NAME_ONE}")
+    for owner, name, agent in replaced:
         if agent.instructions is None:
             raise BadInput(
                 f"One agent cannot be derived from this team, because '{name}' is not a model agent and does more "
@@ -163,21 +170,19 @@ def _roles(team: Team, steps: dict[str, Step]) -> list[tuple[Team, str, Agent]]:
             )
         if owner.folder != team.folder and (agent.tools or agent.skills):
             raise BadInput(f"The tools of '{name}' belong to another folder, so one agent cannot have them. {NAME_ONE}")
-    if not roles:
-        raise BadInput(f"No agent works on the answer, so there is none to derive one from. {NAME_ONE}")
-    return roles
 
 
 def _merged(team: Team, steps: dict[str, Step], chosen: Agent | None) -> Agent:
     """It has the model of the agent that the user chose, or else of the one that gives the answer."""
-    roles = _roles(team, steps)
-    agents = [agent for _, _, agent in roles]
-    told = [f"## {name}\n\n{_settled(agent.instructions or '', team, owner)}" for owner, name, agent in roles]
+    replaced = roles(team, steps)
+    _require_models(team, replaced)
+    agents = [role.agent for role in replaced]
+    told = [f"## {name}\n\n{_reworded(agent.instructions or '', team, owner)}" for owner, name, agent in replaced]
     *_, last = steps.values()
     lead = chosen or next((agent for agent in reached(team, last).values() if not agent.team), agents[-1])
     asks = ["ask_person"] if any(visit.step.ask for visit in walk(team, steps)) else []
     return Agent(
-        instructions=_settled(chosen.instructions or "", team, team) if chosen else "\n\n".join([ALONE, *told]),
+        instructions=_reworded(chosen.instructions or "", team, team) if chosen else "\n\n".join([ALONE, *told]),
         model=lead.model,
         tools=_distinct([*asks, *(tool for agent in (*agents, lead) for tool in agent.tools)]),
         mcp=list(dict.fromkeys(name for agent in (*agents, lead) for name in agent.mcp)),
@@ -195,7 +200,7 @@ def _distinct(tools: list[str]) -> list[str]:
 
 def _brief(team: Team, steps: dict[str, Step]) -> str:
     """The steps in words, as the one agent's goal."""
-    lines = [_settled(team.description, team, team), "Work through these steps:"]
+    lines = [_reworded(team.description, team, team), "Work through these steps:"]
     for owner, name, step, depth in walk(team, steps):
         each = step.for_each if isinstance(step.for_each, str) else json.dumps(step.for_each, ensure_ascii=False)
         parts = [
@@ -210,13 +215,13 @@ def _brief(team: Team, steps: dict[str, Step]) -> str:
             step.inputs and "Inputs: " + "; ".join(f"{key} = {pretty(value)}" for key, value in step.inputs.items()),
             step.criteria and f"A good result: {step.criteria}",
         ]
-        said = " ".join(_settled(part, team, owner) for part in parts if part and isinstance(part, str))
+        said = " ".join(_reworded(part, team, owner) for part in parts if part and isinstance(part, str))
         lines.append(f"{'  ' * depth}- {name}: {said}")
     return "\n".join(filter(None, lines))
 
 
-def _settled(text: str, team: Team, owner: Team) -> str:
-    """The one agent has the team's inputs, but no `item` or `needs`. It is shown those as placeholders."""
+def _reworded(text: str, team: Team, owner: Team) -> str:
+    """The one agent has the team's inputs, but no `item` or `needs`, so `{{ item }}` becomes `<item>`."""
     known = set(team.inputs) if owner is team else set()
 
     def one(found: re.Match[str]) -> str:

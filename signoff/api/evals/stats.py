@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from signoff.state.evals import ARMS, Arm, Metric, Trial, Unit
 
 Array = NDArray[np.float64]
+Statistic = Callable[[Array], Array]
+"""Of values that are laid out as [..., case, repeat, field]."""
+Interval = tuple[float, float]
 DRAWS, BATCH = 4000, 100
 FEWEST = 6
 """Cases. With five, even a clean sweep comes up by chance once in sixteen."""
@@ -25,7 +28,7 @@ def _ratio(values: Array) -> Array:
     return np.asarray(values[..., 0].sum(axis=(-2, -1)) / values[..., 1].sum(axis=(-2, -1)))
 
 
-def _percentile(rank: int) -> Callable[[Array], Array]:
+def _percentile(rank: int) -> Statistic:
     return lambda values: np.asarray(np.nanpercentile(values[..., 0], rank, axis=(-2, -1)))
 
 
@@ -34,8 +37,7 @@ class Measure:
     label: str
     unit: Unit
     fields: tuple[str, ...]
-    statistic: Callable[[Array], Array] = _mean
-    """Of values that are laid out as [..., case, repeat, field]."""
+    statistic: Statistic = _mean
     is_rate: bool = False
     """Each run scores from 0 to 1, and more is better. Of any other measure, less is."""
 
@@ -68,11 +70,7 @@ def _metric(name: str, trials: list[Trial], seed: int) -> Metric:
         solo, team = (side * np.nan if np.isnan(side).any() else side for side in (solo, team))
     alone, together = _known(measure.statistic(solo)), _known(measure.statistic(team))
     difference = None if alone is None or together is None else together - alone
-    paired = ~(np.isnan(solo).all(axis=(1, 2)) | np.isnan(team).all(axis=(1, 2)))  # cases measured on both sides
-    interval = None
-    if difference is not None and paired.sum() >= FEWEST:
-        pair = solo[paired], team[paired]
-        interval = of_rate(*pair, seed) if measure.is_rate else of_measure(*pair, measure.statistic, seed)
+    interval = None if difference is None else _interval(measure, solo, team, seed)
     better: Arm | None = None
     if interval and (interval[0] > 0 or interval[1] < 0):
         better = "team" if (interval[0] > 0) == measure.is_rate else "solo"
@@ -87,6 +85,15 @@ def _metric(name: str, trials: list[Trial], seed: int) -> Metric:
     )
 
 
+def _interval(measure: Measure, solo: Array, team: Array, seed: int) -> Interval | None:
+    """Over the cases that were measured on both sides."""
+    paired = ~(np.isnan(solo).all(axis=(1, 2)) | np.isnan(team).all(axis=(1, 2)))
+    solo, team = solo[paired], team[paired]
+    if len(solo) < FEWEST:
+        return None
+    return of_rate(solo, team, seed) if measure.is_rate else of_measure(solo, team, measure.statistic, seed)
+
+
 def _known(value: Array) -> float | None:
     return None if np.isnan(value) else float(value)
 
@@ -97,22 +104,20 @@ def _values(trials: list[Trial], arm: Arm, fields: tuple[str, ...]) -> Array:
     return values.reshape(len({trial.case for trial in own}), -1, len(fields))
 
 
-def of_rate(solo: Array, team: Array, seed: int) -> tuple[float, float] | None:
+def of_rate(solo: Array, team: Array, seed: int) -> Interval | None:
     """One won and one lost case join the real ones. Else cases that all agree would claim a perfect certainty."""
     won, lost = np.ones_like(solo[:1]), np.zeros_like(solo[:1])
     return _resampled(np.concatenate([solo, won, lost]), np.concatenate([team, lost, won]), _mean, seed, 0.025)
 
 
-def of_measure(solo: Array, team: Array, statistic: Callable[[Array], Array], seed: int) -> tuple[float, float] | None:
+def of_measure(solo: Array, team: Array, statistic: Statistic, seed: int) -> Interval | None:
     """Plain percentiles are too narrow for few cases, so the tails are widened to where Student's t has them."""
     z, freedom = NormalDist().inv_cdf(0.975), len(solo) - 1
     t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)  # its series in z
     return _resampled(solo, team, statistic, seed, NormalDist().cdf(-t * sqrt(len(solo) / freedom)))
 
 
-def _resampled(
-    solo: Array, team: Array, statistic: Callable[[Array], Array], seed: int, tail: float
-) -> tuple[float, float] | None:
+def _resampled(solo: Array, team: Array, statistic: Statistic, seed: int, tail: float) -> Interval | None:
     random = np.random.default_rng(seed)
     batches = (random.integers(len(solo), size=(BATCH, len(solo))) for _ in range(DRAWS // BATCH))
     differences = np.concatenate([statistic(team[picks]) - statistic(solo[picks]) for picks in batches])

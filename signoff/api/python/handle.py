@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from signoff.api.client import Client, Fields
+from signoff.api.client import Client
 from signoff.api.display import notebook
 from signoff.api.python.blocking import Stream, Verb, detach
 from signoff.api.python.keywords import split
@@ -150,14 +150,16 @@ class Run:
     async def revise(self, *, wait: bool = True, **changes: Any) -> "Run":
         """Change the input or the limits, with the keywords that started the run. Only affected tasks run again."""
         with self._client() as client:
-            await client.revise(self.id, *self._split(client, changes))
+            fields, options = split(client.ledger.runs.get(self.id).kind, changes)
+            await client.revise(self.id, fields, options)
         return await self._go_on(wait)
 
     @Verb
     async def fork(self, *, wait: bool = True, **changes: Any) -> "Run":
         """A new run with these changes. It reuses this one's verified work, and never its approvals."""
         with self._client() as client:
-            fork = Run(self._home, client.get(await client.fork(self.id, *self._split(client, changes))))
+            fields, options = split(client.ledger.runs.get(self.id).kind, changes)
+            fork = Run(self._home, client.get(await client.fork(self.id, fields, options)))
         return await fork._go_on(wait)
 
     @Verb
@@ -166,9 +168,6 @@ class Run:
         with self._client() as client:
             await client.cancel(self.id)
         return self.refresh()
-
-    def _split(self, client: Client, changes: Fields) -> tuple[Fields, Fields]:
-        return split(client.ledger.runs.get(self.id).kind, changes)
 
     async def _decide(self, verdict: Verdict, text: str, id: str | None, wait: bool) -> "Run":
         if not self._view.pending:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from itertools import takewhile
 from os.path import expanduser
 from typing import Any, cast, get_args
@@ -36,43 +36,47 @@ NAMES = (*SHARED, *OWN)
 JSON_TYPES: dict[type, Any] = {bool: "boolean", int: "integer", float: "number"}
 
 
-class Commands:
-    @cached_property
-    def forms(self) -> dict[str, Form]:
-        return {
-            name: Form(name, kind, self.about(name), _slots(name), registry.request(kind))
-            for name, kind in registry.COMMANDS.items()
-        }
+@cache
+def forms() -> dict[str, Form]:
+    return {
+        name: Form(name, kind, about(name), _slots(name), registry.request(kind))
+        for name, kind in registry.COMMANDS.items()
+    }
 
-    def about(self, name: str) -> str:
-        return OWN.get(name) or str(_command(name).help).strip().partition("\n")[0]
 
-    def options(self, name: str) -> dict[str, str]:
-        """Each of a command's flags, and its help."""
-        params = _command(name).params if name in SHARED else []
-        return {flag: param.help or "" for param in params if (flag := _flag(param))}
+def about(name: str) -> str:
+    return OWN.get(name) or str(_command(name).help).strip().partition("\n")[0]
 
-    def parse(self, command: str, arguments: Sequence[str]) -> tuple[str, Fields, Fields]:
-        """What a command that starts a team was given. Words before its first flag are one argument, unquoted too."""
-        if command not in TEAMS:
-            raise BadInput(f"/{command} starts no team. {nearest(command, TEAMS)}")
-        leading = list(takewhile(lambda word: not word.startswith("-"), arguments))
-        return _parse(command, [" ".join(leading), *arguments[len(leading) :]] if leading else arguments)
 
-    def settings(self, arguments: Sequence[str]) -> Fields:
-        """The model and limits that these flags set."""
-        _, fields, options = _parse("chat", arguments)
-        if fields:
-            raise BadInput("Set each with its flag, as in /budget --max-calls 50 --max-cost 2")
-        return options
+def options(name: str) -> dict[str, str]:
+    """Each of a command's flags, and its help."""
+    params = _command(name).params if name in SHARED else []
+    return {flag: param.help or "" for param in params if (flag := _flag(param))}
 
-    def run(self, command: str, arguments: Sequence[str]) -> int:
-        """The exit code."""
-        try:
-            _invoke(command, arguments, help_option_names=["-h", "--help"])
-        except typer.Exit as exit:
-            return exit.exit_code
-        return 0
+
+def parse(command: str, arguments: Sequence[str]) -> tuple[str, Fields, Fields]:
+    """What a command that starts a team was given. Words before its first flag are one argument, unquoted too."""
+    if command not in TEAMS:
+        raise BadInput(f"/{command} starts no team. {nearest(command, TEAMS)}")
+    leading = list(takewhile(lambda word: not word.startswith("-"), arguments))
+    return _parse(command, [" ".join(leading), *arguments[len(leading) :]] if leading else arguments)
+
+
+def settings(arguments: Sequence[str]) -> Fields:
+    """The model and limits that these flags set."""
+    _, fields, options = _parse("chat", arguments)
+    if fields:
+        raise BadInput("Set each with its flag, as in /budget --max-calls 50 --max-cost 2")
+    return options
+
+
+def run(command: str, arguments: Sequence[str]) -> int:
+    """The exit code."""
+    try:
+        _invoke(command, arguments, help_option_names=["-h", "--help"])
+    except typer.Exit as exit:
+        return exit.exit_code
+    return 0
 
 
 @cache

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from signoff.api.chat import Chat
 from signoff.cli import draw
-from signoff.cli.chat.commands import Commands
+from signoff.cli.chat import commands
 from signoff.cli.screen import complain, err, out, plain
 from signoff.state.chat import Line
 
@@ -37,8 +37,8 @@ AMOUNTS = {
 class Display:
     """The chat's `Front`: it knows the commands, and shows a reply while it is written."""
 
-    def __init__(self, commands: Commands) -> None:
-        self.forms, self.parse = commands.forms, commands.parse
+    def __init__(self) -> None:
+        self.forms, self.parse = commands.forms(), commands.parse
         self.complained = False
         self._draft, self._spinner = "", Spinner("dots", Text("Ctrl-C pauses", "dim"), style="cyan")
         self._live = Live(self, console=out, transient=True, auto_refresh=False)

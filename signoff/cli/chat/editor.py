@@ -14,7 +14,8 @@ from prompt_toolkit.styles import Style
 
 from signoff.api.chat import Chat
 from signoff.cli import draw
-from signoff.cli.chat.commands import NAMES, ON_A_RUN, Commands
+from signoff.cli.chat import commands
+from signoff.cli.chat.commands import NAMES, ON_A_RUN
 from signoff.graphs import registry
 from signoff.state.chat import CHANGES, is_command
 from signoff.tools import secrets
@@ -32,8 +33,8 @@ class History(FileHistory):
 
 
 class Completions(Completer):
-    def __init__(self, commands: Commands, chat: Chat) -> None:
-        self.commands, self.chat = commands, chat
+    def __init__(self, chat: Chat) -> None:
+        self.chat = chat
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
         text = document.text_before_cursor
@@ -46,13 +47,13 @@ class Completions(Completer):
     def _offers(self, text: str, word: str) -> Iterator[tuple[str, str]]:
         name, *rest = text[1:].split(" ")
         if text.startswith("/") and not rest:
-            yield from ((f"/{name}", self.commands.about(name)) for name in NAMES if name.startswith(word[1:]))
+            yield from ((f"/{name}", commands.about(name)) for name in NAMES if name.startswith(word[1:]))
         elif not is_command(text):
             return
         elif word.startswith("-"):
-            yield from self.commands.options(self._team(rest[0]) if name in CHANGES else name).items()
+            yield from commands.options(self._team(rest[0]) if name in CHANGES else name).items()
         elif name == "help":
-            yield from ((name, self.commands.about(name)) for name in NAMES)
+            yield from ((name, commands.about(name)) for name in NAMES)
         elif name in (*ON_A_RUN, *CHANGES) and len(rest) == 1:
             yield from ((run.id, run.title) for run in self.chat.ledger.runs.all()[:MOST_RUNS])
 
@@ -72,14 +73,14 @@ def _paths(word: str, event: CompleteEvent) -> Iterator[Completion]:
             yield Completion(found.text.replace(" ", "\\ ") + ending, display=found.display)
 
 
-def open_editor(commands: Commands, chat: Chat, on_typing: Callable[[], None]) -> PromptSession[str]:
+def open_editor(chat: Chat, on_typing: Callable[[], None]) -> PromptSession[str]:
     history: Path = chat.client.home / "history"
     history.touch(0o600)
     keys = KeyBindings()
     keys.add("escape", "enter")(lambda event: event.current_buffer.newline())
     session: PromptSession[str] = PromptSession(
         history=History(history),
-        completer=Completions(commands, chat),
+        completer=Completions(chat),
         auto_suggest=AutoSuggestFromHistory(),
         key_bindings=keys,
         style=STYLE,

@@ -20,11 +20,11 @@ class Loader:
 
 
 def _load(model: str | None) -> None:
-    from signoff.agents.model.spec import PROVIDERS, parse_model
+    from signoff.agents.model.spec import parse_model
 
     modules = ["signoff.cli.chat.sitting", "signoff.api.checkpoints", "signoff.graphs.chat"]
     if model:
-        modules += ["signoff.agents.model.conversation", PROVIDERS[parse_model(model).provider].package]
+        modules += ["signoff.agents.model.conversation", parse_model(model).package]
     with suppress(ImportError):  # whoever needs the module says so
         for module in modules:
             import_module(module)

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from signoff.api.chat import Chat
 from signoff.cli import draw
-from signoff.cli.chat import display
-from signoff.cli.chat.commands import OWN, SHARED, TEAMS, Commands
+from signoff.cli.chat import commands, display
+from signoff.cli.chat.commands import OWN, SHARED, TEAMS
 from signoff.cli.screen import out, plain
 from signoff.nodes.chat import memory
 from signoff.nodes.chat.project import team_files
@@ -18,18 +18,18 @@ from signoff.state.errors import BadInput
 from signoff.state.runs import RunRecord
 
 
-def model(chat: Chat, commands: Commands, arguments: list[str]) -> None:
+def model(chat: Chat, arguments: list[str]) -> None:
     if arguments:
         chat.configure(commands.settings(["--model", *arguments]))
     out.print(plain(chat.options.model or display.NO_MODEL))
 
 
-def budget(chat: Chat, commands: Commands, arguments: list[str]) -> None:
+def budget(chat: Chat, arguments: list[str]) -> None:
     chat.configure(commands.settings(arguments))
     out.print(" · ".join(display.spending(chat)) or "Nothing is spent, and no limit is set.")
 
 
-def evidence(chat: Chat, commands: Commands, arguments: list[str]) -> None:
+def evidence(chat: Chat, arguments: list[str]) -> None:
     if not (ids := memory.evidence_ids(arguments)):
         raise BadInput("Give an evidence id from a reply, as in /evidence k3x9a2:1f0c9b")
     for id in ids:
@@ -40,12 +40,12 @@ def evidence(chat: Chat, commands: Commands, arguments: list[str]) -> None:
         out.print(Text(plain(place), "cyan"), Padding(quote, (0, 2)))
 
 
-def history(chat: Chat, commands: Commands, arguments: list[str]) -> None:
+def history(chat: Chat, arguments: list[str]) -> None:
     for line in display.past(chat):
         out.print(display.said(line))
 
 
-def chats(chat: Chat, commands: Commands, arguments: list[str]) -> None:
+def chats(chat: Chat, arguments: list[str]) -> None:
     out.print(chats_table(chat.ledger.runs.chats()))
 
 
@@ -56,15 +56,15 @@ def chats_table(records: Sequence[RunRecord]) -> RenderableType:
     return table if records else "No chats. `signoff` starts one."
 
 
-def help(chat: Chat, commands: Commands, arguments: list[str]) -> None:
+def help(chat: Chat, arguments: list[str]) -> None:
     name = arguments[0].lstrip("/") if arguments else ""
     if name in SHARED:
         commands.run(name, ["--help"])
     else:
-        out.print(OWN.get(name) or _overview(chat, commands))
+        out.print(OWN.get(name) or _overview(chat))
 
 
-def _overview(chat: Chat, commands: Commands) -> Table:
+def _overview(chat: Chat) -> Table:
     def rows(names: Iterable[str]) -> list[tuple[str, str]]:
         return [(f"/{name}", commands.about(name)) for name in names]
 
@@ -84,6 +84,6 @@ def _overview(chat: Chat, commands: Commands) -> Table:
     return table
 
 
-ACTIONS: dict[str, Callable[[Chat, Commands, list[str]], None]] = {
+ACTIONS: dict[str, Callable[[Chat, list[str]], None]] = {
     action.__name__: action for action in (model, budget, evidence, history, chats, help)
 }

@@ -9,7 +9,6 @@ from typing import IO
 from signoff.api.chat import Chat
 from signoff.cli import session
 from signoff.cli.chat import display
-from signoff.cli.chat.commands import Commands
 from signoff.cli.chat.loader import Loader
 from signoff.cli.chat.sitting import Sitting
 from signoff.cli.screen import err, out
@@ -21,7 +20,7 @@ REFUSED = 2
 
 def read_messages(chat: Chat) -> int:
     """The exit code."""
-    sitting = Sitting(chat, Commands(), Loader(chat.options.model))
+    sitting = Sitting(chat, Loader(chat.options.model))
     if chat.mid_turn:
         sitting.hear("/resume")
     try:

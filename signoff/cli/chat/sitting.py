@@ -8,8 +8,8 @@ from rich.text import Text
 
 from signoff.api.chat import Chat
 from signoff.cli import session
-from signoff.cli.chat import own
-from signoff.cli.chat.commands import NAMES, ON_A_RUN, PASSED_ON, SHARED, STARTING, Commands
+from signoff.cli.chat import commands, own
+from signoff.cli.chat.commands import NAMES, ON_A_RUN, PASSED_ON, SHARED, STARTING
 from signoff.cli.chat.display import Display
 from signoff.cli.chat.loader import Loader
 from signoff.cli.screen import err, is_interactive, out, plain
@@ -27,9 +27,9 @@ Step = Coroutine[Any, Any, Stop | None]
 
 
 class Sitting:
-    def __init__(self, chat: Chat, commands: Commands, loader: Loader) -> None:
-        self.chat, self.commands, self.loader = chat, commands, loader
-        self.display = Display(commands)
+    def __init__(self, chat: Chat, loader: Loader) -> None:
+        self.chat, self.loader = chat, loader
+        self.display = Display()
         self.to_confirm: str | None = None
         """The command that the next line answers."""
         self.current = next(reversed(chat.runs()), None)
@@ -60,7 +60,7 @@ class Sitting:
         if name == "quit":
             self.leaving = True
         elif name in own.ACTIONS:
-            own.ACTIONS[name](self.chat, self.commands, arguments)
+            own.ACTIONS[name](self.chat, arguments)
         elif name == "resume" and arguments in ([], [self.current]) and self.chat.mid_turn:
             self._carry(self.chat.go_on(self.display))
         elif name in PASSED_ON or (name == "run" and "--dry-run" in arguments):
@@ -74,7 +74,7 @@ class Sitting:
     def _with_run(self, name: str, arguments: list[str]) -> list[str]:
         """The arguments, beginning with a run if the command takes one."""
         if name in ("answer", "reject"):
-            return self._with_run_and_words("--" if name == "answer" else "--why", name, arguments)
+            return self._with_run_and_words(name, arguments)
         if name not in (*ON_A_RUN, *CHANGES) or (arguments and self._names_run(name, arguments[0])):
             return arguments
         return [self._current(name), *arguments]
@@ -83,14 +83,14 @@ class Sitting:
         """After /drop, a word may also be a task."""
         return self._is_run(word) if name == "drop" else not word.startswith("-")
 
-    def _with_run_and_words(self, flag: str, name: str, arguments: list[str]) -> list[str]:
+    def _with_run_and_words(self, name: str, arguments: list[str]) -> list[str]:
         """Words with no flag among them are the answer, or the reason."""
         named = bool(arguments) and self._is_run(arguments[0])
         run, words = (arguments[0], arguments[1:]) if named else (self._current(name), arguments)
         if run == "last" and words and not words[0].startswith("--"):
             raise BadInput("'last' could be the run or your first word. Give the run's id, or quote your words.")
         if words and not any(word.startswith("--") for word in words):
-            return [run, flag, " ".join(words)]
+            return [run, "--" if name == "answer" else "--why", " ".join(words)]
         return [run, *words]
 
     def _is_run(self, word: str) -> bool:
@@ -108,7 +108,7 @@ class Sitting:
         if name == "approve" and len(arguments) == 1 and len(seen) == 1:
             arguments = [run, "--digest", seen[0]]
         self.loader.wait()
-        self.paused = self.commands.run(name, arguments) == session.INTERRUPTED
+        self.paused = commands.run(name, arguments) == session.INTERRUPTED
         if run and name != "trace":
             self._shown(run)
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from signoff.api.chat import Chat
 from signoff.cli.chat import display
-from signoff.cli.chat.commands import Commands
 from signoff.cli.chat.editor import open_editor
 from signoff.cli.chat.loader import Loader
 from signoff.cli.screen import out
@@ -18,15 +17,15 @@ if TYPE_CHECKING:
 
 class Terminal:
     def __init__(self, chat: Chat) -> None:
-        self.chat, self.commands, self.loader = chat, Commands(), Loader(chat.options.model)
-        self.editor = open_editor(self.commands, chat, on_typing=self.loader.start)
+        self.chat, self.loader = chat, Loader(chat.options.model)
+        self.editor = open_editor(chat, on_typing=self.loader.start)
 
     @cached_property
     def sitting(self) -> "Sitting":
         """Made when the first line is heard, so that its imports do not delay the prompt."""
         from signoff.cli.chat.sitting import Sitting
 
-        return Sitting(self.chat, self.commands, self.loader)
+        return Sitting(self.chat, self.loader)
 
     def converse(self) -> None:
         self._leave_when_told()
@@ -40,8 +39,9 @@ class Terminal:
         display.farewell(self.chat)
 
     def _unfinished(self) -> bool:
-        latest = [self.chat.client.get(id).status for id in self.chat.runs()[-1:]]
-        return self.chat.mid_turn or latest in (["waiting"], ["interrupted"])
+        runs = self.chat.runs()
+        status = self.chat.client.get(runs[-1]).status if runs else None
+        return self.chat.mid_turn or status in ("waiting", "interrupted")
 
     def _read(self, prompt: str = "", *, draft: str = "", on_ctrl_c: str = "") -> str | None:
         """None when the person leaves."""

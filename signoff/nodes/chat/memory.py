@@ -24,7 +24,8 @@ def describe(run: RunView, limit: int = PAGE, start: int = 0) -> str:
     lines = [standing(run), *(f"Gap: {gap}" for gap in run.gaps[:10]), body[start : start + limit]]
     if rest := body[start + limit :]:
         lines.append(f"[{len(rest)} more characters: read_run with start={start + limit}]")
-        lines += [f"More evidence: {' '.join(ids[:40])}"] if (ids := evidence_ids([rest])) else []
+        if ids := evidence_ids([rest]):
+            lines.append(f"More evidence: {' '.join(ids[:40])}")
     return "\n".join(filter(None, lines))
 
 
@@ -53,7 +54,7 @@ def _labelled(run: str, value: Any, found: dict[str, Any]) -> Any:
         id = f"{run}:{digest([value['source'], value.get('page'), value['quote']])[:6]}"
         found[id] = value
         return {"id": id} | {key: value[key] for key in SHOWN if value.get(key)}
-    repeated = "report" if "cells" in value else None
+    repeated = "report" if "cells" in value else None  # a research report says again what its cells do
     return {key: _labelled(run, item, found) for key, item in value.items() if key != repeated}
 
 

@@ -79,7 +79,8 @@ class Room:
         return next(form for form in self.front.forms.values() if form.kind == kind)
 
     def order(self, words: Sequence[str]) -> Order:
-        (name, *arguments), target = words, None
+        name, *arguments = words
+        target = None
         if name in CHANGES:
             if not arguments:
                 raise BadInput(f"Name a run: /{name} RUN, then its team's flags.")

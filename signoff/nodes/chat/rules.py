@@ -62,15 +62,15 @@ def _reply(room: Room, text: str, speaker: str = SUPERVISOR) -> ChatState:
 
 def _research_to_follow(room: Room, state: ChatState) -> str | None:
     """The chat's latest run, if that is research."""
-    latest = [id for id in state.get("runs", [])[-1:] if room.ledger.runs.exists(id)]
-    return latest[0] if latest and room.ledger.runs.get(latest[0]).kind == "research" else None
+    ids, runs = state.get("runs", []), room.ledger.runs
+    return ids[-1] if ids and runs.exists(ids[-1]) and runs.get(ids[-1]).kind == "research" else None
 
 
 def _by_name(room: Room, message: Message) -> list[str]:
-    """A team file that the message names, or a team whose name is all of it. A team with no keywords may open it."""
-    name, _, rest = message.text.partition(" ")
-    if name.lower() in room.front.forms and (not rest or name.lower() not in drafts.GAPS):
-        return [name.lower(), rest] if rest else [name.lower()]
+    """A team file that the message names, or a team's name alone. A team with no keywords also takes `NAME WORDS`."""
+    first, _, rest = message.text.partition(" ")
+    if (name := first.lower()) in room.front.forms and (not rest or name not in drafts.GAPS):
+        return [name, rest] if rest else [name]
     for team in project.team_files(room.folder):
         if message.names(team.path, team.name):
             return ["run", team.path, *flags("--input", [word for word in split(message.text) if "=" in word[1:]])]

@@ -52,7 +52,7 @@ async def speak(state: ChatState, runtime: Runtime[Room]) -> ChatState:
 async def remember(state: ChatState, runtime: Runtime[Room]) -> ChatState:
     """Fold the old part of a long thread into its summary. Code, not the model, sees that no evidence id is lost."""
     room, folded, old = runtime.context, state.get("folded", 0), state.get("summary", "")
-    lines = transcript(room.ledger, room.chat)[folded:]
+    lines = _unfolded(room, state)
     if not (count := memory.to_fold(lines)):
         return {}
     summary, past = memory.outline(old, lines[:count]), f"{old}\n{memory.as_text(lines[:count])}".strip()
@@ -64,9 +64,14 @@ async def remember(state: ChatState, runtime: Runtime[Room]) -> ChatState:
     return _fold(state, lines[:count], summary)
 
 
+def _unfolded(room: Room, state: ChatState) -> list[Line]:
+    """The lines that the summary does not yet stand for."""
+    return transcript(room.ledger, room.chat)[state.get("folded", 0) :]
+
+
 def _without_past(room: Room, state: ChatState) -> ChatState | None:
     """For a model with a small context: all that came before the person's last message, as an outline."""
-    lines = transcript(room.ledger, room.chat)[state.get("folded", 0) :]
+    lines = _unfolded(room, state)
     past = lines[: max((index for index, line in enumerate(lines) if line.kind == "person"), default=0)]
     return _fold(state, past, memory.outline(state.get("summary", ""), past)) if past else None
 
@@ -105,17 +110,14 @@ def _instructions(room: Room, speaker: str) -> str:
 def _briefing(room: Room, state: ChatState) -> str:
     """The runs are read afresh, because a person may have settled them anywhere since."""
     teams = team_files(room.folder) if state["speaker"] in (SUPERVISOR, "run") else []
+    runs = room.views(state.get("runs", [])[-RUNS_SHOWN:])
     handoff = {key: value for key, value in (state.get("handoff") or {}).items() if value}
     sections = {
         "The project's folder": str(room.folder),
         "Its team files": "\n".join(json.dumps(vars(team), ensure_ascii=False, default=str) for team in teams),
-        "This chat's runs, as they stand now, the latest last": "\n".join(
-            map(memory.standing, room.views(state.get("runs", [])[-RUNS_SHOWN:]))
-        ),
+        "This chat's runs, as they stand now, the latest last": "\n".join(map(memory.standing, runs)),
         "Summary of the conversation's start": state.get("summary", ""),
         "The last handoff": pretty(handoff) if handoff.get("goal") else "",
-        "The conversation. Reply to the person's last message": memory.as_text(
-            transcript(room.ledger, room.chat)[state.get("folded", 0) :]
-        ),
+        "The conversation. Reply to the person's last message": memory.as_text(_unfolded(room, state)),
     }
     return "\n\n".join(f"## {title}\n{text}" for title, text in sections.items() if text)

@@ -7,7 +7,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from signoff.agents.job import Job
-from signoff.agents.model.conversation import BadAnswer, converse
+from signoff.agents.model.conversation import converse
+from signoff.agents.model.errors import BadAnswer
 from signoff.nodes.research.checker import fact_check
 from signoff.nodes.research.desk import Desk
 from signoff.state.errors import BadInput

@@ -5,7 +5,8 @@ import re
 from pydantic import BaseModel, Field
 
 from signoff.agents.job import Job
-from signoff.agents.model.conversation import BadAnswer, converse
+from signoff.agents.model.conversation import converse
+from signoff.agents.model.errors import BadAnswer
 from signoff.state.research import Cell, Evidence, Statement, Summary
 from signoff.tools.reports.layout import line
 

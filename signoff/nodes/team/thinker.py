@@ -5,7 +5,8 @@ from typing import Any
 from signoff.agents import python
 from signoff.agents.assignment import Assignment, report_of
 from signoff.agents.job import Job
-from signoff.agents.model.conversation import BadAnswer, converse
+from signoff.agents.model.conversation import converse
+from signoff.agents.model.errors import BadAnswer
 from signoff.nodes.team import checks, toolkit
 from signoff.nodes.team.scope import Site
 from signoff.state import live

@@ -52,15 +52,15 @@ def _scripts(part: Spec) -> list[str]:
     match part:
         case Agent():
             skills = [f"{folder}/SKILL.md" for folder in part.skills]
-            return [*_script_in(part.command), *_modules(part.function, part.graph, *part.tools), *skills]
+            return [*script_in(part.command), *_modules(part.function, part.graph, *part.tools), *skills]
         case ToolSpec():
-            return [*_script_in(part.command), *_modules(part.function)]
+            return [*script_in(part.command), *_modules(part.function)]
         case Step(check=list() as command):
-            return _script_in(command)
+            return script_in(command)
     return []
 
 
-def _script_in(command: list[str] | None) -> list[str]:
+def script_in(command: list[str] | None) -> list[str]:
     """The first script, or else a program given by a relative path. Other words may name files that it writes."""
     if not command:
         return []

@@ -139,10 +139,8 @@ def test_nothing_is_published_done_announced_listed_or_traced(tmp_path, monkeypa
             "publish": {"file": "published", "webhook": receiver.url},
         }
         result = evaluate(write(tmp_path, team, {"a": {"equals": "right"}}, answer="work", approve="work"), server)
-    assert [(t.success, t.interventions) for t in (arms(result)["solo"], arms(result)["team"])] == [
-        (True, 2),
-        (True, 3),
-    ]
+    found = {arm: (trial.success, trial.interventions) for arm, trial in arms(result).items()}
+    assert found == {"solo": (True, 2), "team": (True, 3)}
     assert {path.name for path in tmp_path.iterdir()} == {"cases.yaml", "team.yaml", "home"}
     assert (receiver.received, langsmith.requests, Client().runs()) == ([], [], [])
     with pytest.raises(signoff.BadInput, match="approves no effect"):
@@ -218,7 +216,7 @@ def test_only_what_changed_is_paid_for_again(tmp_path):
 
 
 def test_a_change_to_an_agents_code_makes_its_runs_anew_and_prune_frees_them(tmp_path):
-    team = {"agents": {"w": {"command": [sys.executable, "-S", "w.py"]}}, "tasks": {"t": {"agent": "w"}}}
+    team = {"agents": {"w": {"command": [sys.executable, "-S", "-X", "utf8", "w.py"]}}, "tasks": {"t": {"agent": "w"}}}
     file = write(tmp_path, team, {"a": {"equals": "new"}}, solo="w")
     for word in ("old", "new"):
         (tmp_path / "w.py").write_text(f"print('{word}')")
