@@ -1,9 +1,8 @@
 """A run, as rich renderables."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 from rich.console import Group, RenderableType
 from rich.rule import Rule
@@ -13,9 +12,7 @@ from rich.text import Text
 from signoff.cli.screen import STYLES, out, plain, status
 from signoff.state.display import clipped
 from signoff.state.tasks import GAPS
-from signoff.state.views import PendingView, RunSummary, RunView, TaskView
-
-T = TypeVar("T", bound=TaskView)
+from signoff.state.views import PendingView, RunSummary, RunView, TaskView, nested
 
 MARKS = {"verified": "✓", "running": "▶", "waiting": "?", "pending": "·", "not_needed": "-", "partial": "~"}
 
@@ -50,21 +47,6 @@ def headline(run: RunView) -> Text:
             parts.append(shape.format(spend.used) + ("" if spend.limit is None else f" of {spend.limit:,g}"))
     tail = "".join(f" · {part}" for part in parts)
     return Text.assemble((f"{plain(run.team)} {run.run} ", "bold"), status(run.status), (tail, "dim"))
-
-
-def nested(tasks: Sequence[T]) -> list[tuple[T, int]]:
-    """Each task with its depth, and its children right after it."""
-    children = defaultdict(list)
-    for task in tasks:
-        children[task.parent].append(task)
-
-    def walk(parent: str | None, depth: int) -> Iterator[tuple[T, int]]:
-        for task in children[parent]:
-            yield task, depth
-            yield from walk(task.id, depth + 1)
-
-    known = {task.id for task in tasks}
-    return [row for parent in list(children) if parent not in known for row in walk(parent, 0)]
 
 
 def task_tree(tasks: Sequence[TaskView], most: int) -> Group:

@@ -33,7 +33,8 @@ def eval_(
     from signoff.cli.session import INTERRUPTED, wait_for
     from signoff.tools import publish
 
-    json, target = options.pop("json"), plot and _picture(plot)
+    json = options.pop("json")
+    target = _picture(plot) if plot else None
     options |= {"repeats": repeats, "seed": seed, "fresh": fresh, "langsmith": langsmith, "progress": _progress}
     try:
         with aside():

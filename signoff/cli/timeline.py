@@ -5,11 +5,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from signoff.cli.draw import line, nested
+from signoff.cli.draw import line
 from signoff.cli.screen import STYLES, plain, status
 from signoff.state.contract import pretty
 from signoff.state.runs import Event
-from signoff.state.views import TaskTrace, Trace
+from signoff.state.views import TaskTrace, Trace, nested
 
 WIDTH = 20
 ROUTINE = ("verified", "suspended", "created", "remembered")

@@ -1,12 +1,16 @@
 """The run document and the trace: what every front end shows."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 from pydantic import Field
 
 from signoff.state.contract import Contract
 from signoff.state.runs import EffectKind, EffectState, Event, Format, PauseKind, RunStatus
 from signoff.state.tasks import TaskStatus
+
+T = TypeVar("T", bound="TaskView")
 
 
 class PendingView(Contract):
@@ -94,3 +98,18 @@ class Trace(Contract):
     tasks: list[TaskTrace]
     critical_path: list[str]
     events: list[Event]
+
+
+def nested(tasks: Sequence[T]) -> list[tuple[T, int]]:
+    """Each task with its depth, and its children right after it."""
+    children = defaultdict(list)
+    for task in tasks:
+        children[task.parent].append(task)
+
+    def walk(parent: str | None, depth: int) -> Iterator[tuple[T, int]]:
+        for task in children[parent]:
+            yield task, depth
+            yield from walk(task.id, depth + 1)
+
+    known = {task.id for task in tasks}
+    return [row for parent in list(children) if parent not in known for row in walk(parent, 0)]

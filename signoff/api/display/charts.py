@@ -1,12 +1,12 @@
 """Where the boxes of the task graph and the bars of the timeline go."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import fmean
 
 from signoff.state.tasks import GAPS
-from signoff.state.views import AttemptView, TaskTrace
+from signoff.state.views import AttemptView, TaskTrace, nested
 
 MOST = 120
 HEIGHT, GAP_X, GAP_Y = 44, 44, 8
@@ -77,17 +77,7 @@ def chosen(tasks: list[TaskTrace], critical_path: Collection[str] = ()) -> list[
     notable = ("running", "waiting", *GAPS)
     ranked = sorted(tasks, key=lambda task: (task.status not in notable, task.id not in critical_path))
     kept = {task.id for task in ranked[:MOST]}
-    children = defaultdict(list)
-    for task in tasks:
-        if task.id in kept:
-            children[task.parent if task.parent in kept else None].append(task)
-
-    def family(parent: str | None) -> Iterator[TaskTrace]:
-        for child in children[parent]:
-            yield child
-            yield from family(child.id)
-
-    return list(family(None))
+    return [task for task, _ in nested([task for task in tasks if task.id in kept])]
 
 
 def graph(tasks: list[TaskTrace]) -> Graph:
@@ -117,7 +107,8 @@ def _labels(task: TaskTrace) -> tuple[str, str]:
 
 def _predecessors(tasks: list[TaskTrace]) -> dict[str, list[str]]:
     """A task's needs. Failing those, the sibling that ended the round before it, or else its parent."""
-    drawn, before = {task.id for task in tasks}, {}
+    drawn = {task.id for task in tasks}
+    before = {}
     last_round: dict[str | None, str | None] = {}  # by parent; a task that has not begun is in the latest round
     for index, task in enumerate(tasks):
         if task.history and not task.needs:

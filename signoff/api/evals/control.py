@@ -23,10 +23,11 @@ def chain(model: Agent | None, *, shared: bool) -> Team:
     """One task, or a task for each link. Where the user's team has no model agent, a function does the sums."""
     agent = Agent(instructions="You are exact.", model=model.model) if model else Agent(function=f"{__name__}:work")
     shares = [[link] for link in LINKS] if shared else [LINKS]
-    tasks = {"step0": Step(agent="adder", goal=RULE, inputs={"start": START, "links": shares[0]}, output=VALUE)}
-    for n, links in enumerate(shares[1:], 1):
-        step = Step(agent="adder", goal=RULE, inputs={"links": links}, needs=[f"step{n - 1}"], output=VALUE)
-        tasks[f"step{n}"] = step
+    tasks = {}
+    for n, links in enumerate(shares):
+        inputs = {"links": links} if n else {"start": START, "links": links}
+        needs = [f"step{n - 1}"] if n else []
+        tasks[f"step{n}"] = Step(agent="adder", goal=RULE, inputs=inputs, needs=needs, output=VALUE)
     return Team(name="serial control", agents={"adder": agent}, tasks=tasks)
 
 

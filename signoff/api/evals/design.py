@@ -1,5 +1,6 @@
 """From a cases file to the runs that compare its two sides. All that can be refused is refused before the first."""
 
+import os
 import random
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -65,11 +66,12 @@ class Design:
                 for side in self.sides.values():
                     values(side.team, case.inputs)
 
-    @property
-    def limits(self) -> dict[str, Any]:
-        """As flags. The cases file's take the place of the team's."""
-        given = self.team.limits.model_dump(exclude_none=True) | self.suite.limits.model_dump(exclude_none=True)
-        return {f"max_{name}" if name in Limits.model_fields else name: value for name, value in given.items()}
+    def flags(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The options of every run. The user's win over the cases file's limits, and those over the team's."""
+        limits = self.team.limits.model_dump(exclude_none=True) | self.suite.limits.model_dump(exclude_none=True)
+        flags = {f"max_{name}" if name in Limits.model_fields else name: value for name, value in limits.items()}
+        flags["model"] = os.environ.get("SIGNOFF_MODEL") or None
+        return flags | {name: value for name, value in given.items() if value is not None}
 
     def check(self, options: Options) -> None:
         for side in self.sides.values():

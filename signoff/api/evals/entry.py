@@ -1,6 +1,5 @@
 """`evaluate`: an eval from start to end, and what it returns."""
 
-import os
 import shutil
 from base64 import b64encode
 from collections.abc import Callable, Mapping
@@ -75,8 +74,7 @@ async def evaluate(
         raise BadInput(f"Give from 1 to {MOST_REPEATS} repeats, and a seed of 0 or more.")
     source = cases if isinstance(cases, Mapping) else Path(cases).expanduser().resolve()
     design = Design(source)
-    flags = design.limits | {"model": os.environ.get("SIGNOFF_MODEL") or None}
-    flags |= {name: value for name, value in options.items() if value is not None}
+    flags = design.flags(options)
     settings = options_from(Options(), flags)
     design.check(settings)
     remote = experiment.connect() if langsmith else None

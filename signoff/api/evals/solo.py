@@ -111,13 +111,13 @@ def _with_inputs(team: Team, given: set[str]) -> Team:
         if name in given - team.inputs.keys()
     }
 
-    def asking(step: Step) -> Step:
-        inner = step.tasks and {name: asking(each) for name, each in step.tasks.items()}
-        return step.model_copy(
-            update={"inputs": step.inputs | _templates_for(step.inputs.keys() & new), "tasks": inner}
-        )
+    def reading_them(step: Step) -> Step:
+        inputs = step.inputs | _templates_for(step.inputs.keys() & new)
+        inner = step.tasks and {name: reading_them(each) for name, each in step.tasks.items()}
+        return step.model_copy(update={"inputs": inputs, "tasks": inner})
 
-    return team.model_copy(update={"inputs": team.inputs | new, "tasks": {n: asking(s) for n, s in team.tasks.items()}})
+    tasks = {name: reading_them(step) for name, step in team.tasks.items()}
+    return team.model_copy(update={"inputs": team.inputs | new, "tasks": tasks})
 
 
 def _templates_for(names: Iterable[str]) -> dict[str, str]:

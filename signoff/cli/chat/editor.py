@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
@@ -74,7 +73,7 @@ def _paths(word: str, event: CompleteEvent) -> Iterator[Completion]:
 
 
 def open_editor(chat: Chat, on_typing: Callable[[], None]) -> PromptSession[str]:
-    history: Path = chat.client.home / "history"
+    history = chat.client.home / "history"
     history.touch(0o600)
     keys = KeyBindings()
     keys.add("escape", "enter")(lambda event: event.current_buffer.newline())

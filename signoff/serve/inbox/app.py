@@ -74,7 +74,8 @@ class Inbox:
         return JSONResponse({"run": run.id})
 
     async def resume(self, request: Request) -> Response:
-        self.background.drive(run := self.client.retry(request.path_params["run"]))
+        run = self.client.retry(request.path_params["run"])
+        self.background.drive(run)
         return JSONResponse({"run": run})
 
     async def cancel(self, request: Request) -> Response:
