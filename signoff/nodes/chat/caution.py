@@ -1,10 +1,10 @@
 """Which commands may start unconfirmed, when it was not the person who wrote them."""
 
 from pathlib import Path
-from typing import Any
 
 from signoff.nodes.chat.reading import Message
 from signoff.nodes.chat.room import Order, Room, transcript
+from signoff.tools.templates import strings
 
 
 def only_reads(room: Room, order: Order) -> bool:
@@ -20,15 +20,9 @@ def only_reads(room: Room, order: Order) -> bool:
         return False
     if any(flags[name].needs or flags[name].names not in (None, "sources") for name in order.fields):
         return False
-    sources = [place for name, value in order.fields.items() if flags[name].names for place in _places(value)]
+    sources = strings([value for name, value in order.fields.items() if flags[name].names])
     unseen = {place for place in sources if not _in_plain_sight(place, room.folder)}
     return not unseen or unseen <= _named_by_the_person(room)
-
-
-def _places(value: Any) -> list[str]:
-    if isinstance(value, str):
-        return [value]
-    return [place for item in (value.values() if isinstance(value, dict) else value) for place in _places(item)]
 
 
 def _in_plain_sight(place: str, folder: Path) -> bool:
