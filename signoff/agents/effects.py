@@ -48,7 +48,7 @@ async def carry_out(
                 if pause.state != "open":
                     effect = ledger.effects.move(run.id, effect, ANSWERS[pause.text])
                     continue
-            raise Suspend
+            raise Suspend  # outside the transaction, which must commit the question
         if tries == SENDS:
             raise SignoffError(f"{trouble} When that is put right, run: signoff resume {run.id}")
         await asyncio.sleep(BACKOFF * tries**2)

@@ -42,6 +42,8 @@ class Progress(AgentState[Any]):
 
 @dataclass(eq=False)
 class Rules(AgentMiddleware[Progress]):
+    """Its name is part of the agent graph's node names, which paused conversations have stored."""
+
     job: Job
     client: Client
     instructions: str

@@ -22,7 +22,7 @@ SCRATCH = "scratch"
 """The scratch repository's place in the run's folder."""
 
 
-async def delivery(scene: Scene, queue: Queue) -> Delivery:
+async def compose(scene: Scene, queue: Queue) -> Delivery:
     request, scratch = scene.request(Request), git.Scratch(scene.run_folder / SCRATCH)
     commits = _commits(queue, request.base)
     tip = [request.base, *commits.values()][-1]

@@ -71,7 +71,7 @@ async def hear(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str]:
 
 async def deliver(state: ChangeState, runtime: Runtime[Context]) -> dict[str, Any]:
     scene, queue = _load(state, runtime)
-    delivery = await report.delivery(scene, queue)
+    delivery = await report.compose(scene, queue)
     work.overrule(scene, queue)
     return scene.deliver(delivery, [change.step.id for change in queue.having("verified")], delivery.gaps)
 

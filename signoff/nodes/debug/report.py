@@ -59,7 +59,7 @@ async def compose(scene: Scene, by_a_person: tuple[Patch, Checked] | None = None
     )
 
 
-async def edited(scene: Scene, text: str) -> Delivery:
+async def edit(scene: Scene, text: str) -> Delivery:
     """The person's own version of the diff, in the page or alone, is tested as any other patch is."""
     bench = Bench(scene)
     blocks = re.findall(r"(?ms)^(`{3,})diff\r?\n(.*?)^\1\r?$", text)

@@ -53,7 +53,7 @@ class DebugTeam(Team[Request]):
         return Report(output=(await ROLES[job.task.agent](job, Bench(job))).plain())
 
     async def edit(self, scene: Scene, delivery: Delivery, text: str) -> Delivery:
-        return await report.edited(scene, text)
+        return await report.edit(scene, text)
 
     def tidy(self, scene: Scene) -> None:
         Scratch(scene.run_folder / SCRATCH).clean()

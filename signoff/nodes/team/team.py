@@ -13,7 +13,7 @@ from signoff.nodes.team.tasks import tasks_of
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Limits, Report, Task, TaskRecord
 
-WORKERS: dict[Role, Callable[[Job, Site], Awaitable[Report]]] = {
+ROLES: dict[Role, Callable[[Job, Site], Awaitable[Report]]] = {
     "for_each": flow.for_each,
     "repeat": flow.repeat,
     "group": flow.group,
@@ -85,7 +85,7 @@ class UserTeam(Team[Request]):
         if job.task.approve and not job.task.control:
             job.task.config = prepare.settings_as_approved(site, job.task, job.needs)
         async with timeouts.of_groups(job, site):
-            result = await WORKERS[site.role](job, site)
+            result = await ROLES[site.role](job, site)
         return checks.with_typed_output(site, result)
 
     async def check(self, job: Job, report: Report) -> str | None:
