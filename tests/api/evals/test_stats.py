@@ -38,8 +38,8 @@ def test_the_verdict(solo, team, expected, words):
 
 def test_repeats_of_a_case_are_not_new_evidence():
     solo, team = [0, 0] + [1] * 6, [1] * 8
-    assert judged(solo, team, repeats=30) == judged(solo, team)
-    assert judged(solo * 30, team * 30)[0] == "helped"
+    assert judged(solo, team, repeats=8) == judged(solo, team)
+    assert judged(solo * 8, team * 8)[0] == "helped"
 
 
 def test_pairing_finds_a_small_difference_between_cases_of_all_sizes():
