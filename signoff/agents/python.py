@@ -14,7 +14,7 @@ from typing import Any
 from signoff.state import live
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, Elsewhere, nearest
-from signoff.tools import process
+from signoff.tools.concurrency import in_thread
 
 
 def load(reference: str, folder: Path) -> Any:
@@ -67,7 +67,7 @@ async def call(function: Callable[..., Any], argument: Any) -> Any:
     if inspect.iscoroutinefunction(function):
         result = function(argument)
     else:
-        result = await process.in_thread(function, argument)
+        result = await in_thread(function, argument)
     try:
         return await result if inspect.isawaitable(result) else result
     except SystemExit as error:

@@ -22,7 +22,7 @@ from signoff.ledger.database import StorageError
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, Denied, Fenced, NotSent, OverBudget, SignoffError, nearest
 from signoff.tools import schemas
-from signoff.tools.process import in_thread
+from signoff.tools.concurrency import in_thread
 from signoff.tools.secrets import without_keys
 
 MAX_OUTPUT = 24_000

@@ -15,7 +15,7 @@ from signoff.agents.job import Job, Suspend
 from signoff.ledger.store import Ledger
 from signoff.state.runs import LIVE, RunRecord
 from signoff.state.tasks import Report
-from signoff.tools.process import in_thread
+from signoff.tools.concurrency import in_thread
 from signoff.tools.secrets import redact, without_keys
 
 FLUSH_SECONDS = 5

@@ -23,6 +23,7 @@ from signoff.nodes.scheduler import POLL
 from signoff.state.errors import Elsewhere, Fenced, NothingToDo, describe
 from signoff.state.runs import RunRecord
 from signoff.tools import process
+from signoff.tools.concurrency import wind_up
 from signoff.tools.secrets import redact
 
 STEPS = 1000
@@ -74,8 +75,7 @@ async def _supervise(scene: Scene) -> None:
     except Exception as error:
         _fail(scene, error)
     finally:
-        graph.cancel()
-        await asyncio.gather(graph, return_exceptions=True)
+        await wind_up(graph)
         runs.count_time(run.id, time.monotonic() - counted)
 
 

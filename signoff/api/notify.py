@@ -12,6 +12,7 @@ from signoff.ledger.store import Ledger
 from signoff.state.errors import SignoffError
 from signoff.state.runs import Pause, RunRecord
 from signoff.tools import process, publish
+from signoff.tools.concurrency import wind_up
 from signoff.tools.secrets import redact
 from signoff.tools.urls import is_url
 
@@ -45,8 +46,7 @@ async def notifying(ledger: Ledger, run: str) -> AsyncIterator[None]:
         stopped.set_result(None)
         await watcher
     finally:
-        watcher.cancel()
-        await asyncio.gather(watcher, return_exceptions=True)
+        await wind_up(watcher)
 
 
 async def _watch(ledger: Ledger, run: str, target: str, stopped: asyncio.Future[None]) -> None:

@@ -44,7 +44,8 @@ def headline(run: RunView) -> Text:
     for name, shape in (("calls", "{:g} calls"), ("tokens", "{:,.0f} tokens"), ("cost", "${:.4f}")):
         spend = run.budget[name]
         if spend.used or spend.limit is not None:
-            parts.append(shape.format(spend.used) + ("" if spend.limit is None else f" of {spend.limit:,g}"))
+            used = shape.format(spend.used).removesuffix("s" if spend.used == 1 else "")
+            parts.append(used if spend.limit is None else f"{used} of {spend.limit:,g}")
     tail = "".join(f" · {part}" for part in parts)
     return Text.assemble((f"{plain(run.team)} {run.run} ", "bold"), status(run.status), (tail, "dim"))
 

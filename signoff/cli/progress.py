@@ -11,6 +11,7 @@ from signoff.api.client import Client
 from signoff.cli import draw
 from signoff.cli.screen import err, plain
 from signoff.state.runs import Event
+from signoff.tools.concurrency import wind_up
 
 LOGGED = ("verified", "reused", "partial", "failed", "skipped", "retrying", "lost", "blocked", "asked")
 MAX_LINES = 200
@@ -38,8 +39,7 @@ async def drive(client: Client, run: str) -> bool:
                     live.update(_frame(client, run), refresh=True)
                 pause = max(0.15, 20 * (time.monotonic() - began))  # drawing a huge plan must not slow it down
     finally:
-        driving.cancel()
-        await asyncio.gather(driving, return_exceptions=True)
+        await wind_up(driving)
 
 
 def _frame(client: Client, run: str) -> Group:

@@ -11,6 +11,7 @@ from signoff.nodes.failures import out_of_time
 from signoff.nodes.scene import Scene
 from signoff.state.errors import Fenced
 from signoff.state.tasks import GAPS, UNFINISHED, TaskRecord
+from signoff.tools.concurrency import wind_up
 
 POLL = 0.1
 """How soon a decision made in another process is noticed."""
@@ -48,10 +49,7 @@ class Scheduler:
                     async with asyncio.timeout(POLL):
                         self._land(await self.landed.get())
         finally:
-            flights = [flight for flight, _ in self.flying.values()]
-            for flight in flights:
-                flight.cancel()
-            await asyncio.gather(*flights, return_exceptions=True)
+            await wind_up(*(flight for flight, _ in self.flying.values()))
 
     def _poll(self, force: bool) -> None:
         now = time.time()

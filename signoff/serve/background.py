@@ -10,7 +10,7 @@ from signoff.graphs import registry
 from signoff.state.errors import describe
 from signoff.state.runs import RunRecord, RunStatus
 from signoff.state.views import RunView
-from signoff.tools.process import in_thread
+from signoff.tools.concurrency import in_thread, wind_up
 from signoff.tools.secrets import redact
 
 RETRY_SECONDS = 1
@@ -33,9 +33,7 @@ class Background:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for driver in self._drivers:
-            driver.cancel()
-        await asyncio.gather(*self._drivers, return_exceptions=True)
+        await wind_up(*self._drivers)
 
     def drive(self, run: str, *, patient: bool = False) -> asyncio.Task[None]:
         """Returns at once. Harmless when the run has nothing to do, or has a driver, whom `patient` waits out."""

@@ -19,7 +19,7 @@ from signoff.state.request import Flag, TeamRequest
 from signoff.state.runs import Options, PauseKind
 from signoff.state.teamfile import Input
 from signoff.tools import git
-from signoff.tools.process import in_thread
+from signoff.tools.concurrency import in_thread
 from signoff.tools.urls import is_url
 
 LIMITS = ("max_calls", "max_tokens", "max_cost", "max_tools", "max_tasks", "deadline", "concurrency")

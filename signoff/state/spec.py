@@ -16,6 +16,7 @@ Place = tuple[str | int, ...]
 
 MAX_COMMAND = 100_000
 _TEMPLATE = re.compile(r"\{\{.{0,1000}?\}\}|\{%.{0,1000}?%\}", re.DOTALL)
+_MISPLACED = {"paths": "It belongs to a task of a plan, which `signoff change --plan` checks and runs."}
 _SYNONYMS = {
     "needs": ("depends_on", "after", "requires", "dependencies"),
     "instructions": ("prompt", "system_prompt"),
@@ -69,7 +70,7 @@ class Spec(Contract):
                 return name
         meant = next((name for name in names if key in _SYNONYMS.get(name, ())), None)
         hint = f"Did you mean '{meant}'?" if meant else nearest(key, names)
-        raise fault(f"Unknown key '{key}'. {hint}", key)
+        raise fault(f"Unknown key '{key}'. {_MISPLACED.get(key, hint)}", key)
 
     def has(self, key: str) -> bool:
         """Whether the key holds anything but its default."""

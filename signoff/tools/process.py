@@ -6,22 +6,17 @@ import os
 import secrets
 import shutil
 import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
 import psutil
 
 from signoff.state.commands import shell_words
 from signoff.state.errors import BadInput
-
-T = TypeVar("T")
 
 OUTPUT_LIMIT = 8_000_000
 _MARK = "SIGNOFF_OWNER_"
@@ -171,20 +166,3 @@ def _kill_group(leader: int) -> None:
     if os.name == "posix":
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL)
-
-
-async def in_thread(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
-    """As `asyncio.to_thread`, but the process can exit while the function still runs, so a cancel never waits."""
-    future: Future[T] = Future()
-
-    def call() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(function(*args, **keywords))
-            except Exception as error:
-                future.set_exception(error)
-            except SystemExit as error:
-                future.set_exception(RuntimeError(f"It called exit({error.code})."))
-
-    threading.Thread(target=copy_context().run, args=(call,), daemon=True).start()
-    return await asyncio.wrap_future(future)

@@ -22,7 +22,7 @@ from signoff.state.display import plain
 from signoff.state.errors import BadInput, needs_extra
 from signoff.state.evals import MOST_REPEATS, Comparison, Trial
 from signoff.state.runs import Options
-from signoff.tools.process import in_thread
+from signoff.tools.concurrency import in_thread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

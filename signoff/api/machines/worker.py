@@ -27,6 +27,7 @@ from signoff.nodes.attempt import attempt
 from signoff.state.errors import SignoffError, describe
 from signoff.state.tasks import Lease
 from signoff.tools import process
+from signoff.tools.concurrency import wind_up
 from signoff.tools.secrets import redact
 
 LEASE_POLL = 0.25
@@ -153,8 +154,7 @@ class Worker:
                     return "dropped"
             flight.result()
         finally:
-            flight.cancel()
-            await asyncio.gather(flight, return_exceptions=True)
+            await wind_up(flight)
         record = self.ledger.tasks.get(ticket.run, ticket.task)
         return record.status if record.fence == lease.fence else "dropped"
 

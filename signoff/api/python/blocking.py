@@ -15,6 +15,7 @@ from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from signoff.state.errors import BadInput
+from signoff.tools.concurrency import wind_up
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -124,10 +125,7 @@ def _interrupt_all(loop: asyncio.AbstractEventLoop) -> None:
     """What still runs when the program ends is interrupted, and leaves no child process behind."""
 
     async def cancel() -> None:
-        tasks = list(_tasks)
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await wind_up(*_tasks)
 
     if _tasks:
         wait([asyncio.run_coroutine_threadsafe(cancel(), loop)], STOP_SECONDS)

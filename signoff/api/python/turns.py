@@ -8,6 +8,7 @@ from signoff.api.client import Client
 from signoff.state.errors import BadInput
 from signoff.state.runs import Event, Verdict
 from signoff.state.views import PendingView
+from signoff.tools.concurrency import wind_up
 
 POLL = 0.2
 
@@ -28,8 +29,7 @@ async def drive_to_pause(client: Client, run: str, tell: Callable[[list[Event]],
             seen = events[-1].seq if events else seen
         driving.result()
     finally:
-        driving.cancel()
-        await asyncio.gather(driving, return_exceptions=True)
+        await wind_up(driving)
 
 
 async def decide_shown(

@@ -16,6 +16,7 @@ from signoff.cli import draw
 from signoff.cli.chat import commands
 from signoff.cli.screen import complain, err, out, plain
 from signoff.state.chat import Line
+from signoff.tools.concurrency import wind_up
 
 T = TypeVar("T")
 
@@ -71,8 +72,7 @@ class Display:
                 await self._animate(task)
             return await task
         finally:
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
+            await wind_up(task)
 
     async def _animate(self, task: asyncio.Future[Any]) -> None:
         with self._live:

@@ -15,7 +15,7 @@ from signoff.cli.chat.loader import Loader
 from signoff.cli.screen import err, is_interactive, out, plain
 from signoff.state.chat import CHANGES, Line, Stop, is_command, join, split
 from signoff.state.errors import BadInput, SignoffError, nearest
-from signoff.tools.process import in_thread
+from signoff.tools.concurrency import in_thread
 
 ALIASES = {"exit": "/quit", "quit": "/quit", "/exit": "/quit", "/q": "/quit", "help": "/help", "?": "/help"}
 HINTS = {

@@ -13,7 +13,7 @@ from signoff.state.chat import SUPERVISOR, ChatState, Form, Line, Proposal, Slot
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, nearest
 from signoff.state.views import RunView
-from signoff.tools.process import in_thread
+from signoff.tools.concurrency import in_thread
 from signoff.tools.workspace import Workspace
 
 HANDOFFS = 2

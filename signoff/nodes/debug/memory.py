@@ -11,10 +11,10 @@ from signoff.nodes.debug.diagnosis import fenced
 from signoff.nodes.scene import Scene
 from signoff.state.debug import Findings, Place
 from signoff.state.errors import BadInput
-from signoff.tools import process
 from signoff.tools.cases.case import Case
 from signoff.tools.cases.citations import cite
 from signoff.tools.cases.store import CaseStore
+from signoff.tools.concurrency import in_thread
 from signoff.tools.faults.source import Sources
 
 
@@ -23,7 +23,7 @@ async def recall(job: Job, bench: Bench) -> Findings:
     if not store.folder.is_dir():
         return Findings()
     failures = (" ".join([each.error[:300], *each.tests[:2]]) for each in bench.triage.failures[:3])
-    hits = await process.in_thread(store.search, "\n".join([bench.request.symptom, *failures]), 3, bench.repo)
+    hits = await in_thread(store.search, "\n".join([bench.request.symptom, *failures]), 3, bench.repo)
     return Findings(similar_cases=[hit.summary() for hit in hits], notes=store.problems[:5])
 
 

@@ -8,8 +8,9 @@ from signoff.agents.workshop import starting_folder
 from signoff.nodes.debug.request import Request
 from signoff.state.debug import Failure
 from signoff.state.errors import BadInput
-from signoff.tools import git, process, stacktraces
+from signoff.tools import git, stacktraces
 from signoff.tools.cases.store import CaseStore
+from signoff.tools.concurrency import in_thread
 from signoff.tools.git.command import fields
 from signoff.tools.git.command import git as run_git
 from signoff.tools.secrets import redact
@@ -58,7 +59,7 @@ async def _good(request: Request, revision: str) -> str:
 async def _traces(request: Request) -> list[Failure]:
     traces = stacktraces.parse(request.symptom)
     if request.log:
-        logged = await process.in_thread(stacktraces.read_log, Path(request.log))
+        logged = await in_thread(stacktraces.read_log, Path(request.log))
         if not (logged or request.test or request.symptom.strip()):
             raise BadInput(
                 f"{request.log} holds no Python, Java, Node or Go stack trace. "

@@ -3,7 +3,7 @@
 from signoff.agents.job import Job
 from signoff.nodes.debug.bench import Bench
 from signoff.state.debug import Findings
-from signoff.tools import process
+from signoff.tools.concurrency import in_thread
 from signoff.tools.faults import signals
 from signoff.tools.faults.experiments import experiment
 from signoff.tools.faults.search import search as search_code
@@ -37,7 +37,7 @@ async def coverage(job: Job, bench: Bench) -> Findings:
     async with bench.suite("coverage") as suite:
         events = await trace(suite, bench.first_run, bench.triage.failing, reorder=not bench.triage.order_dependent)
         sources = Sources(suite.copy)
-        spectra = await process.in_thread(read_spectra, events, sources)
+        spectra = await in_thread(read_spectra, events, sources)
         clues = [*signals.from_spectra(spectra), *signals.from_names(spectra, sources)]
     return Findings(clues=clues, spectra=job.put({"events": events})) if clues else Findings(notes=[NO_SPECTRA])
 
@@ -48,7 +48,7 @@ async def experiments(job: Job, bench: Bench) -> Findings:
     events = job.ledger.artifacts.json(bench.findings.spectra)["events"]
     async with bench.suite("experiments") as suite:
         sources = Sources(suite.copy)
-        spectra = await process.in_thread(read_spectra, events, sources)
+        spectra = await in_thread(read_spectra, events, sources)
         done = await experiment(suite, bench.first_run, spectra, bench.suspects)
         clues = list(signals.from_experiments(done, sources))
     for clue in clues:

@@ -12,8 +12,8 @@ from signoff.state.documents import Document
 from signoff.state.errors import BadInput, nearest
 from signoff.state.research import Assignment, Evidence, Source
 from signoff.tools import websearch
+from signoff.tools.concurrency import in_thread
 from signoff.tools.files import write_whole
-from signoff.tools.process import in_thread
 from signoff.tools.reports.layout import line
 from signoff.tools.urls import is_url
 

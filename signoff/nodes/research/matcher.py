@@ -10,8 +10,8 @@ from signoff.nodes.research.gist import gist
 from signoff.nodes.research.sources import index_folder, library
 from signoff.state.documents import Document, Page
 from signoff.state.research import Assignment, Evidence, Reading, Source
+from signoff.tools.concurrency import in_thread
 from signoff.tools.documents.quotes import cite
-from signoff.tools.process import in_thread
 from signoff.tools.reports.layout import line
 from signoff.tools.retrieval.conflicts import conflict
 from signoff.tools.retrieval.search import search

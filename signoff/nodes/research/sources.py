@@ -15,8 +15,8 @@ from signoff.state.documents import Document
 from signoff.state.errors import BadInput
 from signoff.state.research import Shelf, Source
 from signoff.state.tasks import Report
+from signoff.tools.concurrency import in_thread
 from signoff.tools.documents.library import Library, expand
-from signoff.tools.process import in_thread
 from signoff.tools.urls import is_url
 
 

@@ -16,8 +16,8 @@ from signoff.nodes.scene import Scene
 from signoff.state.research import Reading
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Report, Task
+from signoff.tools.concurrency import in_thread
 from signoff.tools.documents.quotes import stands
-from signoff.tools.process import in_thread
 from signoff.tools.reports.layout import line
 
 ROLES = {

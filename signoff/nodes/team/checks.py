@@ -17,6 +17,7 @@ from signoff.state.errors import BadInput, nearest
 from signoff.state.graph import Handoff
 from signoff.state.tasks import Evidence, Report
 from signoff.tools import process, schemas, templates
+from signoff.tools.concurrency import in_thread
 from signoff.tools.documents.quotes import occurs
 from signoff.tools.text import decode, read_bytes
 
@@ -103,7 +104,7 @@ async def _source_text(job: Job, folder: Path, source: str) -> str:
     path = folder / source
     if not (os.path.isfile(path) and path.resolve().is_relative_to(folder)):  # noqa: PTH113 (it never raises)
         raise BadInput(f"'{source}' is neither a file in the team's folder nor a result that this task was given.")
-    return await process.in_thread(_file_text, path)
+    return await in_thread(_file_text, path)
 
 
 def _file_text(path: Path) -> str:

@@ -16,6 +16,7 @@ from signoff.state.errors import BadInput, NotSent, SignoffError, nearest
 from signoff.state.tasks import Write
 from signoff.state.teamfile import Agent, Step, Team, ToolSpec
 from signoff.tools import process, templates
+from signoff.tools.concurrency import in_thread
 from signoff.tools.workspace import Workspace
 
 READING = ("list_files", "read_file", "search")
@@ -127,5 +128,5 @@ async def fetch_url(url: str) -> str:
     from signoff.tools.documents.parse import parse
 
     data, format = await download(url, trusted=False)
-    document = await process.in_thread(parse, data, url, format)
+    document = await in_thread(parse, data, url, format)
     return document.text

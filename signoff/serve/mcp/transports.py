@@ -15,7 +15,7 @@ from signoff.serve.background import Background
 from signoff.serve.guard import Guard, load_token
 from signoff.serve.mcp.audit import Audit
 from signoff.serve.mcp.gate import Gate, Settings
-from signoff.tools.process import in_thread
+from signoff.tools.concurrency import in_thread
 
 
 async def serve_stdio(client: Client, settings: Settings) -> None:

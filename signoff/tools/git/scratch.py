@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signoff.state.contract import digest
+from signoff.state.display import listed
 from signoff.tools.git.borrow import borrow
 from signoff.tools.git.command import UNCONFIGURED, GitError, fields, git, line
 from signoff.tools.git.repo import git_path, resolve
@@ -119,7 +120,8 @@ class Scratch:
                 await self.git("apply", "--cached", "--3way", "--whitespace=nowarn", *flags, stdin=patch, index=index)
                 return line(await self.git("write-tree", index=index))
             except GitError as error:
-                raise Conflict(str(error)) from None
+                unmerged = re.findall(r"(?m)^U (.+)", str(error))
+                raise Conflict(f"The same lines changed in {listed(unmerged)}." if unmerged else str(error)) from None
 
     @asynccontextmanager
     async def worktree(self, commit: str, name: str = "work") -> AsyncIterator[Worktree]:
