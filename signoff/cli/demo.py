@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from signoff.cli.start import starts
-from signoff.nodes.research.request import OUT
 
 DEMO = Path(__file__).parents[1] / "demo"
 
 
 @starts("research")
-def demo(out: Annotated[str | None, typer.Option(metavar=OUT.metavar, help=OUT.help)] = None) -> dict[str, Any]:
+def demo(
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="Default: signoff-demo.html.")] = None,
+) -> dict[str, Any]:
     """Compare three invented products, with no key, and stop for your approval."""
     return {
         "question": "Which backup service should we buy?",

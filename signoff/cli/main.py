@@ -20,8 +20,8 @@ PANELS = {
     "Start": {
         "chat": "chat",
         **dict.fromkeys(registry.COMMANDS, "start"),
-        "run": "team",
-        "check": "team",
+        "run": "run",
+        "check": "check",
         "demo": "demo",
     },
     "Read": dict.fromkeys(["list", "show", "trace"], "read"),
@@ -52,7 +52,8 @@ class _Group(_PlainSwitches, TyperGroup):
     pass
 
 
-def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
+def build(names: Iterable[str] = COMMANDS, *, only_listed: bool = False) -> typer.Typer:
+    """`only_listed` is for the main help, which needs no team's flags and so none of their imports."""
     app = typer.Typer(
         cls=_Group,
         help="Agents do the work, evidence decides, you sign off. Try: signoff demo",
@@ -63,6 +64,9 @@ def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app.callback()(_root)
     for name in names:
         module, panel = COMMANDS[name]
+        if only_listed and (kind := registry.COMMANDS.get(name)):
+            app.command(name, help=f"{registry.TEAMS[kind]}.", rich_help_panel=panel)(lambda: None)
+            continue
         command = _load(name, module)
         if isinstance(command, typer.Typer):
             for inner in command.registered_commands:
@@ -112,7 +116,8 @@ def main() -> None:
         logging.getLogger("signoff").setLevel(logging.DEBUG)
     arguments = _arguments(sys.argv[1:])
     try:
-        build(arguments[:1] if arguments[0] in COMMANDS else COMMANDS)(arguments, prog_name="signoff")
+        app = build(arguments[:1]) if arguments[0] in COMMANDS else build(only_listed=True)
+        app(arguments, prog_name="signoff")
     except (SignoffError, OSError) as error:
         from signoff.cli.screen import complain
 

@@ -3,14 +3,15 @@
 import inspect
 from collections.abc import Callable
 from inspect import Parameter
-from typing import Annotated, Any, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 import typer
-from pydantic.fields import FieldInfo
 
 from signoff.cli.flags import run_flags
 from signoff.graphs import registry
-from signoff.state.request import Flag
+
+if TYPE_CHECKING:
+    from signoff.state.request import Flag
 
 Command = Callable[..., None]
 Receiver = Callable[[str, dict[str, Any], dict[str, Any], bool], None]
@@ -40,7 +41,7 @@ def starts(kind: str, receiver: Receiver | None = None) -> Callable[[Callable[..
 
                 launch(kind, fields, options, json, context.obj)
 
-        teams = [_parameter(name, flag, registry.request(kind).model_fields[name]) for name, flag in flags.items()]
+        teams = [_parameter(kind, name, flag) for name, flag in flags.items()]
         parameters = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in (*teams, *{**own, **shared}.values())]
         command.__dict__["__signature__"] = inspect.Signature(parameters)
         command.__annotations__ = {each.name: each.annotation for each in parameters}
@@ -62,13 +63,14 @@ def _is_given(value: Any) -> bool:
     return value is not False and value not in (None, [], {})
 
 
-def _fields(flags: dict[str, Flag], given: dict[str, Any]) -> dict[str, Any]:
+def _fields(flags: dict[str, "Flag"], given: dict[str, Any]) -> dict[str, Any]:
     return {name: flag.parse(given[name] or []) if flag.parse else given[name] for name, flag in flags.items()}
 
 
-def _parameter(name: str, flag: Flag, field: FieldInfo) -> Parameter:
-    repeats = get_origin(field.annotation) in (list, dict)
-    type_: Any = list[str] if repeats else field.annotation if field.annotation in (bool, int, float) else str
+def _parameter(kind: str, name: str, flag: "Flag") -> Parameter:
+    annotation = registry.request(kind).model_fields[name].annotation
+    repeats = get_origin(annotation) in (list, dict)
+    type_: Any = list[str] if repeats else annotation if annotation in (bool, int, float) else str
     help = f"{flag.help} Repeatable." if repeats else flag.help
     if flag.positional:
         declared = typer.Argument(metavar=flag.metavar, help=help)
