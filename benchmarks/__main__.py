@@ -1,8 +1,9 @@
-"""Every benchmark, one after the other. It takes about half an hour, and wants a machine that is otherwise idle.
+"""Every benchmark, one after the other. It takes about a quarter of an hour, and wants a machine that is otherwise idle.
 
     python -m benchmarks [DATA]
 
 DATA holds the public sets that the manual names: `research/` and `cases/`. Without it, their benchmarks are left out.
+The debug team's are left out too, because they download and test other packages: docs/debug.md has their commands.
 """
 
 import subprocess
