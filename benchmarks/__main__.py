@@ -1,4 +1,4 @@
-"""Every benchmark, one after the other. It takes about a quarter of an hour, and wants a machine that is otherwise idle.
+"""The benchmarks, one after the other. It takes about a quarter of an hour, and wants an idle machine.
 
     python -m benchmarks [DATA]
 
