@@ -4,6 +4,7 @@ Every driver is a fork of this process, which has paid for the imports once.
 """
 
 import asyncio
+import gc
 import json
 import os
 import signal
@@ -12,10 +13,12 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+import filelock  # noqa: F401
 import httpx  # noqa: F401
 
 import signoff.api.driver
-import signoff.graphs.team  # noqa: F401
+import signoff.graphs.team
+import signoff.nodes.team.team  # noqa: F401
 from signoff.api.client import Client
 from signoff.ledger.sqlite import SQLite
 from signoff.tools import publish
@@ -111,6 +114,7 @@ def prepare(name):
 
 
 if __name__ == "__main__":
+    gc.disable()  # no fork lives long enough to need it
     drive(prepare("reference"))
     for point in count():
         if drive(folder := prepare(point), point):
