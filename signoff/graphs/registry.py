@@ -18,6 +18,8 @@ TEAMS = {
     "change": "Make code changes in parallel, test them together, and offer one branch",
     "team": "Run a team of your own, from a team file",
 }
+BUILT_IN = [kind for kind in TEAMS if kind != "team"]
+"""Those that need no team file."""
 COMMANDS = {"run" if kind == "team" else kind: kind for kind in TEAMS}
 """The team that each command starts."""
 

@@ -39,8 +39,7 @@ async def verdict(state: RunState, runtime: Runtime[Context]) -> str:
 
 
 def _lost_edit(scene: Scene) -> list[str]:
-    earlier = f"result@{scene.run.revision - 1}"
-    if any(pause.ask.slot == earlier and pause.state == "edited" for pause in scene.ledger.pauses.all(scene.run.id)):
+    if any(pause.revision == scene.run.revision - 1 and pause.state == "edited" for pause in scene.ever_sent_back):
         return [f"This was made anew, without your edit. `signoff trace {scene.run.id} --json` has the edit's text."]
     return []
 

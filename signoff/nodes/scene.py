@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from signoff.nodes.contract import Team
 
+_RESULT = "result@"
+
 
 @dataclass
 class Scene(RunAccess):
@@ -38,12 +40,17 @@ class Scene(RunAccess):
     @property
     def sent_back(self) -> list[Pause]:
         """Each time that a person sent this revision's result back, oldest first: `redo` or `edited`, with `text`."""
+        return [pause for pause in self.ever_sent_back if pause.ask.slot == self.result_slot]
+
+    @property
+    def ever_sent_back(self) -> list[Pause]:
+        """The same, for the results of all revisions."""
         pauses = self.ledger.pauses.all(self.run.id)
-        return [p for p in pauses if p.ask.slot == self.result_slot and p.state in ("redo", "edited")]
+        return [pause for pause in pauses if pause.ask.slot.startswith(_RESULT) and pause.state in ("redo", "edited")]
 
     @property
     def result_slot(self) -> str:
-        return f"result@{self.run.revision}"
+        return f"{_RESULT}{self.run.revision}"
 
     def result_pause(self) -> Pause | None:
         return self.ledger.pauses.latest(self.run.id, self.result_slot)

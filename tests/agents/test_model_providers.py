@@ -8,11 +8,11 @@ from signoff.agents.model.conversation import converse
 from signoff.agents.model.errors import ModelFailed
 from signoff.agents.toolbox import Tool
 from signoff.state.errors import BadInput, OverBudget
-from tests.support.jobs import open_desk, serving
+from tests.support.jobs import RESPONSES, open_desk, serving
 from tests.support.model_server import ModelServer, Reply, answer, call, error, say
 
 pytestmark = pytest.mark.anyio
-RESPONSES, MESSAGES, COMPLETIONS = "openai:gpt-5.6", "anthropic:scripted", "openai:scripted"
+MESSAGES, COMPLETIONS = "anthropic:scripted", "openai:scripted"
 whole_or_streamed = pytest.mark.parametrize("on_text", [None, len])
 
 

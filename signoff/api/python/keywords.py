@@ -31,11 +31,10 @@ class Options(TypedDict, total=False):
 
 def kind_of(team: Team | Location | None) -> str:
     """`team` is the name of a built-in team, or else a team of the user's: a `Team`, or the path of its file."""
-    built_in = [kind for kind in registry.TEAMS if kind != "team"]
-    if isinstance(team, str) and team in built_in:
+    if isinstance(team, str) and team in registry.BUILT_IN:
         return team
     if not team or (isinstance(team, str) and team.isidentifier() and not Path(team).is_file()):
-        raise BadInput(f"`team` must name a built-in team or a team file. {nearest(team, built_in)}")
+        raise BadInput(f"`team` must name a built-in team or a team file. {nearest(team, registry.BUILT_IN)}")
     return "team"
 
 

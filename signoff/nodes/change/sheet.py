@@ -43,8 +43,7 @@ def dropped(original: str, edited: str) -> list[str]:
 
 def wishes(scene: Scene) -> list[Pause]:
     """The person's drops and send-backs, oldest first. They outlive a revision, so that no dropped task comes back."""
-    pauses = scene.ledger.pauses.all(scene.run.id)
-    return [pause for pause in pauses if pause.ask.slot.startswith("result@") and pause.state in ("redo", "edited")]
+    return scene.ever_sent_back
 
 
 def hear(queue: Queue, pause: Pause) -> None:

@@ -43,15 +43,14 @@ def _text_field(kind: str) -> str | None:
 def skills(grants: Grants) -> dict[str, Skill]:
     """By id. The first is for messages that name none."""
     found: dict[str, Skill] = {}
-    built_in = [kind for kind in registry.TEAMS if kind != "team"]
     for file in dict.fromkeys(grants.teams):
         team = loading.load(file)
-        if team.name in (*found, *built_in):
+        if team.name in (*found, *registry.BUILT_IN):
             raise BadInput(f"Two teams are named '{team.name}'. Change the `name` in {file}.")
         inputs = {name: described(spec) for name, spec in team.inputs.items()}
         description = _description(team.description or f"Run the team {team.name}", inputs)
         found[team.name] = Skill("team", description, file, team.inputs)
-    for kind in built_in:
+    for kind in registry.BUILT_IN:
         fields, text = grants.help(kind), _text_field(kind)
         usage = f"The text is the {text}" if text else ""
         note = usage if fields else "The operator has not granted it"
