@@ -1,27 +1,23 @@
 """Runs that a release left paused go on to their effects, though the data folder and the host's name have changed."""
 
 import json
-import shutil
-import tarfile
 
 import pytest
 
 import signoff
 from signoff.tools.cases.store import CaseStore
-from tests.released.make import HERE, PLACE, PROJECT, emptied_place, model_settings
+from tests.released.place import HERE, PROJECT, model_settings, unpacked
 from tests.support.chats import pipe
 from tests.support.model_server import ModelServer
 from tests.support.repos import git
 
-ARCHIVES = sorted({HERE / "1.0.0.tar.xz", *HERE.glob("*.tar.xz")})
+ARCHIVES = sorted({HERE / "1.0.0.tar.xz", *HERE.glob("*[0-9].tar.xz")})
 
 
 @pytest.fixture(autouse=True, params=ARCHIVES, ids=lambda path: path.name)
 def release(request, home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with emptied_place(), tarfile.open(request.param) as archive:
-        archive.extractall(PLACE, filter="data")
-        shutil.move(PLACE / "home", home)
+    with unpacked(request.param, home):
         yield
 
 

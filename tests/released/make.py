@@ -1,35 +1,28 @@
-"""`python -m tests.released.make` packs a data folder with paused runs, and the project that they work on.
+"""`python -m tests.released.make` packs data folders with paused runs, and the project that they work on.
 
 Run it once for each release. An archive that has been released is never made again.
-Approvals bind to the paths that they write to, so the project has one fixed place. The data folder may go anywhere.
 """
 
-import asyncio
 import os
 import re
-import shutil
 import socket
 import sqlite3
 import sys
 import tarfile
 import zlib
-from contextlib import chdir, closing, contextmanager
+from contextlib import chdir, closing
 from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import patch
 
-from filelock import FileLock
-
-from signoff.api.client import Client
 from signoff.tools.cases.case import Case
 from signoff.tools.cases.store import CaseStore
+from tests.released import midway
+from tests.released.place import HERE, PLACE, PROJECT, emptied_place, model_settings, start
 from tests.support.chats import NOTICE, TERMS, pipe
 from tests.support.model_server import ModelServer, call
 from tests.support.repos import PLAIN, make_repo, write
 
-HERE = Path(__file__).parent
-PLACE = Path("/tmp/signoff-released")
-PROJECT = PLACE / "project"
 TEAM = """\
 tools:
   send: {command: "sh -c 'cat >> sent'", effect: true, parameters: {to: {type: string}}}
@@ -63,29 +56,6 @@ RUNS = {
 }
 
 
-@contextmanager
-def emptied_place():
-    with FileLock(PLACE.with_suffix(".lock"), mode=0o666):
-        shutil.rmtree(PLACE, ignore_errors=True)
-        PLACE.mkdir(mode=0o700)
-        try:
-            yield
-        finally:
-            shutil.rmtree(PLACE)
-
-
-def model_settings(server):
-    """A run would remember a --base-url, and the server's port is another each time."""
-    return {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "unused"}
-
-
-def start(kind, fields, **options):
-    with closing(Client()) as client:
-        id = asyncio.run(client.create(kind, fields, options))
-        asyncio.run(client.drive(id))
-        assert client.get(id).status == "waiting", client.get(id)
-
-
 def pause_everything(home):
     for kind, fields in RUNS.items():
         start(kind, fields)
@@ -100,6 +70,8 @@ def pause_everything(home):
 def compact(home):
     for path in home.glob("*.db"):
         with closing(sqlite3.connect(path)) as db:
+            if path.name == "ledger.db":  # the drivers that were killed knew the host by its real name
+                db.execute("UPDATE attempts SET worker = 'laptop:1'")
             db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
 
@@ -118,16 +90,16 @@ def anonymous(entry):
     return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
-def main():
-    home, archive = PLACE / "home", HERE / f"{version('signoff')}.tar.xz"
+def pack(archive, files, pause):
+    home = PLACE / "home"
     traces = [socket.gethostname(), str(Path.home()), sys.prefix, str(HERE.parents[1])]
     settings = {"PATH": os.defpath, "LOGNAME": "user", "SIGNOFF_HOME": str(home), "SIGNOFF_ENCODER": "off", **PLAIN}
     for role in ("AUTHOR", "COMMITTER"):
         settings |= {f"GIT_{role}_NAME": "user", f"GIT_{role}_EMAIL": "user@example.com"}
     with emptied_place(), patch.dict(os.environ, settings, clear=True), patch("socket.gethostname", lambda: "laptop"):
-        write(PROJECT, FILES)
+        write(PROJECT, files)
         with chdir(make_repo(PROJECT, SHOP)):
-            pause_everything(home)
+            pause(home)
         compact(home)
         refuse_traces(traces)
         with tarfile.open(archive, "w:xz") as tar:
@@ -137,4 +109,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    for suffix, *parts in (("", FILES, pause_everything), ("-midway", midway.FILES, midway.pause_midway)):
+        if not (path := HERE / f"{version('signoff')}{suffix}.tar.xz").exists():
+            pack(path, *parts)
