@@ -5,7 +5,7 @@ Each case has a chance of success for each side, drawn evenly from a range and a
 
 import numpy as np
 
-from signoff.api.evals.stats import of_rate
+from signoff.evals.stats import of_rate
 
 EVALS, REPEATS = 400, 3
 CHANCES = {"equal sides": ((0, 1), (0, 1)), "a gain of 30 points": ((0, 0.7), (0.3, 1))}

@@ -13,8 +13,8 @@ import time
 import httpx
 
 from signoff.api.client import Client
-from signoff.nodes.research.request import Request
 from signoff.state.runs import Ask, Options
+from signoff.teams.research.request import Request
 
 RUNS, REPEATS, TARGET_MS = 1000, 30, 200
 

@@ -18,12 +18,12 @@ from pathlib import Path
 
 import numpy as np
 
-from signoff.state.debug import Findings
-from signoff.tools.faults import signals
-from signoff.tools.faults.experiments import experiment
-from signoff.tools.faults.ranking import FITTED, gather, rank
-from signoff.tools.faults.source import Sources
-from signoff.tools.faults.spectra import read_spectra, trace
+from signoff.teams.debug.localization import signals
+from signoff.teams.debug.localization.experiments import experiment
+from signoff.teams.debug.localization.ranking import FITTED, gather, rank
+from signoff.teams.debug.localization.source import Sources
+from signoff.teams.debug.localization.spectra import read_spectra, trace
+from signoff.teams.debug.state import Findings
 from signoff.tools.testing.failures import group
 from signoff.tools.testing.run import Suite, run_tests
 

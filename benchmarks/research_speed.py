@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 import pypdfium2
 
-from signoff.tools.grid import read_grid
+from signoff.teams.research.gridfile import read_grid
 from signoff.tools.retrieval.encoder import load_encoder
 
 BARE = """

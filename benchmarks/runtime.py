@@ -66,7 +66,7 @@ def critical_path(layers):
 
 async def with_signoff(layers, folder):
     import signoff.api.driver
-    import signoff.graphs.team  # noqa: F401
+    import signoff.teams.custom.graph  # noqa: F401
     from signoff.api.client import Client
     from signoff.state.teamfile import Agent, Step, Team
 

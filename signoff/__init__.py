@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from signoff.agents.assignment import Assignment as Assignment
     from signoff.agents.toolbox import tool as tool
-    from signoff.api.evals.entry import evaluate as evaluate
     from signoff.api.python.embed import graph as graph
     from signoff.api.python.handle import Run as Run
     from signoff.api.python.library import change as change
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from signoff.api.python.library import research as research
     from signoff.api.python.library import run as run
     from signoff.api.python.library import runs as runs
+    from signoff.evals.entry import evaluate as evaluate
     from signoff.state.errors import BadInput as BadInput
     from signoff.state.errors import SignoffError as SignoffError
     from signoff.state.tasks import Report as Report
@@ -37,7 +37,7 @@ else:  # hidden from type checkers, so that they still refuse a misspelt name
         "agents.assignment": ["Assignment"],
         "agents.toolbox": ["tool"],
         "api.python.embed": ["graph"],
-        "api.evals.entry": ["evaluate"],
+        "evals.entry": ["evaluate"],
         "api.python.handle": ["Run"],
         "api.python.library": ["change", "check", "debug", "get", "research", "run", "runs"],
         "state.errors": ["BadInput", "SignoffError"],

@@ -32,9 +32,9 @@ def test_one_folder_and_one_line_make_a_team(tmp_path):
     package = shutil.copytree(ROOT / "signoff", tmp_path / "signoff")
     registry = package / "graphs/registry.py"
     registry.write_text(registry.read_text("utf-8").replace("TEAMS = {\n", "TEAMS = {\n" + line), "utf-8")
-    (package / "nodes/count").mkdir()
+    (package / "teams/count").mkdir()
     for text in files:
-        (package / "nodes/count" / text.split()[1]).write_text(text, "utf-8")
+        (package / "teams/count" / text.split()[1]).write_text(text, "utf-8")
     (tmp_path / "a.txt").write_text("one two three")
     (tmp_path / "b.txt").write_text("four")
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from signoff.graphs import chat, registry, supervisor
+from signoff.chat import graph as chat
+from signoff.graphs import registry, supervisor
 
 PAGE = Path(__file__).parents[1] / "docs" / "architecture.md"
 MARK = "<!-- graphs -->\n"

@@ -22,8 +22,8 @@ from markdown_it import MarkdownIt
 
 import signoff
 from signoff.cli.main import _arguments, build
-from signoff.nodes.change.planfile import Plan
-from signoff.state.evals import Suite
+from signoff.evals.state import Suite
+from signoff.teams.change.planfile import PlanFile
 from signoff.tools.yamlfile import YamlFile
 from tests.support.chats import TERMS
 from tests.support.documents import pdf
@@ -32,7 +32,7 @@ from tests.support.repos import write
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")])
-OTHER_FILES = {"change.md": Plan, "eval.md": Suite}
+OTHER_FILES = {"change.md": PlanFile, "eval.md": Suite}
 """Pages whose YAML is not a team file."""
 FRAGMENTS = {"tools:": "agents: {a: {command: [echo]}}\ntasks: {t: {agent: a}}\n"}
 """By its first line, a part of a team file, with the rest that makes it whole."""

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from signoff.agents import coder_command
+from signoff.agents.coding_env import CodingEnv
 from signoff.agents.job import Job
-from signoff.agents.workshop import Workshop
 from signoff.state import globs
-from signoff.state.coding import Assignment, Coder, Notes, Work
+from signoff.state.coding import Coder, CodingTask, Notes, Work
 from signoff.state.contract import digest
 from signoff.tools.git import Worktree
 from signoff.tools.secrets import redact
@@ -16,20 +16,20 @@ MAX_IGNORED = 50
 
 
 async def write_code(
-    job: Job, shop: Workshop, coder: Coder, assignment: Assignment, start: str, draft: str | None = None
+    job: Job, coding: CodingEnv, coder: Coder, assignment: CodingTask, start: str, draft: str | None = None
 ) -> Work:
     """The change as one commit on `start`. A model goes on from `draft`, a commit on `start` with its earlier work."""
-    async with shop.scratch.worktree(draft or start, assignment.id) as worktree:
+    async with coding.scratch.worktree(draft or start, assignment.id) as worktree:
         if coder.command:
-            notes, output = await coder_command.edit(job, shop, worktree, coder, assignment)
+            notes, output = await coder_command.edit(job, coding, worktree, coder, assignment)
         else:
             from signoff.agents import coder_model  # a run with no model does not pay for its imports
 
             prompt = assignment.prompt(job.answers, has_draft=draft not in (None, start))
-            notes = await coder_model.edit(job, shop, worktree, coder, assignment, prompt, draft or start)
+            notes = await coder_model.edit(job, coding, worktree, coder, assignment, prompt, draft or start)
             output = None
-        commit = await shop.scratch.commit(await worktree.snapshot(), start, assignment.id)
-        edits = await shop.scratch.edits(start, commit)
+        commit = await coding.scratch.commit(await worktree.snapshot(), start, assignment.id)
+        edits = await coding.scratch.edits(start, commit)
         ignored = await _ignored(worktree, [path for path in assignment.paths if path not in edits])
     return Work(
         commit=commit,

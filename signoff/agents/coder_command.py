@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from signoff.agents.assignment import report_in
+from signoff.agents.coding_env import CodingEnv, private_environment
 from signoff.agents.job import Job
-from signoff.agents.workshop import Workshop, private_environment
-from signoff.state.coding import Assignment, Coder, Notes
+from signoff.state.coding import Coder, CodingTask, Notes
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput
 from signoff.tools import process
@@ -28,16 +28,18 @@ _PLACEHOLDER = re.compile(r"\{(path|goal|prompt|task)\}")
 _INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|bash|zsh|sh|pwsh)[\d.]*(\.exe)?")
 
 
-async def edit(job: Job, shop: Workshop, worktree: Worktree, coder: Coder, assignment: Assignment) -> tuple[Notes, Any]:
+async def edit(
+    job: Job, coding: CodingEnv, worktree: Worktree, coder: Coder, assignment: CodingTask
+) -> tuple[Notes, Any]:
     """Have the command change the worktree. Returns its report and its `output`."""
-    done = await run_command(job, shop, worktree, coder, assignment)
+    done = await run_command(job, coding, worktree, coder, assignment)
     if not done.code:
         printed = done.stdout.decode("utf-8-sig", errors="replace")
         return _read_reply(printed.replace(f"{worktree.path}{os.sep}", "").strip())
     hints = [
         f"{word} is not committed, so the worker has no copy. Commit it, or give its full path."
         for word in coder.command
-        if os.path.lexists(shop.origin / word) and not os.path.lexists(worktree.path / word)
+        if os.path.lexists(coding.origin / word) and not os.path.lexists(worktree.path / word)
     ]
     if done.code == 1 and await worktree.git("status", "--porcelain"):
         hints.append("It did change files. If 1 only means that, use its --exit-zero flag, or sh -c 'CMD || true'.")
@@ -75,12 +77,12 @@ def _relocated(word: str, origin: Path, worktree: Path) -> str:
 
 
 async def run_command(
-    job: Job, shop: Workshop, worktree: Worktree, coder: Coder, assignment: Assignment, stdin: object = None
+    job: Job, coding: CodingEnv, worktree: Worktree, coder: Coder, assignment: CodingTask, stdin: object = None
 ) -> process.Finished:
     """Run it in the worktree with the task on standard input (or else `stdin`), in variables and in placeholders."""
     values = _placeholders(job, assignment)
     filled = (_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in coder.command)
-    words = [_relocated(word, shop.origin, worktree.path) for word in filled]
+    words = [_relocated(word, coding.origin, worktree.path) for word in filled]
     data = json.dumps(_as_json(job, assignment) if stdin is None else stdin).encode()
     with private_environment(worktree) as env:
         env |= {f"SIGNOFF_{name.upper()}": value for name, value in values.items()} | {"PWD": str(worktree.path)}
@@ -91,7 +93,7 @@ async def run_command(
     return done
 
 
-def _placeholders(job: Job, assignment: Assignment) -> dict[str, str]:
+def _placeholders(job: Job, assignment: CodingTask) -> dict[str, str]:
     path = str(assignment.inputs.get("path") or assignment.paths[0])
     values = {
         "task": assignment.id,
@@ -102,7 +104,7 @@ def _placeholders(job: Job, assignment: Assignment) -> dict[str, str]:
     return {name: value.replace("\0", "")[:MAX_WORD] for name, value in values.items()}
 
 
-def _as_json(job: Job, assignment: Assignment) -> dict[str, Any]:
+def _as_json(job: Job, assignment: CodingTask) -> dict[str, Any]:
     return assignment.model_dump(mode="json", exclude={"id"}) | {
         "task_id": assignment.id,
         "input_revision": job.run.revision,

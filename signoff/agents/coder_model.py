@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from signoff.agents.coding_env import CodingEnv
 from signoff.agents.job import Job
 from signoff.agents.model.conversation import converse
 from signoff.agents.skills import find_skills, skill_tool
 from signoff.agents.toolbox import Tool, ToolLike, clip, tool
-from signoff.agents.workshop import Workshop
 from signoff.state import globs
-from signoff.state.coding import Assignment, Coder, Notes, sections
+from signoff.state.coding import Coder, CodingTask, Notes, sections
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput
 from signoff.tools.git import Worktree
@@ -43,10 +43,10 @@ task: report such a failure as a finding, and leave it.
 
 
 async def edit(
-    job: Job, shop: Workshop, worktree: Worktree, coder: Coder, assignment: Assignment, prompt: str, start: str
+    job: Job, coding: CodingEnv, worktree: Worktree, coder: Coder, assignment: CodingTask, prompt: str, start: str
 ) -> Notes:
     """Have the model change the worktree, which holds the commit `start`."""
-    journal = _Journal(job.folder / f"{digest(job.thread('coder'))[:12]}.json", shop, worktree, start)
+    journal = _Journal(job.folder / f"{digest(job.thread('coder'))[:12]}.json", coding, worktree, start)
     await journal.restore()
     files = Workspace(worktree.path, assignment.paths)
     writers: list[ToolLike] = [files.edit_file, files.write_file, files.move_file, files.delete_file]
@@ -59,7 +59,7 @@ async def edit(
         tools=[
             *readers(files),
             *(journal.recording(tool(each, permission="write")) for each in writers),
-            *([journal.run_tests] if shop.test else []),
+            *([journal.run_tests] if coding.test else []),
             *_skills(job, worktree.path, coder.skills),
         ],
         mcp=True if coder.mcp is None else coder.mcp,
@@ -100,8 +100,8 @@ def _skills(job: Job, root: Path, named: Sequence[str]) -> Iterator[Tool]:
 class _Journal:
     """A conversation resumes after a crash without repeating its edits, so each is committed as it is made."""
 
-    def __init__(self, file: Path, shop: Workshop, worktree: Worktree, start: str) -> None:
-        self.file, self.shop, self.worktree, self.commit = file, shop, worktree, start
+    def __init__(self, file: Path, coding: CodingEnv, worktree: Worktree, start: str) -> None:
+        self.file, self.coding, self.worktree, self.commit = file, coding, worktree, start
         self.replies: dict[str, str] = {}
         self.lock = asyncio.Lock()
 
@@ -116,7 +116,7 @@ class _Journal:
         by their full ids, such as tests/test_a.py::test_b."""
         async with self.lock:  # after the edits of the same turn
             commit = self.commit
-        return redact((await self.shop.run_tests(commit, only=only)).explain())
+        return redact((await self.coding.run_tests(commit, only=only)).explain())
 
     def recording(self, writer: Tool) -> Tool:
         async def run(arguments: dict[str, Any], key: str) -> str:
@@ -128,7 +128,7 @@ class _Journal:
         return replace(writer, run=run)
 
     async def _record(self, key: str, reply: str) -> None:
-        self.commit = await self.shop.scratch.commit(await self.worktree.snapshot(), self.commit, "Draft")
+        self.commit = await self.coding.scratch.commit(await self.worktree.snapshot(), self.commit, "Draft")
         if ignored := await self.worktree.ignored():
             reply += f" Git ignores {', '.join(ignored)}, so that is no part of your change, and tests do not see it."
         self.replies[key] = reply

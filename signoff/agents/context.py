@@ -36,7 +36,7 @@ class Context:
     home: Path
     checkpointer: "BaseCheckpointSaver[Any]"
     teams: Callable[[str], Any]
-    """The registry: a run's kind to its `nodes.contract.Team`."""
+    """The registry: a run's kind to its `runtime.team.BaseTeam`."""
     execute: Callable[["Context", Ticket], Awaitable[None]]
     """Returns when an attempt at the task has ended, here or on a worker."""
     requests: dict[str, Any] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from signoff.agents.context import Context, RunAccess
 from signoff.agents.effects import Suspend, carry_out
 from signoff.state.contract import digest, pretty
 from signoff.state.errors import BadInput, Denied
-from signoff.state.plans import faults
+from signoff.state.plans import plan_errors
 from signoff.state.runs import Action, Ask, Pause, RunRecord
 from signoff.state.tasks import UNFINISHED, Lease, Resource, Task, TaskRecord, Write
 from signoff.tools import secrets
@@ -149,7 +149,7 @@ class Job(RunAccess):
         if len(lineage) >= MAX_DEPTH:
             raise BadInput(f"Tasks are nested {MAX_DEPTH} deep, which is the limit. Flatten the team.")
         known = self.ledger.tasks.planned(self.run.id, {need for task in tasks for need in task.needs}) - lineage
-        if found := faults(tasks, known):
+        if found := plan_errors(tasks, known):
             raise BadInput(" ".join(found))
         with self.ledger.attempts.holding(self.lease):
             self.ledger.tasks.plan(self.run.id, tasks, self.task.id)

@@ -6,7 +6,7 @@ from signoff.agents.coder_model import guidance, readers
 from signoff.agents.job import Job
 from signoff.agents.model.conversation import converse
 from signoff.agents.toolbox import clip
-from signoff.state.coding import Proposal
+from signoff.state.coding import CodingPlan
 from signoff.tools.git import Scratch
 from signoff.tools.workspace import Workspace
 
@@ -30,8 +30,8 @@ Pass on what you found, as the worker has not seen it.
 
 
 async def propose(
-    job: Job, scratch: Scratch, commit: str, brief: str, check: Callable[[Proposal], Awaitable[str | None]]
-) -> Proposal:
+    job: Job, scratch: Scratch, commit: str, brief: str, check: Callable[[CodingPlan], Awaitable[str | None]]
+) -> CodingPlan:
     """`brief` holds the goal, and `check` may send a plan back with a complaint."""
     async with scratch.worktree(commit, "plan") as worktree:
         files = Workspace(worktree.path)
@@ -41,7 +41,7 @@ async def propose(
             instructions=f"{INSTRUCTIONS}\n\n{await guidance(worktree)}",
             prompt=f"{brief}\n\n# Files\n{clip(files.list_files(), MAX_LISTING)}",
             tools=readers(files),
-            answer=Proposal,
+            answer=CodingPlan,
             check=check,
             max_steps=40,
         )

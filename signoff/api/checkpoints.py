@@ -13,7 +13,7 @@ from signoff.agents.context import Context
 from signoff.graphs import registry
 from signoff.ledger.sqlite import BUSY_SECONDS
 from signoff.ledger.store import Ledger
-from signoff.nodes.attempt import attempt
+from signoff.runtime.attempt import attempt
 
 STRICT = JsonPlusSerializer(allowed_msgpack_modules=None)
 """Loading a checkpoint imports and calls nothing that the checkpoint names."""

@@ -123,13 +123,13 @@ class Client:
         pause, edited = decisions.choose(self.ledger, record, verdict, id, digest), None
         if verdict == "edited" and not pause.ask.task and (delivery := self.ledger.runs.delivery(record)):
             from signoff.api.checkpoints import open_context
-            from signoff.nodes.scene import Scene
+            from signoff.runtime.context import TeamContext
 
             if not text.strip():
                 raise BadInput("The edit is empty, so nothing changed. To turn the result down, reject it.")
             async with open_context(self.ledger, self.home) as context:
-                scene = Scene(context, record)
-                edited = await scene.team.edit(scene, delivery, text)
+                ctx = TeamContext(context, record)
+                edited = await ctx.team.edit(ctx, delivery, text)
         decisions.record(self.ledger, record, pause, verdict, text, by or _user(), edited)
         return record.id
 
@@ -178,10 +178,10 @@ class Client:
 
     async def _tidy(self, record: RunRecord) -> None:
         from signoff.api.checkpoints import open_context
-        from signoff.nodes.scene import Scene
+        from signoff.runtime.context import TeamContext
 
         async with open_context(self.ledger, self.home) as context:
-            registry.team(record.kind).tidy(Scene(context, record))
+            registry.team(record.kind).tidy(TeamContext(context, record))
 
     async def prune(self, days: float, *, dry_run: bool = False) -> list[str]:
         """Delete the runs that ended more than `days` ago. One that waits or was interrupted is never deleted."""

@@ -18,8 +18,8 @@ from signoff.api.python import relay
 from signoff.graphs import supervisor
 from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger
-from signoff.nodes.scene import Scene
-from signoff.nodes.scheduler import POLL
+from signoff.runtime.context import TeamContext
+from signoff.runtime.scheduler import POLL
 from signoff.state.errors import Elsewhere, Fenced, NothingToDo, describe
 from signoff.state.runs import RunRecord
 from signoff.tools import process
@@ -42,25 +42,25 @@ async def drive(ledger: Ledger, home: Path, id: str) -> None:
     try:
         async with notifying(ledger, id), tracing.of_driver(ledger, id), open_context(ledger, home) as context:
             while ledger.runs.get(id).status == "running":
-                scene = Scene(context, ledger.runs.claim(id))
+                ctx = TeamContext(context, ledger.runs.claim(id))
                 try:
-                    await _supervise(scene)
+                    await _supervise(ctx)
                 finally:
                     process.reap(ours)
-                    scene.team.tidy(scene)
+                    ctx.team.tidy(ctx)
                 await remote_links.release(ledger, id)
     except sqlite3.DatabaseError as error:
         raise StorageError(f"Cannot save a checkpoint in {home}: {error}. Then run: signoff resume {id}") from None
 
 
-async def _supervise(scene: Scene) -> None:
+async def _supervise(ctx: TeamContext) -> None:
     """Run the graph, count the time, and stop it when the run is cancelled or revised from outside."""
-    runs, run = scene.ledger.runs, scene.run
-    graph, counted = asyncio.ensure_future(_invoke(scene.context, run)), time.monotonic()
+    runs, run = ctx.ledger.runs, ctx.run
+    graph, counted = asyncio.ensure_future(_invoke(ctx.context, run)), time.monotonic()
     try:
         while not (await asyncio.wait([graph], timeout=POLL))[0]:
             now = runs.get(run.id)
-            scene.ledger.db.confirm_lock(run.id)
+            ctx.ledger.db.confirm_lock(run.id)
             if now.status == "cancelled" or now.generation != run.generation:
                 return
             if run.options.deadline and time.monotonic() - counted > 1:
@@ -73,7 +73,7 @@ async def _supervise(scene: Scene) -> None:
     except (StorageError, Elsewhere, sqlite3.DatabaseError):
         raise
     except Exception as error:
-        _fail(scene, error)
+        _fail(ctx, error)
     finally:
         await wind_up(graph)
         runs.count_time(run.id, time.monotonic() - counted)
@@ -88,10 +88,10 @@ async def _invoke(context: Context, run: RunRecord) -> None:
     await relay.invoke(graph, start, config, context)
 
 
-def _fail(scene: Scene, error: Exception) -> None:
-    log.debug("Run %s failed", scene.run.id, exc_info=error)
-    with scene.ledger.transaction(scene.run.id):
-        now = scene.ledger.runs.get(scene.run.id)
-        if now.status == "running" and now.generation == scene.run.generation:
+def _fail(ctx: TeamContext, error: Exception) -> None:
+    log.debug("Run %s failed", ctx.run.id, exc_info=error)
+    with ctx.ledger.transaction(ctx.run.id):
+        now = ctx.ledger.runs.get(ctx.run.id)
+        if now.status == "running" and now.generation == ctx.run.generation:
             facts = {"nothing_to_do": True} if isinstance(error, NothingToDo) else {}
-            scene.ledger.runs.end(now.id, "failed", redact(describe(error)), **facts)
+            ctx.ledger.runs.end(now.id, "failed", redact(describe(error)), **facts)

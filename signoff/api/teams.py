@@ -6,10 +6,10 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from signoff.nodes.team import loading
-from signoff.nodes.team.inputs import values
 from signoff.state.errors import BadInput
 from signoff.state.teamfile import Step, Team
+from signoff.teams.custom import loading
+from signoff.teams.custom.inputs import values
 from signoff.tools import templates
 
 

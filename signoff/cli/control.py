@@ -68,9 +68,9 @@ def prune(
 ) -> None:
     """Delete old runs that have ended. One that waits or was interrupted is kept."""
     from signoff.api.client import Client
-    from signoff.api.evals import ledgers
     from signoff.cli import screen
     from signoff.cli.session import wait_for
+    from signoff.evals import ledgers
 
     ids = wait_for(Client().prune(older_than, dry_run=dry_run))
     ids += wait_for(ledgers.prune(older_than, dry_run=dry_run))

@@ -12,7 +12,7 @@ from signoff.cli.flags import run_flags
 from signoff.state.errors import BadInput, needs_extra
 
 if TYPE_CHECKING:
-    from signoff.state.evals import Comparison, Trial
+    from signoff.evals.state import Comparison, Trial
 
 
 def eval_(
@@ -27,10 +27,10 @@ def eval_(
     **options: Any,
 ) -> None:
     """Run your cases as one agent and as a team, and see whether the team helped."""
-    from signoff.api.evals.entry import evaluate
-    from signoff.api.evals.figures import image
     from signoff.cli.screen import aside, err, print_json
     from signoff.cli.session import INTERRUPTED, wait_for
+    from signoff.evals.entry import evaluate
+    from signoff.evals.figures import image
     from signoff.tools import publish
 
     json = options.pop("json")
@@ -60,7 +60,7 @@ eval_.__annotations__ = {p.name: p.annotation for p in (*_own, *_shared)}
 
 def _picture(path: Path) -> Path:
     """Refused now, rather than after the runs."""
-    from signoff.api.evals.figures import FORMATS
+    from signoff.evals.figures import FORMATS
     from signoff.tools import publish
 
     if path.suffix[1:].lower() not in FORMATS:
@@ -72,7 +72,7 @@ def _picture(path: Path) -> Path:
 
 def _progress(trial: "Trial", done: int, total: int) -> None:
     from signoff.cli.screen import err, plain
-    from signoff.state.evals import ARMS
+    from signoff.evals.state import ARMS
 
     outcome = f"failed ({trial.failure})" if trial.failure else "ok"
     err.print(plain(f"{done}/{total} {trial.case}, {ARMS[trial.arm]}: {outcome}"), style="dim", soft_wrap=True)
@@ -83,8 +83,8 @@ def _show(result: "Comparison") -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from signoff.api.evals import figures
     from signoff.cli.screen import out, plain
+    from signoff.evals import figures
 
     def table(rows: figures.Table) -> Table:
         drawn = Table(*rows[0], box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)

@@ -8,8 +8,8 @@ from rich.tree import Tree
 from signoff.api import teams
 from signoff.cli.draw import line
 from signoff.cli.screen import aside, out, plain, print_json
-from signoff.nodes.team import slips
 from signoff.state.errors import BadInput
+from signoff.teams.custom import lint
 
 
 def show(file: str | None, inputs: dict[str, str] | None, json: bool) -> None:
@@ -19,7 +19,7 @@ def show(file: str | None, inputs: dict[str, str] | None, json: bool) -> None:
         team = teams.load(file)
     rows = teams.outline(team, inputs)
     targets = [target for target in (team.publish.file, team.publish.webhook) if target] if team.publish else []
-    warnings = list(slips.warnings(team))
+    warnings = list(lint.warnings(team))
     if json:
         return print_json({"team": team.name, "valid": True, "tasks": rows, "publish": targets, "warnings": warnings})
     tree = Tree(Text.assemble((plain(team.name), "bold"), (" is valid", "green")))

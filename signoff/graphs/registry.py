@@ -1,4 +1,4 @@
-"""The teams. Each is a line here and a folder of its name in `nodes/`, imported only when it is needed."""
+"""The teams. Each is a line here and a folder in `teams/`, imported only when it is needed."""
 
 from importlib import import_module
 from importlib.util import find_spec
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from signoff.state.errors import BadInput, nearest
 
 if TYPE_CHECKING:
-    from signoff.graphs.parts import Graph
-    from signoff.nodes.contract import Team
+    from signoff.nodes.wiring import Graph
+    from signoff.runtime.team import BaseTeam
     from signoff.state.request import TeamRequest
 
 TEAMS = {
@@ -30,22 +30,26 @@ def request(kind: str) -> "type[TeamRequest]":
     return model
 
 
-def team(kind: str) -> "Team[Any]":
-    found: Team[Any] = _part(kind, "team").TEAM
+def team(kind: str) -> "BaseTeam[Any]":
+    found: BaseTeam[Any] = _part(kind, "team").TEAM
     return found
 
 
 def graph(kind: str) -> "Graph":
-    """The file of the team's name in this folder. A team without one gets plan → dispatch → its `merge`."""
-    if find_spec(own := f"signoff.graphs.{kind}"):
+    """The team's `graph.py`. A team without one gets plan → dispatch → the `merge` of its `nodes.py`."""
+    if find_spec(own := f"{_package(kind)}.graph"):
         found: Graph = import_module(own).build()
         return found
-    from signoff.graphs.parts import one_phase
+    from signoff.nodes.wiring import one_phase
 
-    return one_phase(_part(kind, "steps").merge)
+    return one_phase(_part(kind, "nodes").merge)
 
 
 def _part(kind: str, name: str) -> ModuleType:
+    return import_module(f"{_package(kind)}.{name}")
+
+
+def _package(kind: str) -> str:
     if kind not in TEAMS:
         raise BadInput(f"There is no team '{kind}'. {nearest(kind, TEAMS)}")
-    return import_module(f"signoff.nodes.{kind}.{name}")
+    return f"signoff.teams.{'custom' if kind == 'team' else kind}"

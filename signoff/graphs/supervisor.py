@@ -6,11 +6,11 @@ from langgraph.graph import END, START, StateGraph
 
 from signoff.agents.context import Context
 from signoff.graphs import registry
-from signoff.graphs.parts import Graph
 from signoff.nodes.apply import apply, in_doubt
 from signoff.nodes.approve import propose, verdict
 from signoff.nodes.dispatch import wait
 from signoff.nodes.handoff import goes_on, handoff, receiver, supervisor
+from signoff.nodes.wiring import Graph
 from signoff.state.graph import RunState
 
 

@@ -15,7 +15,7 @@ from signoff.state.contract import digest
 from signoff.state.errors import BadInput, Fenced
 from signoff.state.runs import LIVE, Delivery, Options, RunRecord, RunStatus
 
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 """Node names are a stored format. Raise this when one changes: older runs then re-enter their graph from its start."""
 
 CLAIM_SECONDS = 2

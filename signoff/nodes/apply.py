@@ -9,7 +9,7 @@ from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
 from signoff.agents.effects import Suspend, carry_out
-from signoff.nodes.scene import Scene
+from signoff.runtime.context import TeamContext
 from signoff.state.errors import BadInput, Denied, NotSent
 from signoff.state.graph import RunState
 from signoff.state.runs import Action, Effect
@@ -20,22 +20,22 @@ Look = Callable[[], Awaitable[bool]]
 
 
 async def apply(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
-    scene = Scene.of(state, runtime)
-    for effect in intend(scene):
+    ctx = TeamContext.of(state, runtime)
+    for effect in intend(ctx):
         with suppress(Suspend, Denied):  # one in doubt waits for a person, and one that was dropped is a gap
-            await carry_out(scene.ledger, scene.run, effect, *_means(scene, effect))
-    return {"signals": scene.run.signals}
+            await carry_out(ctx.ledger, ctx.run, effect, *_means(ctx, effect))
+    return {"signals": ctx.run.signals}
 
 
 async def in_doubt(state: RunState, runtime: Runtime[Context]) -> bool:
-    return any(effect.state == "submitted" for effect in intend(Scene.of(state, runtime)))
+    return any(effect.state == "submitted" for effect in intend(TeamContext.of(state, runtime)))
 
 
-def intend(scene: Scene) -> list[Effect]:
+def intend(ctx: TeamContext) -> list[Effect]:
     """The records of the delivery's effects."""
-    with scene.current() as run:
-        delivery = scene.ledger.runs.delivery(run)
-        return [scene.ledger.effects.intend(run, None, "result", a) for a in (delivery.actions if delivery else ())]
+    with ctx.current() as run:
+        delivery = ctx.ledger.runs.delivery(run)
+        return [ctx.ledger.effects.intend(run, None, "result", a) for a in (delivery.actions if delivery else ())]
 
 
 def describe(action: Action) -> str:
@@ -46,26 +46,26 @@ def describe(action: Action) -> str:
     return f"send the result to {action.target}"
 
 
-def _means(scene: Scene, effect: Effect) -> tuple[Send, Look | None]:
+def _means(ctx: TeamContext, effect: Effect) -> tuple[Send, Look | None]:
     """How to make the effect, and how to see whether it has been made."""
-    action, content = effect.action, scene.ledger.artifacts.get(effect.action.content)
+    action, content = effect.action, ctx.ledger.artifacts.get(effect.action.content)
     if action.kind == "file":
         path = Path(action.target)
         return partial(publish.write_file, path, content), partial(publish.holds, path, content)
     if action.kind == "branch":
         branch = Path(action.params["repo"]), action.target, action.params["commit"]
-        return partial(_branch, scene, action, *branch), partial(git.has_branch, *branch)
+        return partial(_branch, ctx, action, *branch), partial(git.has_branch, *branch)
     return partial(publish.post, action.target, content, effect.key), None
 
 
-async def _branch(scene: Scene, action: Action, repo: Path, name: str, commit: str) -> None:
+async def _branch(ctx: TeamContext, action: Action, repo: Path, name: str, commit: str) -> None:
     try:
         if (base := action.params.get("base")) and (moved := await git.moved(repo, base)):
-            scene.note(moved)
-            with scene.current() as run:  # it may have moved since the person was asked
-                if delivery := scene.ledger.runs.delivery(run):
+            ctx.note(moved)
+            with ctx.current() as run:  # it may have moved since the person was asked
+                if delivery := ctx.ledger.runs.delivery(run):
                     delivery.result["base_moved"] = moved
-                    scene.ledger.runs.deliver(run.id, delivery)
-        await git.create_branch(repo, name, commit, scene.run_folder / action.params["scratch"])
+                    ctx.ledger.runs.deliver(run.id, delivery)
+        await git.create_branch(repo, name, commit, ctx.run_folder / action.params["scratch"])
     except BadInput as error:
         raise NotSent(str(error)) from None

@@ -6,41 +6,41 @@ from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
 from signoff.nodes.apply import describe, intend
-from signoff.nodes.scene import Scene
+from signoff.runtime.context import TeamContext
 from signoff.state.graph import RunState
 from signoff.state.runs import Ask, Delivery
 from signoff.tools import secrets
 
 
 async def propose(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
-    scene = Scene.of(state, runtime)
-    with scene.current() as run:
-        delivery = scene.ledger.runs.delivery(run)
+    ctx = TeamContext.of(state, runtime)
+    with ctx.current() as run:
+        delivery = ctx.ledger.runs.delivery(run)
         if delivery and (delivery.actions or delivery.approve):
             steps = ", and ".join(describe(action) for action in delivery.actions) or "accept the result as it stands"
             ask = Ask(
                 kind="approval",
-                slot=scene.result_slot,
+                slot=ctx.result_slot,
                 summary=steps[0].upper() + steps[1:],
                 content=delivery.content,
                 format=delivery.format,
-                notes=[*_lost_edit(scene), *_notes(delivery)],
+                notes=[*_lost_edit(ctx), *_notes(delivery)],
                 authors=delivery.authors,
                 binds=[action.digest for action in delivery.actions],
             )
-            if scene.ledger.pauses.ask(run, ask).state != "rejected":
-                intend(scene)
+            if ctx.ledger.pauses.ask(run, ask).state != "rejected":
+                intend(ctx)
     return {"signals": run.signals}
 
 
 async def verdict(state: RunState, runtime: Runtime[Context]) -> str:
-    pause = Scene.of(state, runtime).result_pause()
+    pause = TeamContext.of(state, runtime).result_pause()
     return {"open": "approve", "approved": "apply"}.get(pause.state if pause else "", "supervisor")
 
 
-def _lost_edit(scene: Scene) -> list[str]:
-    if any(pause.revision == scene.run.revision - 1 and pause.state == "edited" for pause in scene.ever_sent_back):
-        return [f"This was made anew, without your edit. `signoff trace {scene.run.id} --json` has the edit's text."]
+def _lost_edit(ctx: TeamContext) -> list[str]:
+    if any(pause.revision == ctx.run.revision - 1 and pause.state == "edited" for pause in ctx.ever_sent_back):
+        return [f"This was made anew, without your edit. `signoff trace {ctx.run.id} --json` has the edit's text."]
     return []
 
 

@@ -5,31 +5,31 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
-from signoff.nodes.scene import Scene
+from signoff.runtime.context import TeamContext
 from signoff.state.graph import Handoff, RunState
 from signoff.state.runs import RunStatus
 
 
 async def supervisor(state: RunState, runtime: Runtime[Context]) -> dict[str, Any]:
     """Hand the run to whoever must act next, or end it. The ledger decides, so a thread may be entered afresh."""
-    scene = Scene.of(state, runtime)
-    with scene.current() as run:
-        if state.get("handoff") and (status := _ending(scene)):
-            scene.ledger.runs.end(run.id, status)
+    ctx = TeamContext.of(state, runtime)
+    with ctx.current() as run:
+        if state.get("handoff") and (status := _ending(ctx)):
+            ctx.ledger.runs.end(run.id, status)
             return {"handoff": None}
-    reasons = [pause.text for pause in scene.sent_back if pause.state == "redo"]
+    reasons = [pause.text for pause in ctx.sent_back if pause.state == "redo"]
     to = "propose" if run.delivery else run.kind
     return {"handoff": Handoff(sender="supervisor", to=to, goal=run.title, ruled_out=reasons).plain()}
 
 
-def _ending(scene: Scene) -> RunStatus | None:
-    delivery = scene.ledger.runs.delivery(scene.run)
-    pause = scene.result_pause()
+def _ending(ctx: TeamContext) -> RunStatus | None:
+    delivery = ctx.ledger.runs.delivery(ctx.run)
+    pause = ctx.result_pause()
     if delivery is None or (pause and pause.state == "edited"):
         return None
     if pause and pause.state == "rejected":
         return "rejected"
-    effects = scene.ledger.effects.all(scene.run.id)
+    effects = ctx.ledger.effects.all(ctx.run.id)
     dropped = any(e.state == "dropped" and e.sends and e.action in delivery.actions for e in effects)
     return "partial" if delivery.gaps or dropped else "done"
 
@@ -39,10 +39,10 @@ async def goes_on(state: RunState) -> bool:
 
 
 async def handoff(state: RunState, runtime: Runtime[Context]) -> dict[str, Any]:
-    scene = Scene.of(state, runtime)
+    ctx = TeamContext.of(state, runtime)
     payload = Handoff.model_validate(state["handoff"])
-    payload.remaining = scene.ledger.budget.remaining(scene.run.id)
-    scene.ledger.events.add(scene.run.id, "handoff", **payload.plain())
+    payload.remaining = ctx.ledger.budget.remaining(ctx.run.id)
+    ctx.ledger.events.add(ctx.run.id, "handoff", **payload.plain())
     return {"handoff": payload.plain()}
 
 

@@ -3,10 +3,10 @@
 from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
-from signoff.nodes.scene import Scene
+from signoff.runtime.context import TeamContext
 from signoff.state.graph import RunState
 
 
 async def plan(state: RunState, runtime: Runtime[Context]) -> None:
-    scene = Scene.of(state, runtime)
-    scene.plan(await scene.team.plan(scene))
+    ctx = TeamContext.of(state, runtime)
+    ctx.plan(await ctx.team.plan(ctx))

@@ -104,7 +104,7 @@ class Grants:
         """Those in a team file of the operator's."""
         if not self._is_vouched(kind, request):
             return {}
-        from signoff.nodes.team import loading
+        from signoff.teams.custom import loading
 
         loaded = registry.request(kind)().model_copy(update={"team": loading.load(Path(request["file"]))})
         return _given(registry.team(kind).flags(loaded))
@@ -160,7 +160,7 @@ class Grants:
             return self._source(value)
         path = self.path(value)
         if flag.names == "grid":
-            from signoff.tools.grid import read_grid
+            from signoff.teams.research.gridfile import read_grid
 
             for row in read_grid(path):
                 for source in row.sources:

@@ -20,7 +20,7 @@ class Proposed(Contract):
     needs: list[str] = Field([], description="Ids of the tasks whose result it starts from.")
 
 
-class Proposal(Contract):
+class CodingPlan(Contract):
     """Your plan."""
 
     tasks: list[Proposed]
@@ -39,7 +39,7 @@ class Coder(Contract):
     max_steps: int = 60
 
 
-class Assignment(Contract):
+class CodingTask(Contract):
     id: str
     goal: str
     paths: list[str] = ["**"]

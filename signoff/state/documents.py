@@ -5,7 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from signoff.state.contract import Contract
+
 Format = Literal["pdf", "docx", "html", "markdown", "text", "table"]
+
+QUOTE_LIMIT = 600
 
 
 class Heading(BaseModel, frozen=True):
@@ -45,3 +49,51 @@ class Document(BaseModel, frozen=True):
     @property
     def text(self) -> str:
         return "\n\n".join(page.text for page in self.pages)
+
+
+class Source(Contract):
+    """A file or URL as it was read: `document` names its stored text, or `problem` says why it has none."""
+
+    location: str
+    document: str | None = None
+    problem: str | None = None
+    """With a `document`, it was read but falls outside the date window."""
+    title: str | None = None
+    date: datetime.date | None = None
+    version: str | None = None
+    pages: int = 0
+    scanned: tuple[int, ...] = ()
+
+    def within(self, since: datetime.date | None, until: datetime.date | None) -> "Source":
+        """This source, with a `problem` unless it is known to be inside the window."""
+        if self.problem or not (since or until):
+            return self
+        if self.date and (since or self.date) <= self.date <= (until or self.date):
+            return self
+        why = f"is dated {self.date}, outside" if self.date else "has no date, so it may be outside"
+        return self.model_copy(update={"problem": f"{self.location} {why} the date window."})
+
+
+class Evidence(Contract):
+    source: str
+    page: int | None
+    quote: str
+    document: str
+    date: datetime.date | None = None
+    version: str | None = None
+    heading: str | None = None
+    columns: str | None = None
+    """For a quote that starts below the head of a table: that head."""
+    before: str = ""
+    after: str = ""
+    """The text around the quote."""
+    claim: str | None = None
+    """What a model says that the quote shows."""
+    weak: bool = False
+    """A runner-up among matching passages. It is shown, but counts for nothing."""
+    copies: list[str] = []
+    """Other sources that repeat this one, and so do not count."""
+
+    def rivals(self, other: "Evidence") -> bool:
+        """Whether the two could conflict: what is said of one version does not contradict another."""
+        return not (self.version and other.version and self.version != other.version)

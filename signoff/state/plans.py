@@ -16,7 +16,7 @@ class Fault(NamedTuple):
     message: str
 
 
-def faults(tasks: Sequence[Task], known: Collection[str] = (), agents: Collection[str] | None = None) -> list[str]:
+def plan_errors(tasks: Sequence[Task], known: Collection[str] = (), agents: Collection[str] | None = None) -> list[str]:
     """A sentence for each fault, fit to send back to the model that made the plan. `known` tasks may be needed."""
     return [fault.message for fault in find_faults(tasks, known, agents)]
 

@@ -16,7 +16,7 @@ GAPS = ("partial", "failed", "skipped", "cancelled")
 Resource = Literal["calls", "tokens", "cost", "tools", "tasks"]
 
 Cause = Literal["transient", "invalid", "wrong_agent", "bad_plan", "budget", "permanent"]
-"""Why an attempt failed. `nodes.failures` routes each."""
+"""Why an attempt failed. `runtime.failures` routes each."""
 
 
 class Limits(Contract):

@@ -7,9 +7,9 @@ import pytest
 from signoff.agents import reviewer
 from signoff.agents.coder import write_code
 from signoff.agents.coder_command import find_command
+from signoff.agents.coding_env import CodingEnv
 from signoff.agents.model.errors import ModelFailed
-from signoff.agents.workshop import Workshop
-from signoff.state.coding import Assignment, Coder
+from signoff.state.coding import Coder, CodingTask
 from signoff.state.errors import BadInput
 from signoff.tools.git import Scratch
 from tests.support.jobs import open_desk, serving
@@ -24,13 +24,13 @@ FILES = {
     "docs/AGENTS.md": "Write plainly.",
     ".agents/skills/naming/SKILL.md": "---\nname: naming\ndescription: How to name\n---\nPrefer nouns.",
 }
-TASK = Assignment(id="a", goal="Make x 2", paths=["src"])
+TASK = CodingTask(id="a", goal="Make x 2", paths=["src"])
 
 
 @pytest.fixture
 def shop(tmp_path):
     repo = make_repo(tmp_path / "repo", FILES)
-    return Workshop(asyncio.run(Scratch.create(repo, tmp_path / "scratch")), repo, f"{sys.executable} check.py")
+    return CodingEnv(asyncio.run(Scratch.create(repo, tmp_path / "scratch")), repo, f"{sys.executable} check.py")
 
 
 def test_the_model_reads_edits_and_tests_and_keeps_its_edits_when_cut_off(shop, home):
@@ -71,7 +71,7 @@ print(json.dumps({"status": "completed", "output": seen, "findings": ["one"], "c
     async def work():
         base = await shop.scratch.base(shop.origin)
         async with open_desk(home) as desk:
-            tasks = (Assignment(id=id, goal="$(x) {task}") for id in "ab")
+            tasks = (CodingTask(id=id, goal="$(x) {task}") for id in "ab")
             return await asyncio.gather(*(write_code(desk.job(t.id), shop, coder, t, base) for t in tasks))
 
     a, b = asyncio.run(work())

@@ -17,8 +17,8 @@ import filelock  # noqa: F401
 import httpx  # noqa: F401
 
 import signoff.api.driver
-import signoff.graphs.team
-import signoff.nodes.team.team  # noqa: F401
+import signoff.teams.custom.graph
+import signoff.teams.custom.team  # noqa: F401
 from signoff.api.client import Client
 from signoff.ledger.sqlite import SQLite
 from signoff.tools import publish

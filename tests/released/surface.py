@@ -12,19 +12,19 @@ from pydantic import BaseModel
 import signoff
 from signoff.agents.assignment import Assignment
 from signoff.api.client import Client
-from signoff.api.evals.entry import Evaluation
 from signoff.api.python.blocking import Verb
 from signoff.cli.main import build
 from signoff.cli.mcp import RIGHTS
-from signoff.nodes.change.planfile import Plan
+from signoff.evals.entry import Evaluation
+from signoff.evals.state import Suite
 from signoff.serve.background import Background
 from signoff.serve.grants import Grants
 from signoff.serve.inbox.app import Decision, Inbox
 from signoff.serve.mcp.audit import Audit
 from signoff.serve.mcp.gate import Gate, Settings
-from signoff.state.evals import Suite
-from signoff.state.research import Findings
 from signoff.state.views import RunView, Trace
+from signoff.teams.change.planfile import PlanFile
+from signoff.teams.research.state import Findings
 
 SNAPSHOT = Path(__file__).with_name("api.txt")
 REQUIRED = "required"
@@ -137,7 +137,7 @@ def documents():
 
 
 def files():
-    for name, model in {"team": signoff.Team, "plan": Plan, "eval": Suite, "report": signoff.Report}.items():
+    for name, model in {"team": signoff.Team, "plan": PlanFile, "eval": Suite, "report": signoff.Report}.items():
         yield from under(name, keys(model.model_json_schema()))
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from signoff.state.evals import Trial
+from signoff.evals.state import Trial
 
 
 def trial(case, arm, repeat=1, **measures):

@@ -9,10 +9,10 @@ FORKS = multiprocessing.get_context("forkserver")
 PRELOADED = [
     "pytest",
     "langchain_openai",
-    "signoff.nodes.research.team",
+    "signoff.teams.research.team",
     "signoff.cli.main",
     "signoff.api.machines.worker",
-    "signoff.nodes.team.team",
+    "signoff.teams.custom.team",
     "signoff.api.driver",
     "signoff.agents.remote",
     "signoff.serve.site",

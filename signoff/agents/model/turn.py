@@ -12,7 +12,7 @@ from signoff.agents.model import replies
 from signoff.agents.model.budget import Charge, price
 from signoff.agents.model.client import Client
 from signoff.agents.model.errors import ContextFull, ModelFailed, Passing, StaleThinking
-from signoff.agents.model.faults import Fault
+from signoff.agents.model.provider_errors import Fault
 from signoff.agents.model.spec import request_timeout
 from signoff.agents.toolbox import clip
 from signoff.state.errors import OverBudget

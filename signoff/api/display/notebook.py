@@ -32,7 +32,7 @@ class Outline(list[dict[str, Any]]):
         return html("outline", self)
 
 
-class Plan(list[TaskTrace]):
+class TaskGraph(list[TaskTrace]):
     """A run's tasks, drawn as a graph."""
 
     def _repr_html_(self) -> str:

@@ -12,7 +12,7 @@ from signoff.api.machines.saver import Saver
 from signoff.graphs import registry
 from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger
-from signoff.nodes.attempt import attempt
+from signoff.runtime.attempt import attempt
 from signoff.state.contract import digest
 from signoff.state.tasks import UNFINISHED, TaskRecord
 from signoff.tools import process

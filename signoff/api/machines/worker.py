@@ -23,7 +23,7 @@ from signoff.graphs import registry
 from signoff.ledger.database import StorageError
 from signoff.ledger.postgres import Postgres
 from signoff.ledger.store import Ledger
-from signoff.nodes.attempt import attempt
+from signoff.runtime.attempt import attempt
 from signoff.state.errors import SignoffError, describe
 from signoff.state.tasks import Lease
 from signoff.tools import process

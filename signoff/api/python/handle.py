@@ -100,9 +100,9 @@ class Run:
             self._view = client.get(self.id)
         return self
 
-    def plan(self) -> notebook.Plan:
+    def plan(self) -> notebook.TaskGraph:
         """The tasks so far, which a notebook draws as a graph."""
-        return notebook.Plan(self.trace().tasks)
+        return notebook.TaskGraph(self.trace().tasks)
 
     def trace(self, task: str | None = None) -> notebook.Timeline:
         """Every attempt and event so far. For one task, also what its agent saw, and each tool call and reply."""

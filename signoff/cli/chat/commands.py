@@ -10,9 +10,9 @@ from typing import Any, cast, get_args
 import typer
 
 from signoff.api.client import Fields
+from signoff.chat.state import CHANGES, Form, Slot
 from signoff.cli import main
 from signoff.graphs import registry
-from signoff.state.chat import CHANGES, Form, Slot
 from signoff.state.errors import BadInput, nearest
 
 TEAMS = (*registry.COMMANDS, "demo")

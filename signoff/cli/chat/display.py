@@ -11,11 +11,11 @@ from rich.segment import SegmentLines
 from rich.spinner import Spinner
 from rich.text import Text
 
-from signoff.api.chat import Chat
+from signoff.chat.state import Line
+from signoff.chat.thread import Chat
 from signoff.cli import draw
 from signoff.cli.chat import commands
 from signoff.cli.screen import complain, err, out, plain
-from signoff.state.chat import Line
 from signoff.tools.concurrency import wind_up
 
 T = TypeVar("T")

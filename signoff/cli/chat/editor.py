@@ -11,12 +11,12 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.styles import Style
 
-from signoff.api.chat import Chat
+from signoff.chat.state import CHANGES, is_command
+from signoff.chat.thread import Chat
 from signoff.cli import draw
 from signoff.cli.chat import commands
 from signoff.cli.chat.commands import NAMES, ON_A_RUN
 from signoff.graphs import registry
-from signoff.state.chat import CHANGES, is_command
 from signoff.tools import secrets
 
 STYLE = Style.from_dict({"prompt": "bold ansicyan", "bottom-toolbar": "noreverse ansibrightblack"})

@@ -5,8 +5,8 @@ import sys
 from contextlib import closing, redirect_stdout
 from typing import Any
 
-from signoff.api.chat import Chat
 from signoff.api.client import Client, Fields
+from signoff.chat.thread import Chat
 from signoff.cli.screen import is_interactive, out, print_json
 from signoff.state.errors import BadInput
 

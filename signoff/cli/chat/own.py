@@ -7,13 +7,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from signoff.api.chat import Chat
+from signoff.chat import memory
+from signoff.chat.project import team_files
+from signoff.chat.thread import Chat
 from signoff.cli import draw
 from signoff.cli.chat import commands, display
 from signoff.cli.chat.commands import OWN, SHARED, TEAMS
 from signoff.cli.screen import out, plain
-from signoff.nodes.chat import memory
-from signoff.nodes.chat.project import team_files
 from signoff.state.errors import BadInput
 from signoff.state.runs import RunRecord
 

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterator
 from typing import IO
 
-from signoff.api.chat import Chat
+from signoff.chat.state import Line
+from signoff.chat.thread import Chat
 from signoff.cli import session
 from signoff.cli.chat import display
 from signoff.cli.chat.loader import Loader
-from signoff.cli.chat.sitting import Sitting
+from signoff.cli.chat.session import ChatSession
 from signoff.cli.screen import err, out
-from signoff.state.chat import Line
 from signoff.tools.text import decode
 
 REFUSED = 2
@@ -20,21 +20,21 @@ REFUSED = 2
 
 def read_messages(chat: Chat) -> int:
     """The exit code."""
-    sitting = Sitting(chat, Loader(chat.options.model))
+    chat_session = ChatSession(chat, Loader(chat.options.model))
     if chat.mid_turn:
-        sitting.hear("/resume")
+        chat_session.handle("/resume")
     try:
         for text in _lines():
             out.print(display.said(Line(kind="person", text=text)), soft_wrap=True)
-            sitting.hear(text)
-            if sitting.leaving or sitting.paused:
+            chat_session.handle(text)
+            if chat_session.leaving or chat_session.paused:
                 break
     except KeyboardInterrupt:
-        sitting.paused = True
-    if not chat.id and not sitting.display.complained:
+        chat_session.paused = True
+    if not chat.id and not chat_session.display.complained:
         err.print("With no terminal, each line of input is a message. `signoff --help` lists the commands.")
     display.farewell(chat)
-    return _exit_code(sitting)
+    return _exit_code(chat_session)
 
 
 def _lines() -> Iterator[str]:
@@ -55,14 +55,14 @@ def _is_file(source: IO[bytes]) -> bool:
         return False
 
 
-def _exit_code(sitting: Sitting) -> int:
-    if sitting.paused:
+def _exit_code(chat_session: ChatSession) -> int:
+    if chat_session.paused:
         return session.INTERRUPTED
-    if sitting.display.complained:
+    if chat_session.display.complained:
         return REFUSED
-    if sitting.to_confirm:
+    if chat_session.to_confirm:
         return session.EXIT["waiting"]
-    if not (sitting.current and sitting.seen):
+    if not (chat_session.current and chat_session.seen):
         return 0
-    status = sitting.chat.client.get(sitting.current).status
+    status = chat_session.chat.client.get(chat_session.current).status
     return 0 if status == "cancelled" else session.EXIT.get(status, 1)

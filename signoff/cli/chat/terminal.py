@@ -4,15 +4,15 @@ import signal
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from signoff.api.chat import Chat
+from signoff.chat.state import SUPERVISOR
+from signoff.chat.thread import Chat
 from signoff.cli.chat import display
 from signoff.cli.chat.editor import open_editor
 from signoff.cli.chat.loader import Loader
 from signoff.cli.screen import out
-from signoff.state.chat import SUPERVISOR
 
 if TYPE_CHECKING:
-    from signoff.cli.chat.sitting import Sitting
+    from signoff.cli.chat.session import ChatSession
 
 
 class Terminal:
@@ -21,21 +21,21 @@ class Terminal:
         self.editor = open_editor(chat, on_typing=self.loader.start)
 
     @cached_property
-    def sitting(self) -> "Sitting":
+    def chat_session(self) -> "ChatSession":
         """Made when the first line is heard, so that its imports do not delay the prompt."""
-        from signoff.cli.chat.sitting import Sitting
+        from signoff.cli.chat.session import ChatSession
 
-        return Sitting(self.chat, self.loader)
+        return ChatSession(self.chat, self.loader)
 
     def converse(self) -> None:
         self._leave_when_told()
         out.print(display.welcome(self.chat))
         text = "/resume" if self._unfinished() else self._read()
         while text is not None:
-            self.sitting.hear(text)
-            if self.sitting.leaving:
+            self.chat_session.handle(text)
+            if self.chat_session.leaving:
                 break
-            text = self._confirm(self.sitting.to_confirm) if self.sitting.to_confirm else self._read()
+            text = self._confirm(self.chat_session.to_confirm) if self.chat_session.to_confirm else self._read()
         display.farewell(self.chat)
 
     def _unfinished(self) -> bool:
@@ -52,7 +52,7 @@ class Terminal:
         except EOFError:
             return None
         except KeyboardInterrupt:
-            if self.sitting.leaving:
+            if self.chat_session.leaving:
                 return None
             if not on_ctrl_c:
                 out.print("Ctrl-D or /quit leaves.", style="dim")
@@ -68,7 +68,7 @@ class Terminal:
         """SIGTERM and a closed terminal pause the work as Ctrl-C does, and then end the sitting."""
 
         def leave(*_: object) -> None:
-            self.sitting.leaving = True
+            self.chat_session.leaving = True
             signal.raise_signal(signal.SIGINT)
 
         for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):

@@ -8,10 +8,10 @@ from typing import Any
 from a2a import types as wire
 
 from signoff.graphs import registry
-from signoff.nodes.team import loading
 from signoff.serve.grants import Grants, described
 from signoff.state.errors import BadInput
 from signoff.state.teamfile import Input
+from signoff.teams.custom import loading
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class RunTools:
     ) -> dict[str, Any]:
         """Read a source that a research run quotes, as it was when the run read it. `document` and `page` are those of
         an evidence item in the result. Without `page` it is the whole text. To read on, pass `next` as `offset`."""
-        from signoff.nodes.research.sources import quoted
+        from signoff.teams.research.sources import quoted
 
         view = self.client.get(self.scope.visible(run))
         cited = {each["document"]: each["source"] for cell in view.result.get("cells", ()) for each in cell["evidence"]}

@@ -57,7 +57,7 @@ def _fields(grants: Grants, kind: str) -> dict[str, Any]:
 
 
 def _offers(grants: Grants) -> list[str]:
-    from signoff.nodes.team import loading
+    from signoff.teams.custom import loading
 
     lines = []
     for file in grants.teams:

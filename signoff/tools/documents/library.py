@@ -11,9 +11,8 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from signoff.state.documents import Document, Format
+from signoff.state.documents import Document, Format, Source
 from signoff.state.errors import BadInput
-from signoff.state.research import Source
 from signoff.tools.documents.parse import SUFFIXES, format_of, identify, is_document
 from signoff.tools.documents.worker import Parser
 from signoff.tools.files import write_whole

@@ -7,8 +7,7 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
-from signoff.state.documents import Document, Page
-from signoff.state.research import QUOTE_LIMIT, Evidence, Source
+from signoff.state.documents import QUOTE_LIMIT, Document, Evidence, Page, Source
 
 _CONTEXT = 400
 _WINDOW = 5000

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache, partial
 from pathlib import PurePosixPath
 
-from signoff.state.debug import Failure, Place
+from signoff.state.testing import Failure, Place
 from signoff.tools import stacktraces
 from signoff.tools.secrets import redact
 from signoff.tools.testing.guard import is_test

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
-from signoff.state.debug import Triage
+from signoff.state.testing import Triage
 from signoff.tools.testing.failures import group
 from signoff.tools.testing.outcomes import SuiteRun
 

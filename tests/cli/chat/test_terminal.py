@@ -73,7 +73,7 @@ def test_the_prompt_comes_before_langgraph_is_imported(terminal):
         chat = terminal(*args, PYTHONPROFILEIMPORTTIME="1")
         chat.see(READY)
         assert "prompt_toolkit" in chat.before
-        assert [heavy for heavy in ("langgraph", "langchain", "psutil", "nodes.research") if heavy in chat.before] == []
+        assert [heavy for heavy in ("langgraph", "langchain", "psutil", "teams.research") if heavy in chat.before] == []
 
 
 def test_completion_and_inline_edit_and_approval(terminal, project):

@@ -225,7 +225,8 @@ def test_an_id_cannot_leave_the_folder(store, tmp_path, case_id):
 
 WRITER = """
 import pathlib, sys
-from signoff.tools.cases.store import Case, CaseStore
+from signoff.tools.cases.store import Case
+from signoff.tools.cases.store import CaseStore
 store = CaseStore(pathlib.Path(sys.argv[1]))
 sys.stdin.read()
 for n in range(15):

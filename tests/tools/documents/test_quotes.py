@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from signoff.state.documents import Document, Page
-from signoff.state.research import Source
+from signoff.state.documents import Document, Page, Source
 from signoff.tools.documents.quotes import find, origins, stands
 
 PAGES = [

@@ -1,0 +1,1 @@
+"""Runs a plan: the scheduler, attempts under leases, and the driver."""

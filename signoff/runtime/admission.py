@@ -1,0 +1,106 @@
+"""What happens to a task once its needs have ended: it is skipped, reused, held for approval, or let through."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from signoff.runtime.context import TeamContext
+from signoff.state.contract import digest, pretty
+from signoff.state.errors import BadInput
+from signoff.state.runs import Ask, Pause
+from signoff.state.tasks import GAPS, Task, TaskRecord, TaskStatus
+from signoff.tools import secrets
+
+SCHEDULING = {"retries", "timeout", "budget", "width", "final", "portable"}
+"""Fields that do not shape a result, so that raising a limit keeps the work that was done under the old one."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a task's worker is given."""
+
+    task: Task
+    needs: dict[str, Any]
+    basis: str
+
+
+@dataclass(frozen=True)
+class Closed:
+    status: TaskStatus
+    why: str
+
+
+def admit(ctx: TeamContext, record: TaskRecord) -> bool:
+    """Whether a worker is needed now. If not, the ledger says why."""
+    tasks, run = ctx.ledger.tasks, ctx.run.id
+    brief = _prepare(ctx, record)
+    if isinstance(brief, Brief) and brief.basis != record.basis and not record.task.approve:
+        return True  # the usual case costs no transaction
+    with ctx.current():
+        if tasks.get(run, record.id).fence != record.fence:
+            return False
+        if isinstance(brief, Closed):
+            tasks.close(run, [record.id], brief.status, brief.why)
+        elif brief.basis == record.basis:
+            tasks.reuse(run, record.id)
+        elif (pause := ctx.ledger.pauses.ask(ctx.run, _gate(ctx, record, brief))).state == "approved":
+            return True
+        elif pause.state == "rejected":
+            tasks.close(run, [record.id], "cancelled", f"A person rejected it. {pause.text}".strip())
+        else:
+            tasks.change(run, record.id, status="waiting")
+    return False
+
+
+def brief_of(ctx: TeamContext, record: TaskRecord) -> Brief | None:
+    """The brief of an admitted task, with a person's edits. None if it may no longer start."""
+    brief = _prepare(ctx, record)
+    if isinstance(brief, Closed):
+        return None
+    if not record.task.approve:
+        return brief
+    gate = _gate(ctx, record, brief)
+    pause = ctx.ledger.pauses.latest(ctx.run.id, gate.slot)
+    return _as_approved(brief, pause) if pause and (pause.state, pause.origin) == ("approved", gate.digest) else None
+
+
+def _prepare(ctx: TeamContext, record: TaskRecord) -> Brief | Closed:
+    needs = [ctx.ledger.tasks.get(ctx.run.id, need) for need in record.task.needs]
+    if not record.task.tolerant and (gap := next((need for need in needs if need.status in GAPS), None)):
+        return Closed("skipped", f"It needs '{gap.id}', which is {gap.status}.")
+    if needs and all(need.status == "not_needed" for need in needs):
+        return Closed("not_needed", "Nothing that it needs was needed.")
+    outputs = {need.id: ctx.output(need) for need in needs if need.status == "verified"}
+    try:
+        task = ctx.team.prepare(ctx, record.task, outputs)
+    except BadInput as error:
+        return Closed("failed", str(error))
+    if task is None:
+        return Closed("not_needed", "Its condition does not hold.")
+    outputs = ctx.team.shown(ctx, record.task, outputs)
+    return Brief(
+        task, outputs, digest([task.model_dump(mode="json", exclude=SCHEDULING, exclude_defaults=True), outputs])
+    )
+
+
+def _gate(ctx: TeamContext, record: TaskRecord, brief: Brief) -> Ask:
+    task = brief.task
+    by = "" if task.agent == "signoff" else f" with {task.agent}"
+    content = pretty({"goal": task.goal, "inputs": task.inputs, "needs": brief.needs})
+    return Ask(
+        kind="approval",
+        slot=f"gate:{task.id}",
+        task=task.id,
+        summary=f"Start task '{task.id}'{by}" + (f": {task.goal.splitlines()[0]}" if task.goal else ""),
+        content=content,
+        format="json",
+        notes=[*(["It runs: " + shown] if (shown := task.config.get("shown")) else []), *secrets.find(content)],
+        authors=ctx.team.authors(ctx, record) or [task.id],
+        binds=brief.basis,
+    )
+
+
+def _as_approved(brief: Brief, pause: Pause) -> Brief:
+    edited = json.loads(pause.ask.content)
+    task = brief.task.model_copy(update={"goal": edited["goal"], "inputs": edited["inputs"]})
+    return replace(brief, task=task, needs=edited["needs"])

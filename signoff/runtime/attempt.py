@@ -1,0 +1,83 @@
+"""One attempt at one task: take the lease, work, verify, and record the end. The same here and on a remote worker."""
+
+import asyncio
+import json
+import logging
+import time
+
+from signoff.agents import tracing
+from signoff.agents.context import Context, Ticket
+from signoff.agents.job import Job, Suspend
+from signoff.ledger.database import StorageError
+from signoff.ledger.memory import Stale
+from signoff.runtime import failures
+from signoff.runtime.admission import Brief, brief_of
+from signoff.runtime.context import TeamContext
+from signoff.state.errors import Elsewhere, Fenced, SignoffError
+from signoff.state.tasks import Report
+from signoff.tools.secrets import without_keys
+
+log = logging.getLogger("signoff")
+
+
+async def attempt(context: Context, ticket: Ticket) -> None:
+    ledger = context.ledger
+    ctx = TeamContext(context, ledger.runs.get(ticket.run))
+    try:
+        with ledger.db.relaxed(), ledger.runs.current(ticket.run, ticket.revision):
+            record = ledger.tasks.get(ticket.run, ticket.task)
+            if ticket.fence not in (None, record.fence):
+                raise Fenced(f"Task {ticket.task} has moved on since it was queued.")
+            if not (brief := brief_of(ctx, record)):
+                return
+            lease = ledger.attempts.start(ticket.run, ticket.revision, ticket.task, ticket.agent, ticket.queued)
+            record = ledger.tasks.get(ticket.run, ticket.task)
+        timeout = ctx.team.timeout(ctx, record.task, ticket.agent)
+        task = brief.task.model_copy(update={"agent": ticket.agent, "timeout": timeout})
+        cutoffs = [task.timeout and time.time() + task.timeout, ctx.run.cutoff(task)]
+        job = Job(context, ctx.run, record, task, brief.needs, lease, min(filter(None, cutoffs), default=None))
+        try:
+            _record(job, brief, await tracing.of_attempt(job, _work(ctx, job)))
+        except Suspend:
+            ledger.attempts.finish(lease, "waiting", "suspended", suspended=1)
+    except Fenced as error:
+        ledger.events.add(ticket.run, "dropped", ticket.task, why=str(error))
+
+
+async def _work(ctx: TeamContext, job: Job) -> Report:
+    limit = asyncio.timeout(job.deadline and job.deadline - time.time())
+    try:
+        async with limit:
+            report = _keyless(await ctx.team.work(job))
+            complaint = await ctx.team.check(job, report) if report.status == "completed" else None
+    except (Suspend, Fenced, StorageError, Elsewhere):
+        raise
+    except Exception as error:
+        if not isinstance(error, SignoffError):
+            log.debug("Task %s raised", job.task.id, exc_info=True)
+        return failures.timed_out(job) if limit.expired() else failures.from_error(error)
+    return (
+        report.model_copy(update={"status": "failed", "error": complaint, "cause": "invalid"}) if complaint else report
+    )
+
+
+def _keyless(report: Report) -> Report:
+    """A worker inherits the environment, and may echo a key from it."""
+    text = json.dumps(report.model_dump(mode="json", exclude_defaults=True))
+    return report if (clean := without_keys(text)) == text else Report.model_validate(json.loads(clean))
+
+
+def _record(job: Job, brief: Brief, report: Report) -> None:
+    """The report, its writes to memory and the task's new status are one commit."""
+    ledger, run, task = job.ledger, job.run.id, job.task
+    try:
+        with ledger.attempts.holding(job.lease):
+            if report.status != "completed":
+                return failures.route(job, report)
+            for write in report.writes:
+                ledger.memory.write(run, task.id, task.agent, write)
+            ledger.memory.promote(run, task.id, [claim for claim in report.claims if claim.evidence])
+            basis = None if task.control else brief.basis
+            ledger.attempts.finish(job.lease, "verified", "verified", report=job.put(report), basis=basis, error="")
+    except Stale as error:
+        failures.lost_race(job, str(error))

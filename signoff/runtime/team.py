@@ -1,0 +1,92 @@
+"""What a team adds to the shared runtime."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from signoff.agents.job import Job
+from signoff.ledger.store import Ledger
+from signoff.runtime.context import TeamContext
+from signoff.state.errors import BadInput
+from signoff.state.runs import Delivery, Options
+from signoff.state.tasks import Report, Task, TaskRecord
+
+R = TypeVar("R", bound=BaseModel)
+
+
+class BaseTeam(ABC, Generic[R]):
+    @abstractmethod
+    async def resolve(self, request: R, options: Options) -> R:
+        """Refuse bad input before a run exists, and pin what depends on here and now: paths, commits, file hashes."""
+
+    def check_servers(self, request: R, options: Options) -> None:
+        """Raise BadInput if an MCP server that the run would use cannot be started."""
+        if options.mcp:
+            from signoff.tools import mcp_config
+
+            if not options.model:
+                raise BadInput("Only a model can use the tools of --mcp. Add --model PROVIDER:NAME.")
+            servers = mcp_config.of_run(options)
+            mcp_config.check(servers, servers)
+
+    def revised(self, old: R, changes: dict[str, Any]) -> R:
+        """The request with the fields that `revise` or `fork` was given. It is then resolved again."""
+        return old.model_validate(old.model_dump() | changes)
+
+    @abstractmethod
+    def title(self, request: R) -> str:
+        """A line for lists."""
+
+    def name(self, request: R) -> str | None:
+        """The run's `team`, where that is not the name in the registry."""
+        return None
+
+    def flags(self, request: R) -> dict[str, Any]:
+        """Limits that the request itself sets. The user's flags take their place."""
+        return {}
+
+    @abstractmethod
+    async def plan(self, ctx: TeamContext) -> list[Task]:
+        """The first tasks. Later nodes may add more."""
+
+    def prepare(self, ctx: TeamContext, task: Task, needs: dict[str, Any]) -> Task | None:
+        """The task as its worker will see it, now that its needs have ended, or None if it is not needed."""
+        return task
+
+    def shown(self, ctx: TeamContext, task: Task, needs: dict[str, Any]) -> dict[str, Any]:
+        """The outputs that the task's worker sees."""
+        return needs
+
+    def authors(self, ctx: TeamContext, record: TaskRecord) -> list[str]:
+        """The tasks that `reject --redo` at this task's gate sends back."""
+        return record.task.needs
+
+    def timeout(self, ctx: TeamContext, task: Task, agent: str) -> float | None:
+        """The seconds that this agent gets for an attempt at the task."""
+        return task.timeout
+
+    def capacity(self, ctx: TeamContext, agent: str) -> int | None:
+        """How many tasks the agent takes at once."""
+        return None
+
+    @abstractmethod
+    async def work(self, job: Job) -> Report:
+        """One attempt at a task."""
+
+    async def check(self, job: Job, report: Report) -> str | None:
+        """What is wrong with a completed report. With nothing wrong, the task is verified."""
+        return None
+
+    async def edit(self, ctx: TeamContext, delivery: Delivery, text: str) -> Delivery | None:
+        """The delivery as a person edited it, or None to go through the team again with it in `ctx.sent_back`."""
+        raise BadInput("This result cannot be edited. Send it back with `signoff reject --redo --why TEXT`.")
+
+    def sweep(self, ledger: Ledger, home: Path) -> None:
+        """Delete what the team keeps in the data folder and no run needs any more. Called by `prune`."""
+        return
+
+    def tidy(self, ctx: TeamContext) -> None:
+        """Clear away what workers left behind. Called whenever no task of the run is running."""
+        return

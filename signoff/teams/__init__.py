@@ -1,0 +1,1 @@
+"""The teams, one folder each. No team imports another."""

@@ -1,0 +1,37 @@
+"""What the change team is asked."""
+
+from typing import Annotated
+
+from pydantic import NonNegativeInt, PositiveFloat
+
+from signoff.state.request import Flag, TeamRequest
+from signoff.teams.change.state import PlanStep
+
+TEST = Flag("CMD", "The command that the changes must pass together.", needs="execute")
+PLAN = Flag("FILE", "Tasks and their paths, in YAML.", names="path", needs="execute")
+WORKER = Flag("CMD", "Does each task. May use {path}, {goal} and {prompt}.", needs="execute")
+
+
+class Request(TeamRequest):
+    examples = (
+        'signoff change "Use new syntax" --each "src/**/*.py" --worker "ruff check --fix {path}" --test pytest',
+        'signoff change "Split the payment module" --model openai:gpt-5 --test pytest',
+    )
+    needs = "execute"
+
+    goal: Annotated[str, Flag("GOAL", "What should change.", positional=True)] = ""
+    repo: Annotated[str, Flag("DIR", "A git checkout. Default: the current folder.", names="repo")] = "."
+    test: Annotated[str | None, TEST] = None
+    plan: Annotated[str | None, PLAN] = None
+    each: Annotated[str | None, Flag("GLOB", "A task for each matching file or folder.")] = None
+    worker: Annotated[str | None, WORKER] = None
+    branch: Annotated[str | None, Flag("NAME", "The branch that approval creates.")] = None
+    retries: Annotated[NonNegativeInt, Flag("N", "How often a task may be done again.")] = 2
+    timeout: Annotated[PositiveFloat, Flag("SECONDS", "For one attempt or test run.")] = 1800
+
+    base: str = ""
+    folder: str = ""
+    """Where the test command starts, relative to the root."""
+    dirty: bool = False
+    steps: list[PlanStep] = []
+    """Empty when a model makes the plan."""

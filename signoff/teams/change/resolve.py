@@ -1,0 +1,61 @@
+"""Refusing a bad request before any work is paid for, and pinning a good one to a commit."""
+
+import shlex
+from pathlib import Path
+
+from signoff.agents.coder_command import find_command
+from signoff.agents.coding_env import starting_folder
+from signoff.state import globs
+from signoff.state.errors import BadInput
+from signoff.state.runs import Options
+from signoff.teams.change import plans
+from signoff.teams.change.request import Request
+from signoff.teams.change.state import WHOLE, PlanStep
+from signoff.tools import git
+from signoff.tools.testing.run import check_command
+
+
+async def resolve(request: Request, options: Options) -> Request:
+    if not request.goal.strip():
+        raise BadInput('Say what should change, such as: signoff change "Split the payment module" --test pytest')
+    if request.plan and request.each:
+        raise BadInput("--plan and --each both make the plan. Give one of them.")
+    here = Path(request.repo).expanduser().resolve()
+    repo = await git.toplevel(here)
+    request = request.model_copy(update={"repo": str(repo), "base": await git.resolve(repo)})
+    request.dirty = await git.is_dirty(repo)
+    if request.branch is not None:
+        await git.check_branch(repo, request.branch)
+    if request.test is not None:
+        request.folder = await starting_folder(request.test, repo, here / request.folder)
+        check_command(request.test, repo, request.folder)
+    if request.worker is not None:
+        request.worker = shlex.join(find_command(request.worker, repo, Path.cwd()))
+    if request.plan:
+        request.plan = str(Path(request.plan).expanduser().absolute())
+    request.steps = await _steps(request, here, options)
+    for step in request.steps:
+        if not (step.coder.command or step.coder.model or options.model):
+            raise BadInput(f"Nobody can do task '{step.id}'. Name a command with --worker CMD, or add --model NAME.")
+    return request
+
+
+async def _steps(request: Request, here: Path, options: Options) -> list[PlanStep]:
+    if request.plan:
+        from signoff.teams.change.planfile import read_plan  # YAML and templates are slow to import
+
+        return read_plan(request, Path(request.plan), options)
+    if request.each is not None:
+        repo = Path(request.repo)
+        files = await git.files(repo, request.base)
+        request.each = _from_folder(globs.check(request.each), here, repo, files)
+        return plans.for_each(request, request.each, files)
+    return [] if options.model else [plans.step(request, WHOLE, ["**"])]
+
+
+def _from_folder(glob: str, here: Path, repo: Path, files: list[str]) -> str:
+    """A glob that was given in a subfolder starts there, as in a shell, unless it matches nothing there."""
+    if repo not in here.parents:
+        return glob
+    local = f"{globs.escape(here.relative_to(repo).as_posix())}/{glob}"
+    return local if plans.matching(local, files) else glob

@@ -1,0 +1,65 @@
+"""The change team, as the shared runtime sees it."""
+
+from pathlib import Path
+from typing import Any
+
+from signoff.agents.coding_env import CodingEnv
+from signoff.agents.context import RunAccess
+from signoff.agents.job import Job
+from signoff.runtime.context import TeamContext
+from signoff.runtime.team import BaseTeam
+from signoff.state.runs import Delivery, Options
+from signoff.state.tasks import Report, Task
+from signoff.teams.change import integrate, planner, report, review, work
+from signoff.teams.change.request import Request
+from signoff.teams.change.resolve import resolve
+from signoff.tools import git
+
+ROLES = {"plan": planner.make_plan, "work": work.work, "integrate": integrate.integrate, "review": review.read}
+
+
+class ChangeTeam(BaseTeam[Request]):
+    async def resolve(self, request: Request, options: Options) -> Request:
+        return await resolve(request, options)
+
+    def revised(self, old: Request, changes: dict[str, Any]) -> Request:
+        replaced: dict[str, Any] = {"folder": ""} if "repo" in changes else {}
+        if "plan" in changes or "each" in changes:
+            replaced |= {"plan": None, "each": None}
+        return super().revised(old, replaced | changes)
+
+    def title(self, request: Request) -> str:
+        return request.goal.strip().partition("\n")[0]
+
+    async def plan(self, ctx: TeamContext) -> list[Task]:
+        request = ctx.request(Request)
+        scratch = await git.Scratch.create(Path(request.repo), ctx.run_folder / report.SCRATCH)
+        scratch.start_from(request.base)
+        return [] if request.steps else [planner.task(ctx)]
+
+    def prepare(self, ctx: TeamContext, task: Task, needs: dict[str, Any]) -> Task:
+        return work.ready(task, needs) if task.config["role"] == "work" else task
+
+    def capacity(self, ctx: TeamContext, agent: str) -> int | None:
+        return next((step.concurrency for step in ctx.request(Request).steps if step.agent == agent), None)
+
+    async def work(self, job: Job) -> Report:
+        return await ROLES[job.task.config["role"]](job, _workshop(job))
+
+    async def check(self, job: Job, report: Report) -> str | None:
+        return await work.check(job, _workshop(job), report) if job.task.config["role"] == "work" else None
+
+    async def edit(self, ctx: TeamContext, delivery: Delivery, text: str) -> None:
+        report.check_edit(delivery, text)
+
+    def tidy(self, ctx: TeamContext) -> None:
+        _workshop(ctx).scratch.clean()
+
+
+def _workshop(access: RunAccess) -> CodingEnv:
+    request = access.request(Request)
+    scratch = git.Scratch(access.run_folder / report.SCRATCH)
+    return CodingEnv(scratch, Path(request.repo), request.test, request.timeout, request.folder)
+
+
+TEAM = ChangeTeam()

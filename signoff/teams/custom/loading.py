@@ -1,0 +1,60 @@
+"""From a team file or a Python team to one that is known to be sound, with its inner teams read in."""
+
+from pathlib import Path
+
+from signoff.state.errors import BadInput
+from signoff.state.teamfile import Team
+from signoff.teams.custom import validation
+from signoff.teams.custom.validation import Mistake, at
+from signoff.tools import mcp_config
+from signoff.tools.yamlfile import YamlFile
+
+MAX_NESTING = 5
+
+
+def load(source: Team | Path, above: tuple[Path, ...] = ()) -> Team:
+    """`above` holds the files of the teams around this one."""
+    if isinstance(source, Team):
+        return check(source, None, above)
+    if source in above or len(above) == MAX_NESTING:
+        raise BadInput(f"{source} holds itself as a team, or teams are nested more than {MAX_NESTING} deep.")
+    file = YamlFile(source)
+    team = file.load(Team)
+    if "name" not in team.model_fields_set:
+        team.name = source.stem
+    return check(team, file, (*above, source))
+
+
+def check(team: Team, file: YamlFile | None, above: tuple[Path, ...] = ()) -> Team:
+    """A copy of the team, with its folder, servers and inner teams filled in. An error names its line in `file`."""
+    try:
+        team = _completed(team, file.path if file else None, above)
+        validation.check(team)
+        if file:
+            validation.check_keywords(team)
+    except Mistake as mistake:
+        message, place = str(mistake), mistake.place
+        raise BadInput(file.explain(message, place) if file else f"{'.'.join(map(str, place))}: {message}") from None
+    return team
+
+
+def _completed(team: Team, file: Path | None, above: tuple[Path, ...]) -> Team:
+    home = file.parent if file else Path.cwd()
+    folder = (home / team.path()).resolve()
+    if not folder.is_dir():
+        raise Mistake(f"{folder} is not a folder.", "folder")
+    with at("mcpServers"):
+        servers = mcp_config.storable(team.mcpServers, home if file else folder, file)
+    team = team.model_copy(update={"folder": str(folder), "mcpServers": servers, "agents": dict(team.agents)})
+    for name, agent in team.agents.items():
+        with at("agents", name, "team"):
+            if agent.team is not None:
+                team.agents[name] = agent.model_copy(update={"team": load(_placed(agent.team, team), above)})
+    return team
+
+
+def _placed(inner: Team | str, outer: Team) -> Team | Path:
+    """An inner team's file or folder is relative to the team around it."""
+    if isinstance(inner, Team):
+        return inner.model_copy(update={"folder": str(outer.path(inner.folder or ""))})
+    return outer.path(inner).resolve()

@@ -1,0 +1,102 @@
+"""The team behind `signoff run`: whatever a team file or a Python `Team` defines."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from signoff.agents.job import Job
+from signoff.runtime.context import TeamContext
+from signoff.runtime.team import BaseTeam
+from signoff.state.runs import Delivery, Options
+from signoff.state.tasks import Limits, Report, Task, TaskRecord
+from signoff.teams.custom import checks, flow, lint, orchestrate, prepare, report, resolve, timeouts, voting, workers
+from signoff.teams.custom.request import Request
+from signoff.teams.custom.scope import WHOLE, Role, Scope, StepContext, team_at
+from signoff.teams.custom.tasks import tasks_of
+
+ROLES: dict[Role, Callable[[Job, StepContext], Awaitable[Report]]] = {
+    "for_each": flow.for_each,
+    "repeat": flow.repeat,
+    "group": flow.group,
+    "plan": orchestrate.orchestrate,
+    "team": flow.inner_team,
+    "relay": flow.relay,
+    "vote": voting.tally,
+    "ask": workers.ask,
+    "value": workers.value,
+    "agent": workers.agent,
+}
+
+
+class UserTeam(BaseTeam[Request]):
+    async def resolve(self, request: Request, options: Options) -> Request:
+        return await resolve.resolve(request, options)
+
+    def check_servers(self, request: Request, options: Options) -> None:
+        assert request.team
+        resolve.check_servers(request.team, options)
+
+    def revised(self, old: Request, changes: dict[str, Any]) -> Request:
+        return resolve.revised(old, changes)
+
+    def title(self, request: Request) -> str:
+        assert request.team
+        given = ", ".join(f"{name}={value}" for name, value in request.inputs.items())
+        return (given or request.team.description or request.team.name)[:200]
+
+    def name(self, request: Request) -> str | None:
+        return request.team.name if request.team else None
+
+    def flags(self, request: Request) -> dict[str, Any]:
+        assert request.team
+        return {f"max_{name}" if name in Limits.model_fields else name: value for name, value in request.team.limits}
+
+    async def plan(self, ctx: TeamContext) -> list[Task]:
+        team = team_at(ctx)
+        for warning in lint.warnings(team):
+            ctx.note(warning)
+        if any(step.final or step.plan for each in team.teams() for _, step in each.steps()):
+            ctx.plan([], reserve=True)
+        return tasks_of(ctx, team.tasks, Scope(inputs=ctx.request(Request).values))
+
+    def prepare(self, ctx: TeamContext, task: Task, needs: dict[str, Any]) -> Task | None:
+        return prepare.prepared(StepContext(ctx, task), needs)
+
+    def shown(self, ctx: TeamContext, task: Task, needs: dict[str, Any]) -> dict[str, Any]:
+        return StepContext(ctx, task).shown(needs)
+
+    def authors(self, ctx: TeamContext, record: TaskRecord) -> list[str]:
+        """An instance, and the first task of a group, get their material from the needs of the task above them."""
+        lineage = ctx.ledger.tasks.lineage(ctx.run.id, record.id)
+        return report.authors(ctx, next((each.task.needs for each in lineage if each.task.needs), []))
+
+    def timeout(self, ctx: TeamContext, task: Task, agent: str) -> float | None:
+        if agent == task.agent:
+            return task.timeout
+        step_ctx = StepContext(ctx, task)
+        return step_ctx.step.timeout or step_ctx.agent(agent).timeout
+
+    def capacity(self, ctx: TeamContext, agent: str) -> int | None:
+        *path, name = agent.split("/")
+        found = team_at(ctx, path).agents.get(name)
+        return found.concurrency if found else None
+
+    async def work(self, job: Job) -> Report:
+        step_ctx = StepContext(job, job.record.task)
+        if job.task.approve and not job.task.control:
+            job.task.config = prepare.settings_as_approved(step_ctx, job.task, job.needs)
+        async with timeouts.of_groups(job, step_ctx):
+            result = await ROLES[step_ctx.role](job, step_ctx)
+        return checks.with_typed_output(step_ctx, result)
+
+    async def check(self, job: Job, report: Report) -> str | None:
+        step_ctx = StepContext(job, job.record.task)
+        if job.task.control and step_ctx.role not in WHOLE:
+            return None  # the tasks below it were checked, each for itself
+        async with timeouts.of_groups(job, step_ctx):
+            return await checks.complaint(job, step_ctx, report)
+
+    async def edit(self, ctx: TeamContext, delivery: Delivery, text: str) -> Delivery:
+        return report.edit(ctx, delivery, text)
+
+
+TEAM = UserTeam()

@@ -1,0 +1,57 @@
+"""Tasks that do work themselves: a question for a person, a value, and an agent of each kind."""
+
+import shlex
+import traceback
+from typing import Any
+
+from signoff.agents import python
+from signoff.agents.assignment import Assignment, report_of
+from signoff.agents.command import run_command
+from signoff.agents.job import Job
+from signoff.state.contract import pretty
+from signoff.state.errors import needs_extra
+from signoff.state.tasks import Report
+from signoff.teams.custom.scope import StepContext
+
+
+async def ask(job: Job, step_ctx: StepContext) -> Report:
+    question = job.task.config["ask"]
+    if job.feedback:
+        question += f" (Asked again: {job.feedback[-1]})"
+    shown = "\n\n".join(f"**{name}**\n\n{_markdown(output)}" for name, output in job.needs.items())
+    return Report(output=job.ask(question, job.task.config["choices"], shown, key=str(len(job.feedback))))
+
+
+def _markdown(value: Any) -> str:
+    return value if isinstance(value, str) else f"```json\n{pretty(value)}\n```"
+
+
+async def value(job: Job, step_ctx: StepContext) -> Report:
+    return Report(output=job.task.config["value"])
+
+
+async def agent(job: Job, step_ctx: StepContext) -> Report:
+    agent, filled = step_ctx.agent(job.task.agent), job.task.config["agents"][job.task.agent]
+    assignment = Assignment.of(job, memory=agent.memory)
+    if agent.instructions is not None:
+        from signoff.teams.custom.model_agent import think  # slow to import
+
+        return await think(job, step_ctx, agent, filled["instructions"], assignment)
+    if agent.a2a:
+        with needs_extra("a2a"):
+            from signoff.agents import remote
+
+        return await remote.work(job, agent.a2a, agent.token_env, agent.a2a_skill)
+    given = {"command": shlex.join(filled["command"])} | assignment.model_dump(exclude={"task_id"})
+    job.log("context", **{name: value for name, value in given.items() if value})
+    if agent.command:
+        return await run_command(job, filled["command"], step_ctx.folder, assignment, filled["env"])
+    if agent.graph:
+        from signoff.agents.graph import run_graph  # slow to import
+
+        return await run_graph(job, python.load(agent.graph, step_ctx.folder), assignment)
+    try:
+        return report_of(await python.call(python.load(agent.function, step_ctx.folder), assignment))
+    except Exception:
+        job.log("tool", name="function", traceback=traceback.format_exc(limit=-5))
+        raise

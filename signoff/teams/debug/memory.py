@@ -1,0 +1,84 @@
+"""Past cases: recalling those like this failure, and adding this one."""
+
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+from signoff.agents.job import Job
+from signoff.runtime.context import TeamContext
+from signoff.state.errors import BadInput
+from signoff.state.testing import Place
+from signoff.teams.debug.diagnosis import fenced
+from signoff.teams.debug.investigation import Investigation
+from signoff.teams.debug.localization.source import Sources
+from signoff.teams.debug.state import Findings
+from signoff.tools.cases.case import Case
+from signoff.tools.cases.citations import cite
+from signoff.tools.cases.store import CaseStore
+from signoff.tools.concurrency import in_thread
+
+
+async def recall(job: Job, investigation: Investigation) -> Findings:
+    store = _store(investigation)
+    if not store.folder.is_dir():
+        return Findings()
+    failures = (" ".join([each.error[:300], *each.tests[:2]]) for each in investigation.triage.failures[:3])
+    hits = await in_thread(store.search, "\n".join([investigation.request.symptom, *failures]), 3, investigation.repo)
+    return Findings(similar_cases=[hit.summary() for hit in hits], notes=store.problems[:5])
+
+
+def remember(ctx: TeamContext) -> None:
+    """Once the run has ended with a result that stands, keep it as a case. Saving it again changes nothing."""
+    run = ctx.ledger.runs.get(ctx.run.id)
+    if run.status in ("done", "partial") and (delivered := ctx.ledger.runs.delivery(run)):
+        try:
+            _save(Investigation(TeamContext(ctx.context, run)), delivered.result)
+        except (BadInput, OSError) as error:
+            ctx.note(f"The case was not saved. {error}")
+
+
+def _store(investigation: Investigation) -> CaseStore:
+    home = investigation.access.context.home
+    return CaseStore(Path(investigation.request.cases or home / "cases"), home / "cache")
+
+
+def _save(investigation: Investigation, result: dict[str, Any]) -> None:
+    store, triage, first = _store(investigation), investigation.triage, investigation.suspects[:1]
+    unapproved_write = not result["patch"] and store.folder.resolve().is_relative_to(investigation.repo)
+    if unapproved_write or not (first or result["root_cause"] or result["patch"]):
+        return
+    guess = "".join(f"Not confirmed. The first suspect was {each.function} in {each.file}." for each in first)
+    explained = result["tested"] and not investigation.request.worker  # a worker's summary is only what it printed
+    cause = result["root_cause"] or (result["summary"] if explained else "")
+    case = Case(
+        status="reported" if cause else "diagnosing",
+        title=investigation.subject,
+        symptoms="\n".join(filter(None, [investigation.request.symptom, *triage.failing[:10]])),
+        error_log="\n".join(failure.error[:500] for failure in triage.failures[:5]),
+        environment={"repository": investigation.repo.name, "system": platform.system()},
+        root_cause=cause or guess,
+        fix=f"{result['summary']}\n\n{fenced(result['patch'][:20_000], 'diff')}" if result["patch"] else "",
+        patch_attempts=[each | {"diff": each["diff"][:5000]} for each in result["refused"] if each["diff"]],
+        ruled_out=result["ruled_out"],
+        evidence=[f"{each.function}: {line}" for each in first for line in each.evidence],
+        cites=cite(
+            investigation.repo,
+            [_citation(each) for each in _patched(investigation.repo, result["patch"] or "") or first],
+        ),
+    )
+    proven = result["tested"] and triage.verdict != "unreproduced"
+    store.save(case, passed_test=investigation.request.test if proven else None)
+
+
+def _patched(repo: Path, diff: str) -> list[Place]:
+    """Where each hunk's first change lies."""
+    sources, places = Sources(repo), []
+    for file, hunks in re.findall(r"(?ms)^--- a/(.*?)\t?\n(.*?)(?=^diff --git|\Z)", diff):
+        for start, context in re.findall(r"(?m)^@@ -(\d+).*\n((?: .*\n)*)", hunks):
+            places.append(sources.place(file, int(start) + context.count("\n")))
+    return places
+
+
+def _citation(place: Place) -> str:
+    return place.file if place.function.startswith("<") else f"{place.file}::{place.function}"

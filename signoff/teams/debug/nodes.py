@@ -1,0 +1,162 @@
+"""The nodes and edges between the team's phases. Each plans tasks from what the ledger holds."""
+
+from typing import Any, NotRequired
+
+from langgraph.runtime import Runtime
+
+from signoff.agents.context import Context
+from signoff.runtime.context import TeamContext
+from signoff.state.errors import NothingToDo, SignoffError
+from signoff.state.graph import Handoff, RunState
+from signoff.state.runs import Pause
+from signoff.state.tasks import Task
+from signoff.teams.debug.diagnosis import VERDICTS, fenced, in_words
+from signoff.teams.debug.investigation import REFUSED, SPECIALISTS, Investigation
+from signoff.teams.debug.report import compose
+from signoff.teams.debug.triage import PASSES
+
+INVESTIGATIONS = 2
+
+
+class DebugState(RunState):
+    hypothesis_round: NotRequired[int]
+    round: NotRequired[int]
+
+
+async def assign(state: DebugState, runtime: Runtime[Context]) -> None:
+    """Call in the specialists that the triage has work for."""
+    ctx = TeamContext.of(state, runtime)
+    investigation = Investigation(ctx)
+    if not investigation.verified("triage"):
+        error = investigation.tasks["triage"].error
+        raise NothingToDo(error) if error.startswith(PASSES) else SignoffError(error)
+    request, verdict = investigation.request, investigation.triage.verdict
+    ctx.note(in_words(investigation.triage))
+    names = ["cases"] if verdict == "environment" else ["tracebacks", "history", "search", "cases"]
+    if verdict == "program" and investigation.first_run and investigation.first_run.pytest:
+        names += ["coverage"] if request.no_experiments else ["coverage", "experiments"]
+    # Those that run tests take turns: two runs of one suite may share a port or a database.
+    after = {"history": ["coverage"] if request.good else [], "experiments": ["coverage", "tracebacks", "history"]}
+    inputs = {"history": {"good": request.good}, "cases": {"folder": request.cases}}
+    ctx.plan(
+        [
+            Task(
+                id=name,
+                agent=name,
+                needs=["triage", *(need for need in after.get(name, []) if need in names)],
+                inputs={"base": investigation.base, "symptom": request.symptom, **inputs.get(name, {})},
+                tolerant=True,
+            )
+            for name in SPECIALISTS
+            if name in names
+        ]
+    )
+
+
+async def merge(state: DebugState, runtime: Runtime[Context]) -> None:
+    """Pass on what is established and what is ruled out, so that nobody tries that again."""
+    ctx = TeamContext.of(state, runtime)
+    investigation = Investigation(ctx)
+    for suspect in investigation.suspects[:1]:
+        ctx.note(f"First suspect: {suspect.function} at {suspect.file}:{suspect.line}")
+    known = Handoff(
+        sender="specialists",
+        to=await after_merge(state, runtime),
+        goal=ctx.run.title,
+        established=_established(investigation),
+        ruled_out=investigation.ruled_out,
+        remaining=ctx.ledger.budget.remaining(ctx.run.id),
+    )
+    ctx.ledger.events.add(ctx.run.id, "handoff", **known.plain())
+
+
+async def after_merge(state: DebugState, runtime: Runtime[Context]) -> str:
+    investigation = Investigation(TeamContext.of(state, runtime))
+    verdict, model, asked = (
+        investigation.triage.verdict,
+        investigation.access.run.options.model,
+        state.get("hypothesis_round", 0),
+    )
+    if verdict in ("environment", "flaky"):
+        return "report"
+    refuted = any(each.verdict != "confirmed" for each in investigation.findings.tried) and verdict != "unreproduced"
+    if model and (not asked or (asked < INVESTIGATIONS and refuted and not investigation.confirmed)):
+        return "hypothesise"
+    if model or investigation.request.worker:
+        return "propose_fix"
+    return "propose_revert" if investigation.findings.culprit else "report"
+
+
+async def hypothesise(state: DebugState, runtime: Runtime[Context]) -> dict[str, int]:
+    ctx, number = TeamContext.of(state, runtime), state.get("hypothesis_round", 0) + 1
+    needs = _evidence(Investigation(ctx), number - 1)
+    inputs = {"model": ctx.run.options.model}
+    ctx.plan([Task(id=f"investigate#{number}", agent="investigator", needs=needs, inputs=inputs, tolerant=True)])
+    return {"hypothesis_round": number}
+
+
+async def propose_fix(state: DebugState, runtime: Runtime[Context]) -> dict[str, int]:
+    """One round: a patch, its tests, and with a model its review."""
+    ctx, number = TeamContext.of(state, runtime), state.get("round", 0) + 1
+    investigation, author, model = Investigation(ctx), f"fix#{number}", ctx.run.options.model
+    feedback = [await _feedback(investigation, f"fix#{n}") for n in range(1, number)]
+    feedback += [f"A person sent an earlier patch back: {p.text}" for p in ctx.sent_back if _about(p, number)]
+    inputs = {"round": number, "feedback": feedback, "worker": investigation.request.worker, "model": model}
+    needs = _evidence(investigation, state.get("hypothesis_round", 0))
+    tasks = [Task(id=author, agent="fixer", needs=needs, inputs=inputs, tolerant=True), _test(author)]
+    review = Task(id=f"review[{author}]", agent="reviewer", needs=[author, f"test[{author}]"], inputs={"model": model})
+    ctx.plan([*tasks, review] if model else tasks)
+    return {"round": number}
+
+
+async def _feedback(investigation: Investigation, author: str) -> str:
+    setback, diff = investigation.setback(author) or "", await investigation.diff(author)
+    return f"{setback}\n{fenced(diff[:6000], 'diff')}" if diff else setback
+
+
+def _about(pause: Pause, number: int) -> bool:
+    """Whether a person sent back the patch of a round before this one."""
+    return pause.state == "redo" and any(f"fix#{n}" in pause.ask.authors for n in range(1, number))
+
+
+async def judge(state: DebugState, runtime: Runtime[Context]) -> None:
+    ctx = TeamContext.of(state, runtime)
+    setback = Investigation(ctx).setback(f"fix#{state['round']}") or "It got through."
+    ctx.note(f"Patch {state['round']}: {setback.splitlines()[0][:300]}")
+
+
+async def after_fix(state: DebugState, runtime: Runtime[Context]) -> str:
+    ctx, number = TeamContext.of(state, runtime), state["round"]
+    investigation = Investigation(ctx)
+    setback = investigation.setback(f"fix#{number}") or ""
+    if investigation.accepted == f"fix#{number}":
+        return "report"
+    repeats = number > 1 and await investigation.diff(f"fix#{number}") == await investigation.diff(f"fix#{number - 1}")
+    if setback.startswith(REFUSED) and not repeats and number < investigation.request.rounds + len(ctx.sent_back):
+        return "propose_fix"
+    return "propose_revert" if investigation.findings.culprit else "report"
+
+
+async def propose_revert(state: DebugState, runtime: Runtime[Context]) -> None:
+    ctx = TeamContext.of(state, runtime)
+    ctx.plan([Task(id="revert", agent="reverter", needs=["history", "triage"]), _test("revert")])
+
+
+async def report(state: DebugState, runtime: Runtime[Context]) -> dict[str, Any]:
+    ctx = TeamContext.of(state, runtime)
+    investigation = Investigation(ctx)
+    return ctx.deliver(await compose(ctx), _established(investigation), investigation.ruled_out)
+
+
+def _test(author: str) -> Task:
+    return Task(id=f"test[{author}]", agent="tester", needs=[author])
+
+
+def _evidence(investigation: Investigation, investigations: int) -> list[str]:
+    specialists = (name for name in SPECIALISTS if name in investigation.tasks)
+    return ["triage", *specialists, *(f"investigate#{n + 1}" for n in range(investigations))]
+
+
+def _established(investigation: Investigation) -> list[str]:
+    culprit = investigation.findings.culprit and f"The tests fail since {investigation.findings.culprit}."
+    return [str(fact) for fact in (VERDICTS[investigation.triage.verdict], culprit, investigation.confirmed) if fact]

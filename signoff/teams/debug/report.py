@@ -1,0 +1,154 @@
+"""What the team hands back: the result, the page that the person reads, and the branch."""
+
+import re
+from collections.abc import Iterator
+
+from signoff.nodes import publishing
+from signoff.runtime.context import TeamContext
+from signoff.state.coding import Review
+from signoff.state.display import listed
+from signoff.state.errors import BadInput
+from signoff.state.runs import Delivery
+from signoff.state.tasks import GAPS
+from signoff.teams.debug import fixing
+from signoff.teams.debug.diagnosis import diagnosis, fenced, literal, markdown
+from signoff.teams.debug.investigation import REFUSED, SCRATCH, Investigation
+from signoff.teams.debug.state import Checked, Patch
+from signoff.tools import git
+
+
+async def compose(ctx: TeamContext, by_a_person: tuple[Patch, Checked] | None = None) -> Delivery:
+    investigation = Investigation(ctx)
+    patch, checked = by_a_person or _accepted(investigation)
+    diff = await investigation.changes(patch) if patch else None
+    culprit = investigation.findings.culprit
+    cause, confidence = _cause(investigation, culprit and await investigation.title(culprit))
+    refused = [
+        {"diff": await investigation.diff(author), "reason": investigation.setback(author) or ""}
+        for author in investigation.authors
+        if author != investigation.accepted
+    ]
+    result = {
+        "mode": _mode(investigation),
+        "triage": investigation.triage.model_dump(mode="json", exclude={"run"}),
+        "suspects": [suspect.plain() for suspect in investigation.suspects],
+        "root_cause": cause,
+        "confidence": confidence,
+        "ruled_out": investigation.ruled_out,
+        "similar_cases": investigation.findings.similar_cases,
+        "culprit": culprit if investigation.committed(culprit) else None,
+        "patch": diff,
+        "summary": patch and patch.summary,
+        "tested": bool(checked and checked.tested),
+        "refused": refused,
+    }
+    sections = diagnosis(investigation) | {
+        "Root cause": literal(cause or "", 1000),
+        "Patches that did not get through": "\n".join(f"- {literal(each['reason'], 200)}" for each in refused),
+        "Fix": _fix(investigation, patch, checked, diff or "", reviewed=not by_a_person) if patch and checked else "",
+    }
+    revision = f"-{ctx.run.revision}" if ctx.run.revision > 1 else ""
+    branch = investigation.request.branch or f"signoff/fix-{ctx.run.id}{revision}"
+    return Delivery(
+        result=result,
+        content="\n\n".join([markdown(sections), *map(literal, investigation.findings.notes), _footer(investigation)]),
+        notes=await _notes(investigation) if patch else [],
+        gaps=list(_gaps(investigation, checked)),
+        actions=[publishing.branch(ctx, investigation.repo, branch, patch.commit, SCRATCH, base=investigation.head)]
+        if patch
+        else [],
+        authors=[investigation.accepted] if investigation.accepted else [],
+    )
+
+
+async def edit(ctx: TeamContext, text: str) -> Delivery:
+    """The person's own version of the diff, in the page or alone, is tested as any other patch is."""
+    investigation = Investigation(ctx)
+    blocks = re.findall(r"(?ms)^(`{3,})diff\r?\n(.*?)^\1\r?$", text)
+    diff = blocks[-1][1] if blocks else text
+    try:
+        tree = await investigation.scratch.apply(diff.encode(), investigation.base, "--recount")
+    except git.GitError as error:
+        raise BadInput(f"The edited diff does not apply, so nothing changed: {error}") from None
+    commit = await investigation.scratch.commit(tree, investigation.base, f"Fix {investigation.subject}")
+    return await compose(
+        ctx, (Patch(commit=commit, summary="Edited by a person."), await fixing.verify(investigation, commit))
+    )
+
+
+def _accepted(investigation: Investigation) -> tuple[Patch | None, Checked | None]:
+    if not (author := investigation.accepted):
+        return None, None
+    return Patch.model_validate(investigation.output(author)), Checked.model_validate(
+        investigation.output(f"test[{author}]")
+    )
+
+
+def _cause(investigation: Investigation, culprit: str | None) -> tuple[str | None, float]:
+    """Only what a check has shown is called the cause. Confidence is otherwise that in the first suspect."""
+    share = investigation.suspects[0].share if investigation.suspects else 0
+    if investigation.triage.verdict == "environment":
+        reasons = dict.fromkeys(each.environment for each in investigation.triage.failures if each.environment)
+        return f"The environment: {'; '.join(reasons)}.", 0.8
+    if investigation.confirmed:
+        return investigation.confirmed.hypothesis.claim, 0.9
+    if culprit:
+        return f"The tests fail since {culprit}.", 0.9
+    return None, min(share, 0.9 if investigation.findings.spectra else 0.5)
+
+
+def _mode(investigation: Investigation) -> str:
+    return (
+        "worker" if investigation.request.worker else "model" if investigation.access.run.options.model else "keyless"
+    )
+
+
+def _footer(investigation: Investigation) -> str:
+    if model := investigation.access.run.options.model:
+        return f"Made with the model {literal(model)}."
+    if investigation.request.worker:
+        return "Diagnosed without a model. Patches came from your --worker, and no reviewer read them."
+    bisect = (
+        "; for a bisect and a revert, --good" if investigation.request.test and not investigation.request.good else ""
+    )
+    wanted = "a fix other than the revert" if investigation.accepted else "a patch"
+    return f"Made without a model. For {wanted}, add --model or --worker{bisect}."
+
+
+def _fix(investigation: Investigation, patch: Patch, checked: Checked, diff: str, *, reviewed: bool) -> str:
+    lines = [f"- {line}" for line in checked.results]
+    if reviewed and investigation.verified(task := f"review[{investigation.accepted}]"):
+        summary = Review.model_validate(investigation.output(task)).summary
+        lines.append(f"- The reviewer has no objection. {literal(summary, 1000)}")
+    return "\n\n".join(filter(None, [literal(patch.summary, 2000), "\n".join(lines), fenced(diff, "diff")]))
+
+
+async def _notes(investigation: Investigation) -> list[str]:
+    head = investigation.head
+    notes = [await git.moved(investigation.repo, head)]
+    if files := await investigation.scratch.changed(head, investigation.base):
+        notes.append(f"Below the fix, the branch has a commit with your uncommitted work: {listed(files, 8)}.")
+    return list(filter(None, notes))
+
+
+def _gaps(investigation: Investigation, checked: Checked | None) -> Iterator[str]:
+    for record in investigation.tasks.values():
+        if record.status in GAPS and record.status != "skipped" and not record.error.startswith(REFUSED):
+            yield f"{record.id} did not finish. {record.error}"
+    verdict = investigation.triage.verdict
+    if checked and not checked.tested:
+        yield f"The patch has not passed a test command. {checked.results[-1]}"
+    elif checked and verdict == "unreproduced":
+        yield "No test failed before the patch, so passing them does not show that it mends the failure."
+    elif not checked and any(author != "revert" for author in investigation.authors):
+        yield "No patch got through. The diagnosis stands alone."
+    if verdict == "environment":
+        yield "The program was not examined. Mend the environment, and run this again."
+    elif verdict == "flaky":
+        yield "No patch was tried, because a flaky test cannot show that one works. Make it fail steadily first."
+    elif verdict == "hangs" and not checked:
+        seconds = investigation.request.timeout
+        yield f"The test command was stopped after {seconds:g} s. If it needs longer, raise --timeout."
+    elif not investigation.suspects and not checked:
+        more = "a commit that passed with --good" if investigation.request.test else "a failing test with --test"
+        yield f"No evidence points into the repository. Pass {more}, or a stack trace with --log."

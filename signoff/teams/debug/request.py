@@ -1,0 +1,29 @@
+"""What the debug team is asked."""
+
+from typing import Annotated
+
+from pydantic import PositiveFloat, PositiveInt
+
+from signoff.state.request import Flag, TeamRequest
+from signoff.state.testing import Failure
+
+
+class Request(TeamRequest):
+    examples = ('signoff debug --test "pytest -q" --good v1.4', "signoff debug --log server.log")
+
+    symptom: Annotated[str, Flag("SYMPTOM", "What goes wrong, in words or as a stack trace.", positional=True)] = ""
+    repo: Annotated[str, Flag("DIR", "A git checkout. Default: the current folder.", names="repo")] = "."
+    test: Annotated[str | None, Flag("CMD", "A command that fails. It runs in a copy.", needs="execute")] = None
+    log: Annotated[str | None, Flag("FILE", "A log with Python, Java, Node or Go stack traces.", names="path")] = None
+    good: Annotated[str | None, Flag("REV", "A commit that passed, to bisect from.")] = None
+    worker: Annotated[str | None, Flag("CMD", "Your own coding tool, to write the patch.", needs="execute")] = None
+    cases: Annotated[str | None, Flag("DIR", "Past cases. Default: those in the data folder.", names="path")] = None
+    branch: Annotated[str | None, Flag("NAME", "The branch that approval creates. Default: signoff/fix-RUN.")] = None
+    rounds: Annotated[PositiveInt, Flag("N", "Patches to try.")] = 3
+    timeout: Annotated[PositiveFloat, Flag("SECONDS", "For one run of the tests.")] = 300
+    no_experiments: Annotated[bool, Flag("", "Never run mutated code.")] = False
+
+    folder: str = ""
+    """Where the test command starts, from the root. This and what follows are pinned when the request is resolved."""
+    traces: list[Failure] = []
+    """Those of the log and the symptom, so that a run never reads its log twice."""

@@ -1,0 +1,65 @@
+"""The debug team, as the shared runtime sees it."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from signoff.agents.job import Job
+from signoff.runtime.context import TeamContext
+from signoff.runtime.team import BaseTeam
+from signoff.state.contract import Contract
+from signoff.state.runs import Delivery, Options
+from signoff.state.tasks import Report, Task
+from signoff.teams.debug import fixing, historian, investigator, memory, report, specialists, triage
+from signoff.teams.debug.investigation import SCRATCH, Investigation, snapshot
+from signoff.teams.debug.request import Request
+from signoff.teams.debug.resolve import resolve
+from signoff.tools.git import Scratch
+
+ROLES: dict[str, Callable[[Job, Investigation], Awaitable[Contract]]] = {
+    "triage": triage.reproduce,
+    "tracebacks": specialists.tracebacks,
+    "coverage": specialists.coverage,
+    "history": historian.look_back,
+    "search": specialists.search,
+    "cases": memory.recall,
+    "experiments": specialists.experiments,
+    "investigator": investigator.investigate,
+    "fixer": fixing.fix,
+    "reverter": fixing.revert,
+    "tester": fixing.test,
+    "reviewer": fixing.review,
+}
+
+
+class DebugTeam(BaseTeam[Request]):
+    async def resolve(self, request: Request, options: Options) -> Request:
+        return await resolve(request)
+
+    def title(self, request: Request) -> str:
+        texts = [request.symptom, *(failure.error for failure in request.traces)]
+        title = next(filter(None, texts), f"the failing tests of {Path(request.repo).name}")
+        return title.partition("\n")[0][:120]
+
+    async def plan(self, ctx: TeamContext) -> list[Task]:
+        if (done := ctx.tasks().get("triage")) and done.status == "verified":
+            return [done.task]  # the graph is entered again, and the checkout may have changed since
+        request = ctx.request(Request)
+        head, base = await snapshot(Path(request.repo), ctx.run_folder / SCRATCH)
+        inputs = request.model_dump(mode="json", include={"test", "folder", "timeout", "traces"}) | {
+            "head": head,
+            "base": base,
+        }
+        return [Task(id="triage", agent="triage", goal="Reproduce the failure", inputs=inputs)]
+
+    async def work(self, job: Job) -> Report:
+        return Report(output=(await ROLES[job.task.agent](job, Investigation(job))).plain())
+
+    async def edit(self, ctx: TeamContext, delivery: Delivery, text: str) -> Delivery:
+        return await report.edit(ctx, text)
+
+    def tidy(self, ctx: TeamContext) -> None:
+        Scratch(ctx.run_folder / SCRATCH).clean()
+        memory.remember(ctx)
+
+
+TEAM = DebugTeam()

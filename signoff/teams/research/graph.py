@@ -1,0 +1,22 @@
+"""Research: read the sources, fill each cell, reopen the gaps, and write once."""
+
+from langgraph.graph import END
+
+from signoff.nodes.dispatch import has_work
+from signoff.nodes.wiring import Graph, add_dispatch, team_graph
+from signoff.teams.research import nodes
+
+
+def build() -> Graph:
+    graph = team_graph()
+    graph.add_edge("plan", "gather")
+    add_dispatch(graph, "gather", then="assign")
+    graph.add_node(nodes.assign)
+    graph.add_conditional_edges("assign", has_work, {True: "read", False: "merge"})
+    add_dispatch(graph, "read", then="assign")  # a cell is read, then fact-checked, in one task
+    graph.add_node(nodes.merge)
+    graph.add_edge("merge", "write")
+    add_dispatch(graph, "write", then="report")
+    graph.add_node(nodes.report)
+    graph.add_edge("report", END)
+    return graph

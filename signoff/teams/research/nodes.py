@@ -1,0 +1,39 @@
+"""The research graph's own nodes."""
+
+from langgraph.runtime import Runtime
+
+from signoff.agents.context import Context
+from signoff.runtime.context import TeamContext
+from signoff.state.graph import RunState
+from signoff.state.tasks import Task
+from signoff.teams.research.progress import GridProgress
+from signoff.teams.research.report import compose
+
+
+async def assign(state: RunState, runtime: Runtime[Context]) -> None:
+    """Give each cell a reader. After the first round, only a cell with a gap gets another."""
+    ctx = TeamContext.of(state, runtime)
+    progress = GridProgress(ctx)
+    if progress.shelf.notice and not any(record.task.agent == "reader" for record in progress.records.values()):
+        ctx.note(progress.shelf.notice)
+    ctx.plan([standing.due for standing in progress.standings() if standing.due], reserve=bool(ctx.options.model))
+
+
+async def merge(state: RunState, runtime: Runtime[Context]) -> None:
+    """Put the cells together for the writer. With no model, or no answer to write about, nobody writes prose."""
+    ctx = TeamContext.of(state, runtime)
+    progress = GridProgress(ctx)
+    cells = [standing.cell for standing in progress.standings()]
+    if ctx.options.model and any(cell.answer for cell in cells):
+        inputs = {
+            "cells": ctx.put([cell.plain() for cell in cells]),
+            "conventions": progress.outline.conventions,
+            "sent_back": [pause.text for pause in ctx.sent_back if pause.state == "redo"],
+            "model": ctx.options.model,
+        }
+        ctx.plan([Task(id="write", agent="writer", goal=ctx.run.title, inputs=inputs, final=True)])
+
+
+async def report(state: RunState, runtime: Runtime[Context]) -> dict[str, object]:
+    ctx = TeamContext.of(state, runtime)
+    return ctx.deliver(compose(GridProgress(ctx)))
