@@ -1,13 +1,14 @@
 """A parsed document: the text that quotes are cut from and checked against."""
 
 import datetime
+import operator
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from signoff.state.contract import Contract
 
-Format = Literal["pdf", "docx", "html", "markdown", "text", "table"]
+Format = Literal["pdf", "docx", "html", "markdown", "text", "table", "pptx", "email", "image"]
 
 QUOTE_LIMIT = 600
 
@@ -20,17 +21,40 @@ class Heading(BaseModel, frozen=True):
     """Where its section starts in the page's text."""
 
 
+class Table(BaseModel, frozen=True):
+    """The rows of a printed table on one page, as a range of that page's text."""
+
+    start: int
+    end: int
+    head: str
+    """The lines that give its title, units and columns. They may be printed on an earlier page."""
+
+
 class Page(BaseModel, frozen=True):
-    """A PDF's page, a workbook's sheet, or the whole of any other document.
+    """A PDF's page, a slide, a sheet, a message or one of its attachments, or the whole of any other document.
 
     Lines end in `\\n`. A table row is one line with ` | ` between its cells, except in a PDF, which has only lines.
+    Raised text is in Unicode superscripts, or else written `^(so)`.
     """
 
     number: int | None = None
-    """1-based, and only in a PDF."""
+    """1-based, for a printed page or a slide."""
     text: str
     headings: tuple[Heading, ...] = ()
     """Those that the format marks: styles, tags, `#` lines, bookmarks and sheet names."""
+    tables: tuple[Table, ...] = ()
+    """The tables of figures that have no ` | ` between their cells."""
+    ocr: bool = False
+    """The text was recognised in an image, so it may hold misread characters."""
+
+    def head_at(self, offset: int) -> str | None:
+        """The head of the table that has a row at this offset. Rows above it that are narrower are titles."""
+        row = self.text.rfind("\n", 0, offset) + 1
+        if bars := self.text[row : row + QUOTE_LIMIT].partition("\n")[0].count(" | "):
+            top = self.text.rfind("\n\n", 0, row) + 1
+            above = self.text[top : min(row, top + 100 * QUOTE_LIMIT)].splitlines()
+            return next((line[:QUOTE_LIMIT] for line in above if line.count(" | ") >= bars), None)
+        return next((table.head for table in self.tables if table.start <= offset < table.end), None)
 
 
 class Document(BaseModel, frozen=True):
@@ -44,7 +68,7 @@ class Document(BaseModel, frozen=True):
     date: datetime.date | None = None
     version: str | None = None
     scanned: tuple[int, ...] = ()
-    """Pages that are images with no text."""
+    """Pages that are images whose text could not be recognised."""
 
     @property
     def text(self) -> str:
@@ -84,6 +108,8 @@ class Evidence(Contract):
     heading: str | None = None
     columns: str | None = None
     """For a quote that starts below the head of a table: that head."""
+    ocr: bool = Field(default=False, exclude_if=operator.not_)
+    """The quote was read from an image. It is stored only when true, so that stored evidence keeps its digest."""
     before: str = ""
     after: str = ""
     """The text around the quote."""

@@ -13,7 +13,6 @@ _CONTEXT = 400
 _WINDOW = 5000
 _TYPOGRAPHY = str.maketrans("‘’“”‐‑–—−", "''\"\"-----", "\u00ad\u200b")
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+")
-_LINE = re.compile(".+")
 _INSIDE_WORD = re.compile(r"(?<=[a-zA-Z])[a-zA-Z]|(?<=\d)[.,]?\d|(?<=\d[.,])\d")
 _COPIED_SHARE = 0.7
 _COPIED_WORDS = 25
@@ -31,21 +30,11 @@ def cite(source: Source, page: Page, start: int, end: int) -> Evidence:
         date=source.date,
         version=source.version,
         heading=next((heading.text for heading in reversed(page.headings) if heading.start <= start), None),
-        columns=_columns(page.text, start),
+        columns=page.head_at(start),
+        ocr=page.ocr,
         before=before if len(before) == start else re.sub(r"^\S{0,20}", "…", before),
         after=after if end + len(after) == len(page.text) else re.sub(r"\S{0,20}\Z", "…", after, count=1),
     )
-
-
-def _columns(text: str, start: int) -> str | None:
-    """If `start` is in a table's row, that table's head: its first row that is as wide. Narrower ones are titles."""
-    row = text.rfind("\n", 0, start) + 1
-    bars = text[row : row + QUOTE_LIMIT].partition("\n")[0].count(" | ")
-    if not bars:
-        return None
-    table = text.rfind("\n\n", 0, row) + 1
-    above = (found[0] for found in _LINE.finditer(text, table, row))
-    return next((line[:QUOTE_LIMIT] for line in above if line.count(" | ") >= bars), None)
 
 
 def find(quote: str, source: Source, document: Document, near: int | None = None) -> Evidence | None:
@@ -87,7 +76,8 @@ def _is_whole(text: str, start: int, end: int, quote: str) -> bool:
 
 
 def _digits(text: str) -> list[str]:
-    return re.findall(r"\d+", unicodedata.normalize("NFKD", text))
+    """Each run of digits. A raised run is one of its own, so that "$752" is not a quote of "$75²"."""
+    return [unicodedata.normalize("NFKD", run) for run in re.findall(r"\d+|[⁰¹²³⁴-⁹]+", text)]
 
 
 def stands(evidence: Evidence, document: Document) -> bool:
