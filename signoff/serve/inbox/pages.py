@@ -25,7 +25,9 @@ def listing(runs: Sequence[RunRecord], asking: Mapping[str, list[PauseKind]]) ->
 
 
 def review(run: RunView, asking: Collection[str]) -> str:
-    cells = sorted(run.result.get("cells", []), key=lambda cell: cell["status"] not in ("conflict", "missing"))
+    cells = sorted(
+        run.result.get("cells", []), key=lambda cell: cell["status"] not in ("conflict", "missing", "unsure")
+    )
     return _draw("review.html", run=run, waiting=_others(run, asking), cells=cells)
 
 

@@ -76,7 +76,7 @@ def _evidence(job: Job, task: CellTask) -> list[Evidence]:
     limit = max(QUOTES, task.min_sources, min(len(task.sources), MOST_QUOTES))
     evidence = passages(job, own, task.question, task.subject, limit, WORTH_SHOWING)
     query = f"{task.subject} {task.question}"
-    about_anyone = passages(job, [*shared.values()], query, "", MOST_QUOTES, WORTH_SHOWING)
+    about_anyone = passages(job, [*shared.values()], query, "", MOST_QUOTES, 0.5)
     if about_it := [item for item in about_anyone if _names(task.subject, item, shared[item.source])][:limit]:
         evidence = sorted(evidence + about_it, key=lambda item: item.weak)
     return evidence
@@ -84,8 +84,10 @@ def _evidence(job: Job, task: CellTask) -> list[Evidence]:
 
 def _weigh(question: str, evidence: list[Evidence]) -> Reading:
     strong = [item for item in evidence if not item.weak]
-    if not strong:
+    if not evidence:
         return Reading(status="not_found")
+    if not strong:
+        return Reading(status="unsure", answer=gist(question, evidence[0]), evidence=evidence)
     sides, notes = dict[str, Evidence](), []
     for a, b in combinations(strong, 2):
         if a.document == b.document or not (values := conflict(question, a.quote, b.quote)):

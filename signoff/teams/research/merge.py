@@ -25,7 +25,7 @@ def to_cell(task: CellTask, sources: Sequence[Source], reading: Reading, library
         notes=list(dict.fromkeys(reading.notes)),
     )
     if cell.status == "found" and cell.independent_sources < task.min_sources:
-        cell.status, cell.answer = "not_found", None
+        cell.status = "unsure"
         cell.notes.append(f"Only {cell.independent_sources} of the {task.min_sources} independent sources required.")
     unread = _unread(sources, reading.fetched)
     cell.notes += unread if len(unread) <= 3 else [*unread[:2], f"{len(unread) - 2} more sources could not be read."]

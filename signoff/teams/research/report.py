@@ -14,8 +14,8 @@ from signoff.teams.research.sources import share
 from signoff.teams.research.state import Findings, Summary
 
 MATCHED = (
-    "No language model was used: these are matching passages, not reasoned answers. “Not found” means that no passage "
-    "matched, and “conflict” that sources give different numbers or dates for the same thing."
+    "No language model was used: these are matching passages, not reasoned answers. “Unsure” shows the closest "
+    "passages, which may not answer. “Not found” means that nothing came close, and “conflict” that sources disagree."
 )
 REASONED = "Read by {model}. An answer counts only if its quote is in its source and a separate checker upheld it."
 
@@ -38,7 +38,7 @@ def compose(progress: GridProgress) -> Delivery:
     return Delivery(
         result=findings.plain(),
         content=findings.report,
-        notes=_notes(progress),
+        notes=_unsure(findings) + _notes(progress),
         gaps=_gaps(findings),
         actions=_actions(ctx, findings),
         approve=True,
@@ -61,11 +61,19 @@ def edit(ctx: TeamContext, delivery: Delivery, text: str) -> Delivery:
     notes = [f"Edited by hand. Spreadsheets, JSON and webhooks carry the cells, of which you changed {count}."]
     if not cells:
         notes.append("The grid's rows or columns have changed, so its answers cannot be matched to cells.")
+    notes += _unsure(findings)
     checked = set(to_markdown(findings).splitlines())
     unchecked = [row for row in text.splitlines() if row.lstrip().startswith(">") and row.strip() not in checked]
     notes += [f"Not checked against a source: {line(row, 100)}" for row in unchecked[:10]]
     update = {"result": findings.plain(), "content": text, "notes": notes, "gaps": _gaps(findings)}
     return delivery.model_copy(update=update | {"actions": _actions(ctx, findings)})
+
+
+def _unsure(findings: Findings) -> list[str]:
+    count = sum(cell.status == "unsure" for cell in findings.cells)
+    verb = "is" if count == 1 else "are"
+    note = f"{count} of {len(findings.cells)} cells {verb} unsure: read the quotes before you rely on them."
+    return [note] if count else []
 
 
 def _gaps(findings: Findings) -> list[str]:

@@ -6,7 +6,8 @@ from typing import Literal
 from signoff.state.contract import Contract
 from signoff.state.documents import Evidence, Source
 
-Status = Literal["found", "not_found", "missing", "conflict"]
+Status = Literal["found", "unsure", "not_found", "missing", "conflict"]
+"""`unsure`: the evidence is the closest passages, and the answer, if any, is only what the first of them says."""
 
 
 class Query(Contract):

@@ -92,10 +92,11 @@ def test_copies_count_once_and_do_not_outvote(tmp_path):
     )
     subjects = {"Copied": [first, twin, repost], "Confirmed": [first, own], "Disputed": [first, twin, repost, other]}
     run = research(subjects=subjects, asks=[REFUND], min_sources=2)
-    assert statuses(run) == {"Copied": "not_found", "Confirmed": "found", "Disputed": "conflict"}
+    assert statuses(run) == {"Copied": "unsure", "Confirmed": "found", "Disputed": "conflict"}
     copied, _, disputed = run.result["cells"]
     assert copied["independent_sources"] == 1 and "Only 1 of the 2" in copied["notes"][0]
     assert [len(evidence["copies"]) for evidence in copied["evidence"]] == [2]
+    assert "1 of 3 cells is unsure" in run.pending[0].notes[0] and "**Unsure**" in run.result["report"]
     assert "repeated in" in run.result["report"]
     assert "30 days" in disputed["answer"] and "14 days" in disputed["answer"]
 

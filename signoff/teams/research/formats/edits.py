@@ -10,7 +10,9 @@ from signoff.teams.research.formats.markdown import grid, to_markdown
 from signoff.teams.research.state import Cell, Findings
 
 _TABLE_CELL = re.compile(r"\|((?:\\.|[^\\|])*)(?=\|)")
-_LABEL = re.compile(r"(?:\*\*|__)?(found|not found|missing|conflict)(?:[.:]?(?:\*\*|__)[.:]?|[.:]|$)\s*", re.IGNORECASE)
+_LABEL = re.compile(
+    r"(?:\*\*|__)?(found|unsure|not found|missing|conflict)(?:[.:]?(?:\*\*|__)[.:]?|[.:]|$)\s*", re.IGNORECASE
+)
 """A status that opens an entry: in bold, before a colon or a full stop, or alone."""
 T = TypeVar("T")
 

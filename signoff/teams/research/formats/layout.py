@@ -11,7 +11,7 @@ from signoff.state.documents import Evidence, Source
 from signoff.teams.research.state import Cell, Findings
 from signoff.tools.urls import is_url
 
-STATUS = {"found": "Found", "not_found": "Not found", "missing": "Missing", "conflict": "Conflict"}
+STATUS = {"found": "Found", "unsure": "Unsure", "not_found": "Not found", "missing": "Missing", "conflict": "Conflict"}
 _WIDEST = 6
 _FULL_LINE = 55
 _ITEM_OR_PAGE_NUMBER = re.compile(r"\s*(([-*•●]|\(?\w{1,3}\)|\d+\.)\s|\d+\s*$)")
