@@ -44,7 +44,9 @@ async def carry_out(
             return ledger.effects.move(run.id, effect, "confirmed").receipt
         if effect.state == "submitted" and not (look or effect.action.idempotent):
             with guard():
-                pause = ledger.pauses.ask(run, _reconcile(effect, lease, trouble))
+                ask = _reconcile(effect, lease, trouble)
+                asked = ledger.pauses.latest(run.id, ask.slot)  # its answer stands, however it was worded
+                pause = asked if asked and asked.state in ("open", "answered") else ledger.pauses.ask(run, ask)
                 if pause.state != "open":
                     effect = ledger.effects.move(run.id, effect, ANSWERS[pause.text])
                     continue
@@ -73,7 +75,7 @@ async def carry_out(
         else:
             effect = ledger.effects.move(run.id, effect, "confirmed", receipt)
     if effect.state == "dropped":
-        raise Denied(effect.receipt or f"A person dropped the {effect.action.kind} effect on {effect.action.target}.")
+        raise Denied(effect.receipt or f"A person dropped the {effect.action.kind} effect on {effect.action.shown}.")
     return effect.receipt
 
 
@@ -82,7 +84,7 @@ def _reconcile(effect: Effect, lease: Lease | None, trouble: str) -> Ask:
         kind="reconcile",
         slot=f"reconcile:{effect.key}:{effect.sends}",
         task=lease.task if lease else None,
-        summary=f"Did the {effect.action.kind} call to {effect.action.target} arrive? Look for the key {effect.key}",
+        summary=f"Did the {effect.action.kind} call to {effect.action.shown} arrive? Look for the key {effect.key}",
         notes=[trouble],
         choices=list(ANSWERS),
     )

@@ -11,7 +11,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from signoff.agents.context import Context
 from signoff.graphs import registry
-from signoff.ledger.sqlite import BUSY_SECONDS
+from signoff.ledger.sqlite import BUSY_SECONDS, FULL_FSYNC
 from signoff.ledger.store import Ledger
 from signoff.runtime.attempt import attempt
 
@@ -29,6 +29,7 @@ async def open_context(ledger: Ledger, home: Path) -> AsyncIterator[Context]:
     path = home / "checkpoints.db"
     _start_log(ledger, path)
     async with aiosqlite.connect(path, timeout=BUSY_SECONDS) as connection:
+        await connection.execute(FULL_FSYNC)
         saver = AsyncSqliteSaver(connection, serde=STRICT)
         await saver.setup()
         # A power cut may cost the last checkpoints. Their nodes then run again, and the ledger answers them.

@@ -20,7 +20,6 @@ from signoff.graphs import registry
 from signoff.ledger.database import Disconnected, StorageError
 from signoff.ledger.home import home as default_home
 from signoff.ledger.store import Ledger
-from signoff.ledger.views import pending_view
 from signoff.state.errors import BadInput, explain, explain_path, nearest
 from signoff.state.runs import LIVE, Event, Options, RunRecord, Verdict
 from signoff.state.tasks import Limits
@@ -59,7 +58,9 @@ class Client:
     def pending(self, run: str, verdict: Verdict, id: str | None, digest: str | None) -> tuple[str, PendingView]:
         """The run's id, and the item that `decide` would settle."""
         record = self.ledger.runs.find(run)
-        return record.id, pending_view(decisions.choose(self.ledger, record, verdict, id, digest))
+        return record.id, self.ledger.views.pending(
+            record.id, decisions.choose(self.ledger, record, verdict, id, digest)
+        )
 
     async def watch(self, run: str, after: int = 0) -> AsyncIterator[Event]:
         """The run's events, from any process, until it pauses, ends or loses its driver."""
@@ -79,8 +80,8 @@ class Client:
             return known.id
         settings = options_from(Options(model=os.environ.get("SIGNOFF_MODEL") or None), options or {})
         request, settings = await _resolve(kind, None, fields, settings, options or {})
-        team = registry.team(kind)
-        return self.ledger.runs.create(kind, team.name(request) or kind, team.title(request), request, settings, key).id
+        team, title = registry.team(kind), _title(kind, request)
+        return self.ledger.runs.create(kind, team.name(request) or kind, title, request, settings, key).id
 
     async def drive(self, run: str) -> bool:
         """Work until the run pauses or ends. False if another process drives it, and so will act on what changed."""
@@ -151,10 +152,10 @@ class Client:
     async def _changed(
         self, record: RunRecord, old: Options, fields: Fields, options: Fields | None
     ) -> tuple[str, BaseModel, Options]:
-        team, settings = registry.team(record.kind), options_from(old, options or {})
+        settings = options_from(old, options or {})
         before = self.ledger.artifacts.load(record.request, registry.request(record.kind))
         request, settings = await _resolve(record.kind, before, fields, settings, options or {})
-        return team.title(request), request, settings
+        return _title(record.kind, request), request, settings
 
     async def cancel(self, run: str) -> str:
         from signoff.agents import remote_links
@@ -256,6 +257,12 @@ async def _resolve(
     stood = team.flags(old) if old else {}
     own = {name: value for name, value in team.flags(resolved).items() if value != stood.get(name)}
     return resolved, options_from(options, {name: own[name] for name in own if flags.get(name) is None})
+
+
+def _title(kind: str, request: BaseModel) -> str:
+    from signoff.tools.secrets import redact
+
+    return redact(registry.team(kind).title(request))
 
 
 def _user() -> str:

@@ -29,7 +29,7 @@ def choose(ledger: Ledger, run: RunRecord, verdict: Verdict, id: str | None, dig
         command = f"approve {run.id}" if pauses[0].ask.kind == "approval" else f"answer {run.id} TEXT"
         raise BadInput(f"What is pending is of the kind '{pauses[0].ask.kind}'. Settle it with: signoff {command}")
     if len(fitting) > 1:
-        listed = "".join(f"\n  --id {pause.id}  {pause.ask.summary}" for pause in fitting)
+        listed = "".join(f"\n  --id {pause.id}  {ledger.views.pending(run.id, pause).summary}" for pause in fitting)
         raise BadInput(f"{len(fitting)} items are pending. Pick one:{listed}")
     return fitting[0]
 
@@ -41,7 +41,7 @@ def settles(verdict: Verdict) -> tuple[str, ...]:
 
 def _what_happened(ledger: Ledger, run: RunRecord) -> str:
     decided = [pause for pause in ledger.pauses.all(run.id) if pause.decider]
-    made = [effect.action.target for effect in ledger.effects.all(run.id) if effect.state == "confirmed"]
+    made = [effect.action.shown for effect in ledger.effects.all(run.id) if effect.state == "confirmed"]
     status = ledger.runs.status(run)
     return " ".join(
         [

@@ -9,8 +9,9 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 
 from signoff.ledger.store import Ledger
+from signoff.state.display import address
 from signoff.state.errors import SignoffError
-from signoff.state.runs import Pause, RunRecord
+from signoff.state.runs import Pause
 from signoff.tools import process, publish
 from signoff.tools.concurrency import wind_up
 from signoff.tools.secrets import redact
@@ -58,20 +59,21 @@ async def _watch(ledger: Ledger, run: str, target: str, stopped: asyncio.Future[
         last_look = stopped.done()
         if new := [pause for pause in ledger.pauses.open(run) if pause.id not in told]:
             items = [pause.id for pause in new]
-            error = await _send(target, _notice(ledger.runs.get(run), new), f"{run}-{items[0]}")
+            error = await _send(target, _notice(ledger, run, new), f"{run}-{items[0]}")
             ledger.events.add(run, "notified", items=items, error=error)
             told.update(items)
 
 
-def _notice(run: RunRecord, pauses: list[Pause]) -> bytes:
+def _notice(ledger: Ledger, id: str, pauses: list[Pause]) -> bytes:
     """Without the content. Chat services show `text` as markup, so it holds nothing that a user or model wrote."""
+    run = ledger.runs.get(id)
     pending = [
         {"id": pause.id, "kind": pause.ask.kind, "digest": pause.ask.digest, "summary": redact(pause.ask.summary)}
         for pause in pauses
     ]
     text = f"A run waits for you ({pauses[0].ask.kind}): signoff show {run.id}"
     notice = {"text": text, "run": run.id, "team": run.team, "title": redact(run.title), "pending": pending}
-    return json.dumps(notice).encode() + b"\n"
+    return json.dumps(ledger.effects.masked(id, notice)).encode() + b"\n"
 
 
 async def _send(target: str, notice: bytes, key: str) -> str:
@@ -84,7 +86,10 @@ async def _send(target: str, notice: bytes, key: str) -> str:
                 raise SignoffError(f"The command exited with {done.code}. {done.tail(300)}")
     except Exception as error:
         cause = f"It took more than {TIMEOUT} s." if isinstance(error, TimeoutError) else str(error)
-        cause = redact(cause.replace(target, "SIGNOFF_NOTIFY")).strip() or type(error).__name__
+        cause = (
+            redact(cause.replace(address(target) if is_url(target) else target, "SIGNOFF_NOTIFY")).strip()
+            or type(error).__name__
+        )
         log.warning("The notification failed, and the run is not affected: %r", cause)
         return cause
     return ""

@@ -1,5 +1,6 @@
 """`signoff cases`: the memory of past bugs."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -157,11 +158,13 @@ def reindex(cases: Folder = None, as_json: AsJson = False) -> None:
 
 
 def _open(folder: Path | None, must_exist: bool = True) -> "CaseStore":
-    from signoff.ledger.home import home
+    from signoff.ledger.home import home, make_private
     from signoff.tools.cases.store import CaseStore
 
     if folder and must_exist and not folder.exists():
         raise BadInput(f"There is no folder {folder}. Check the path given to --cases.")
+    with suppress(OSError):  # the store names what it cannot write
+        make_private(home())
     return CaseStore(folder or home() / "cases", home() / "cache")
 
 

@@ -8,6 +8,7 @@ from rich.tree import Tree
 from signoff.api import teams
 from signoff.cli.draw import line
 from signoff.cli.screen import aside, out, plain, print_json
+from signoff.state.display import address, host
 from signoff.state.errors import BadInput
 from signoff.teams.custom import lint
 
@@ -18,7 +19,8 @@ def show(file: str | None, inputs: dict[str, str] | None, json: bool) -> None:
     with aside():
         team = teams.load(file)
     rows = teams.outline(team, inputs)
-    targets = [target for target in (team.publish.file, team.publish.webhook) if target] if team.publish else []
+    file, url = (team.publish.file, team.publish.webhook) if team.publish else (None, None)
+    targets = [target for target in (file, url and (address(url) if host(url) else url)) if target]
     warnings = list(lint.warnings(team))
     if json:
         return print_json({"team": team.name, "valid": True, "tasks": rows, "publish": targets, "warnings": warnings})

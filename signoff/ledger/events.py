@@ -19,17 +19,19 @@ class Events(Part):
             self.db.insert("events", run=run, task=task, at=time.time(), kind=kind, data=text)
 
     def since(self, run: str, seq: int = 0) -> list[Event]:
-        return self._where("run = ? AND seq > ?", run, seq)
+        return self._where(run, "seq > ?", seq)
 
     def of_kind(self, run: str, kind: str) -> list[Event]:
-        return self._where("run = ? AND kind = ?", run, kind)
+        return self._where(run, "kind = ?", kind)
 
     def last(self, run: str) -> int:
         return int(self.db.all("SELECT coalesce(max(seq), 0) AS seq FROM events WHERE run = ?", run)[0]["seq"])
 
-    def _where(self, condition: str, *values: Any) -> list[Event]:
-        rows = self.db.all(f"SELECT seq, at, task, kind, data FROM events WHERE {condition} ORDER BY seq", *values)
-        return [Event(**row | {"data": self._data(row["data"])}) for row in rows]
+    def _where(self, run: str, condition: str, value: Any) -> list[Event]:
+        query = f"SELECT seq, at, task, kind, data FROM events WHERE run = ? AND {condition} ORDER BY seq"
+        rows = self.db.all(query, run, value)
+        masked = self.ledger.effects.masked(run, [self._data(row["data"]) for row in rows])
+        return [Event(**row | {"data": data}) for row, data in zip(rows, masked, strict=True)]
 
     def _data(self, text: str) -> Any:
         data = json.loads(text)

@@ -32,11 +32,6 @@ def _indexable(key: str) -> str:
     return key if len(key) <= 400 else key[:400] + digest(key)
 
 
-def _record(row: Row) -> RunRecord:
-    del row["key"]
-    return RunRecord(**row | {"options": json.loads(row["options"])})
-
-
 class Runs(Part):
     def create(
         self, kind: str, team: str, title: str, request: BaseModel, options: Options, key: str | None = None
@@ -64,27 +59,34 @@ class Runs(Part):
             self.ledger.events.add(id, "created", team=team)
             return self.get(id)
 
+    def _record(self, row: Row) -> RunRecord:
+        del row["key"]
+        texts = self.ledger.effects.masked(row["id"], {"title": row["title"], "error": row["error"]})
+        return RunRecord(**row | texts | {"options": json.loads(row["options"])})
+
     def get(self, id: str) -> RunRecord:
         row = self.db.one("SELECT * FROM runs WHERE id = ?", id)
         if row is None:
             raise BadInput(f"There is no run '{id}'. `signoff list` shows the runs.")
-        return _record(row)
+        return self._record(row)
 
     def by_key(self, key: str) -> RunRecord | None:
         row = self.db.one("SELECT * FROM runs WHERE key = ?", _indexable(key))
-        return _record(row) if row else None
+        return self._record(row) if row else None
 
     def keyed(self, prefix: str) -> list[RunRecord]:
         """The runs whose key starts so."""
-        return [_record(row) for row in self.db.all("SELECT * FROM runs WHERE key LIKE ?", f"{prefix}%")]
+        return [self._record(row) for row in self.db.all("SELECT * FROM runs WHERE key LIKE ?", f"{prefix}%")]
 
     def all(self) -> list[RunRecord]:
         """Newest first."""
-        return [_record(row) for row in self.db.all(f"{RUNS} ORDER BY created DESC")]
+        return [self._record(row) for row in self.db.all(f"{RUNS} ORDER BY created DESC")]
 
     def chats(self) -> list[RunRecord]:
         """Last used first. A chat has a record for its spending, its log and its lock, but it is not a run."""
-        return [_record(row) for row in self.db.all("SELECT * FROM runs WHERE kind = 'chat' ORDER BY updated DESC")]
+        return [
+            self._record(row) for row in self.db.all("SELECT * FROM runs WHERE kind = 'chat' ORDER BY updated DESC")
+        ]
 
     def wanting_a_driver(self) -> dict[str, int]:
         """The runs that should be under way, each with its count of signals."""
@@ -92,7 +94,7 @@ class Runs(Part):
         return {row["id"]: row["signals"] for row in rows}
 
     def of_chat(self, chat: str) -> list[RunRecord]:
-        return [_record(row) for row in self.db.all("SELECT * FROM runs WHERE chat = ?", chat)]
+        return [self._record(row) for row in self.db.all("SELECT * FROM runs WHERE chat = ?", chat)]
 
     def exists(self, id: str) -> bool:
         return bool(self.db.one("SELECT 1 FROM runs WHERE id = ?", id))
@@ -107,7 +109,7 @@ class Runs(Part):
             rows = self.db.all(f"{RUNS} AND substr(id, 1, ?) = ? LIMIT 6", len(name) or 1, name.lower())
         if len(rows) > 1:
             raise BadInput(f"'{name}' could be {', '.join(row['id'] for row in rows)}. Type more of the id.")
-        if (run := _record(rows[0]) if rows else self.get(name)).kind == "chat":
+        if (run := self._record(rows[0]) if rows else self.get(name)).kind == "chat":
             raise BadInput(f"{name} is a chat, not a run. To open it: signoff chat {name}")
         return run
 

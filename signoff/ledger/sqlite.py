@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from signoff.ledger.database import Database, Row, StorageError
+from signoff.ledger.home import make_private
 
 BUSY_SECONDS = 60
+FULL_FSYNC = "PRAGMA fullfsync = ON"
+"""On macOS a plain fsync leaves the data in the drive's cache. Other systems ignore this."""
 
 
 class SQLite(Database):
@@ -17,12 +20,12 @@ class SQLite(Database):
         self.types = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB"}
         self.folder = folder
         with self._errors():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # whoever can write here can approve
-            (folder / "locks").mkdir(exist_ok=True)
+            make_private(folder)  # whoever can write here can approve
             self.connection = sqlite3.connect(
                 folder / "ledger.db", timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
         self.connection.row_factory = sqlite3.Row
+        self.all(FULL_FSYNC)
         if self.one("PRAGMA journal_mode") != {"journal_mode": "wal"}:
             with self.in_turn("setup", BUSY_SECONDS):  # SQLite does not wait its turn to change the journal mode
                 self.all("PRAGMA journal_mode = WAL")

@@ -1,7 +1,7 @@
 """The ledger: one database, and a part for each kind of record."""
 
 import os
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from signoff.ledger.artifacts import Artifacts
@@ -10,6 +10,7 @@ from signoff.ledger.budget import Budget
 from signoff.ledger.database import Database
 from signoff.ledger.effects import Effects
 from signoff.ledger.events import Events
+from signoff.ledger.home import make_private
 from signoff.ledger.memory import Memory
 from signoff.ledger.migrations import migrate
 from signoff.ledger.pauses import Pauses
@@ -40,6 +41,8 @@ class Ledger:
         if url := os.environ.get("SIGNOFF_DB"):
             from signoff.ledger.postgres import Postgres
 
+            with suppress(OSError):  # a machine that only reads runs needs no folder
+                make_private(home)
             return cls(Postgres(url.strip()))
         return cls(SQLite(home))
 

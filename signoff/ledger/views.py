@@ -42,11 +42,16 @@ class Views(Part):
             budget=self._budget(run),
             nothing_to_do=any("nothing_to_do" in event.data for event in endings[-1:]),
             effects=[
-                EffectView(key=effect.key, kind=effect.action.kind, state=effect.state, target=effect.action.target)
+                EffectView(key=effect.key, kind=effect.action.kind, state=effect.state, target=effect.action.shown)
                 for effect in self.ledger.effects.all(run.id)
             ],
             **shown,
         )
+
+    def pending(self, run: str, pause: Pause) -> PendingView:
+        same = {name: getattr(pause.ask, name) for name in ("kind", "digest", "task", "choices", "format", "content")}
+        texts = self.ledger.effects.masked(run, {"summary": pause.ask.summary, "notes": pause.ask.notes})
+        return PendingView(id=pause.id, since=pause.created, **same, **texts)
 
     def _outputs(self, run: str) -> dict[str, Any]:
         verified = (record for record in self.ledger.tasks.all(run) if record.status == "verified")
@@ -74,7 +79,7 @@ class Views(Part):
             "run": run.id,
             "status": status,
             "forked_from": run.parent,
-            "pending": [pending_view(pause) for pause in pauses],
+            "pending": [self.pending(run.id, pause) for pause in pauses],
         }
 
     def _tasks(self, run: str) -> list[TaskView]:
@@ -92,11 +97,6 @@ class Views(Part):
             for name, limit in run.options.limits
         }
         return budget | {"seconds": Spend(used=round(run.seconds, 2), limit=run.options.deadline)}
-
-
-def pending_view(pause: Pause) -> PendingView:
-    shown = ("kind", "digest", "summary", "task", "choices", "notes", "format", "content")
-    return PendingView(id=pause.id, since=pause.created, **{name: getattr(pause.ask, name) for name in shown})
 
 
 def _critical_path(tasks: list[TaskTrace], asked: dict[str | None, float]) -> list[str]:

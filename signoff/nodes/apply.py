@@ -10,10 +10,11 @@ from langgraph.runtime import Runtime
 from signoff.agents.context import Context
 from signoff.agents.effects import Suspend, carry_out
 from signoff.runtime.context import TeamContext
+from signoff.state.display import address
 from signoff.state.errors import BadInput, Denied, NotSent
 from signoff.state.graph import RunState
 from signoff.state.runs import Action, Effect
-from signoff.tools import git, publish
+from signoff.tools import git, publish, secrets
 
 Send = Callable[[], Awaitable[object]]
 Look = Callable[[], Awaitable[bool]]
@@ -43,7 +44,7 @@ def describe(action: Action) -> str:
         return f"write {action.target}"
     if action.kind == "branch":
         return f"create the branch {action.target} in {action.params['repo']}"
-    return f"send the result to {action.target}"
+    return f"send the result to {action.shown}"
 
 
 def _means(ctx: TeamContext, effect: Effect) -> tuple[Send, Look | None]:
@@ -55,7 +56,17 @@ def _means(ctx: TeamContext, effect: Effect) -> tuple[Send, Look | None]:
     if action.kind == "branch":
         branch = Path(action.params["repo"]), action.target, action.params["commit"]
         return partial(_branch, ctx, action, *branch), partial(git.has_branch, *branch)
-    return partial(publish.post, action.target, content, effect.key), None
+    return partial(_post, action, content, effect.key), None
+
+
+async def _post(action: Action, body: bytes, key: str) -> int:
+    try:
+        url = secrets.reveal(action.target, action.params.get("secrets", {}))
+    except BadInput as error:
+        raise NotSent(str(error)) from None
+    if address(url) != action.shown:
+        raise NotSent(f"The secret input now leads to {address(url)}, but {action.shown} was approved.")
+    return await publish.post(url, body, key)
 
 
 async def _branch(ctx: TeamContext, action: Action, repo: Path, name: str, commit: str) -> None:

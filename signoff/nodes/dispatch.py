@@ -4,7 +4,6 @@ from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 from signoff.agents.context import Context
-from signoff.ledger.views import pending_view
 from signoff.runtime.context import TeamContext
 from signoff.runtime.scheduler import Scheduler
 from signoff.state.graph import RunState
@@ -25,4 +24,6 @@ async def wait(state: RunState, runtime: Runtime[Context]) -> None:
     ctx = TeamContext.of(state, runtime)
     pending = ctx.ledger.pauses.open(ctx.run.id)
     if pending and ctx.run.signals == state.get("signals"):
-        interrupt({"run": ctx.run.id, "pending": [pending_view(pause).plain() for pause in pending]})
+        interrupt(
+            {"run": ctx.run.id, "pending": [ctx.ledger.views.pending(ctx.run.id, pause).plain() for pause in pending]}
+        )

@@ -4,16 +4,27 @@ from pathlib import Path
 from typing import Any
 
 from signoff.runtime.context import TeamContext
+from signoff.state.display import address
 from signoff.state.runs import Action
+from signoff.tools import secrets
 
 
 def file(ctx: TeamContext, path: Path | str, data: bytes) -> Action:
     return Action(kind="file", target=str(path), content=ctx.put(data))
 
 
-def webhook(ctx: TeamContext, url: str, result: dict[str, Any], idempotent: bool = False) -> Action:
+def webhook(
+    ctx: TeamContext,
+    url: str,
+    result: dict[str, Any],
+    idempotent: bool = False,
+    stand_ins: dict[str, str] | None = None,
+) -> Action:
+    """`stand_ins` are those of the run's secret inputs. The approval binds to the address that they lead to now."""
+    used = {token: variable for token, variable in (stand_ins or {}).items() if token in url}
+    params = {"secrets": used, "address": address(secrets.reveal(url, used))} if used else {}
     body = {"run": ctx.run.id, "team": ctx.run.team, "result": result}
-    return Action(kind="webhook", target=url, content=ctx.put(body), idempotent=idempotent)
+    return Action(kind="webhook", target=url, content=ctx.put(body), params=params, idempotent=idempotent)
 
 
 def branch(ctx: TeamContext, repo: Path | str, name: str, commit: str, scratch: str, base: str | None = None) -> Action:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -25,3 +26,12 @@ def digest(value: object) -> str:
 def pretty(value: object) -> str:
     """Text as it is, and any other JSON value laid out for a reader."""
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with each text in it changed. Keys stay."""
+    if isinstance(value, dict):
+        return {key: map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

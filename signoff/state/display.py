@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from signoff.state.contract import digest
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -20,3 +23,16 @@ def clipped(text: str, width: int) -> str:
 def listed(names: Sequence[str], most: int = 10) -> str:
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+
+
+def address(url: str) -> str:
+    """A webhook as it is shown: its host and a fingerprint. Any other part of its URL may be its password."""
+    return f"{host(url)} (#{digest(url)[:8]})"
+
+
+def host(url: str) -> str:
+    """With its port. Empty if the URL is malformed."""
+    try:
+        return urlsplit(url).netloc.rpartition("@")[2]
+    except ValueError:
+        return ""

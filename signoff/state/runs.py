@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import PositiveFloat, PositiveInt
 
 from signoff.state.contract import Contract, digest
+from signoff.state.display import address
 from signoff.state.tasks import Limits, Task
 
 RunStatus = Literal["running", "waiting", "interrupted", "done", "partial", "failed", "rejected", "cancelled"]
@@ -91,6 +92,11 @@ class Action(Contract):
     @property
     def digest(self) -> str:
         return digest(self.plain())
+
+    @property
+    def shown(self) -> str:
+        """The target, for any text that is shown or logged."""
+        return str(self.params.get("address") or address(self.target)) if self.kind == "webhook" else self.target
 
 
 class Delivery(Contract):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from signoff.state.contract import digest
+from signoff.state.display import address
 from signoff.state.errors import BadInput, NotSent, SignoffError
 from signoff.tools.urls import is_web_address
 
@@ -31,7 +32,7 @@ def check_file(path: Path) -> Path:
 def check_url(url: str) -> str:
     if is_web_address(url):
         return url
-    raise BadInput(f"'{url}' is not a webhook address. Give one that starts with http:// or https://.")
+    raise BadInput("That is not a webhook address. Give one that starts with http:// or https://, and then a host.")
 
 
 async def write_file(path: Path, data: bytes) -> None:
@@ -68,11 +69,13 @@ async def post(url: str, body: bytes, key: str) -> int:
         ):
             code = reply.status_code
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-        raise NotSent(f"Cannot reach {url}: {error}.", passing=True) from None
+        raise NotSent(f"Cannot reach {address(url)}: {error}.", passing=True) from None
     except (httpx.HTTPError, TimeoutError) as error:
-        raise SignoffError(f"The request to {url} went out, but no reply came ({type(error).__name__}).") from None
+        raise SignoffError(
+            f"The request to {address(url)} went out, but no reply came ({type(error).__name__})."
+        ) from None
     if code >= 500 or code in (302, 303, 409):  # each can follow a request that was acted on
-        raise SignoffError(f"{url} answered {code}, which does not say whether it acted.")
+        raise SignoffError(f"{address(url)} answered {code}, which does not say whether it acted.")
     if code >= 300:
-        raise NotSent(f"{url} refused the request with status {code}.", passing=code in (408, 429))
+        raise NotSent(f"{address(url)} refused the request with status {code}.", passing=code in (408, 429))
     return code

@@ -1,10 +1,16 @@
-"""Finds what looks like a secret in text, and hides it. Every pattern runs in linear time."""
+"""Finds and hides secrets in text, and keeps secret inputs out of what is stored. Patterns run in linear time."""
 
+import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from secrets import token_hex
+from typing import Any
 from urllib.parse import quote
+
+from signoff.state.contract import map_text
+from signoff.state.errors import BadInput
 
 HIDDEN = "[REDACTED]"
 
@@ -56,7 +62,7 @@ _SETTING = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _PLACEHOLDER = re.compile(
-    r"\[REDACTED\].*|[<{%].*[>}s]|\$[{(].*|\$[A-Z_]+|[*x.•_-]+|.*\.\.\.|your[_ -].*"
+    r"\[REDACTED\].*|\[secret:.*|[<{%].*[>}s]|\$[{(].*|\$[A-Z_]+|[*x.•_-]+|.*\.\.\.|your[_ -].*"
     r"|none|null|nil|true|false|undefined|yes|no|pass(?:word)?|secret|token",
     re.IGNORECASE,
 )
@@ -68,11 +74,56 @@ _KEY_NAME = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD
 _SHORTEST_KEY = 12  # shorter values are placeholders such as "ollama", which also occur in ordinary text
 
 
+_given: dict[str, str] = {}
+"""The secret inputs that this process was given, by their stand-ins."""
+_known: dict[str, str] = {}
+"""Each form in which a secret input may be echoed, with the name of its variable."""
+
+
+def stand_in(variable: str, value: str) -> str:
+    """What a run stores in place of a secret input. Another process finds the value in the variable."""
+    token = f"[secret:{variable}]"
+    if os.environ.get(variable) != value:
+        token = f"[secret:{variable}:{token_hex(4)}]"
+        _given[token] = value
+    _remember(variable, value)
+    return token
+
+
+def reveal(value: Any, stand_ins: Mapping[str, str]) -> Any:
+    """A JSON value with the secrets put back. `stand_ins` has the variable of each. Never store or show the result."""
+
+    def secret(found: re.Match[str]) -> str:
+        variable = stand_ins[found[0]]
+        if not (text := _given.get(found[0]) or os.environ.get(variable)):
+            raise BadInput(f"A secret input is needed again, since it is never stored. Set the variable {variable}.")
+        _remember(variable, text)
+        return text
+
+    pattern = "|".join(map(re.escape, stand_ins))
+    return map_text(value, lambda text: re.sub(pattern, secret, text)) if stand_ins else value
+
+
+def variable_holding(value: str) -> str | None:
+    """The name of the environment variable whose key this is, if it is one."""
+    if len(value) < _SHORTEST_KEY or value.startswith(("/", "~", ".")):  # SSH_KEY names a file
+        return None
+    return next((name for name in sorted(os.environ) if _names_a_secret(name) and os.environ[name] == value), None)
+
+
+def _remember(variable: str, value: str) -> None:
+    value = value.strip()
+    forms = (value, quote(value, safe="", errors="replace"), json.dumps(value)[1:-1], repr(value)[1:-1])
+    _known.update(dict.fromkeys(filter(None, forms), variable))
+
+
 def without_keys(text: str, keys: Iterable[str] = ()) -> str:
     """`text` less the given keys and those in the environment, which servers and tools both echo.
 
     Unlike `redact`, it guesses nothing, so it is safe for code that a model is to edit.
     """
+    for secret in sorted(_known, key=len, reverse=True):
+        text = text.replace(secret, "[key removed]")
     known = [os.environ[name].strip() for name in os.environ if _KEY_NAME.search(name)]
     for key in sorted([*keys, *known], key=len, reverse=True):
         if len(key) >= _SHORTEST_KEY:
@@ -116,6 +167,9 @@ def _names_a_secret(variable: str) -> bool:
 
 
 def _from_environment(text: str) -> Iterator[tuple[int, int, str]]:
+    for secret, name in list(_known.items()):
+        for match in re.finditer(re.escape(secret), text):
+            yield *match.span(), f"the value of ${name}"
     for name in filter(_names_a_secret, os.environ):
         value = os.environ.get(name, "").strip()
         # A plain short word ("postgres", "changeme") would be hidden wherever it is used as a word.
@@ -145,6 +199,8 @@ def _by_shape(text: str) -> Iterator[tuple[int, int, str]]:
 def _is_literal_secret(setting: re.Match[str]) -> bool:
     """Tells `password=hunter2` from `password=password`, `token: str` and `"token": "identifier"`."""
     value = setting["quoted"] or setting["bare"]
+    if setting.string.endswith("[", 0, setting.start()) and setting[0].startswith("secret:"):  # a stand-in
+        return False
     if len(value) < 4 or _PLACEHOLDER.fullmatch(value):
         return False
     if setting["bare"] and _CODE.fullmatch(value) and not _looks_random(value):
