@@ -25,7 +25,7 @@ async def edited(scratch, base, files):
 
 async def opened(repo):
     scratch = await g.Scratch.create(repo, repo.parent / "scratch")
-    scratch.start_from(head := await g.resolve(repo))
+    await scratch.start_from(head := await g.resolve(repo))
     return scratch, head
 
 
@@ -311,3 +311,24 @@ def test_the_users_filters_are_off_for_a_workers_own_git_too(repo, tmp_path, mon
             return await scratch.git("show", f"{await worktree.snapshot()}:new.bin")
 
     assert asyncio.run(work()) == b"content"
+
+
+@pytest.mark.parametrize("rewritten", [1, 3])
+def test_work_is_delivered_after_its_base_was_rewritten_and_collected(repo, rewritten):
+    for number in range(rewritten):
+        commit(repo, {"notes.txt": f"draft {number}\n"})
+
+    async def work():
+        scratch, base = await opened(repo)
+        tip = await edited(scratch, base, {"new.txt": "new\n"})
+        git(repo, "reset", "--quiet", "--hard", f"HEAD~{rewritten}")
+        commit(repo, {"notes.txt": "final\n"})
+        git(repo, "reflog", "expire", "--expire=now", "--all")
+        git(repo, "gc", "--quiet", "--prune=now")
+        with pytest.raises(g.GitError):
+            await g.command.git(repo, "cat-file", "-e", base)
+        await g.create_branch(repo, "late", tip, scratch.folder)
+
+    asyncio.run(work())
+    assert git(repo, "show", "late:notes.txt", "late:new.txt") == f"draft {rewritten - 1}\nnew"
+    git(repo, "fsck", "--full")

@@ -34,7 +34,7 @@ class ChangeTeam(BaseTeam[Request]):
     async def plan(self, ctx: TeamContext) -> list[Task]:
         request = ctx.request(Request)
         scratch = await git.Scratch.create(Path(request.repo), ctx.run_folder / report.SCRATCH)
-        scratch.start_from(request.base)
+        await scratch.start_from(request.base)
         return [] if request.steps else [planner.task(ctx)]
 
     def prepare(self, ctx: TeamContext, task: Task, needs: dict[str, Any]) -> Task:

@@ -7,6 +7,9 @@ from pathlib import Path
 from signoff.state.errors import BadInput
 from signoff.tools.git.command import UNCONFIGURED, GitError, check_version, fields, git, line
 
+KEPT_COMMITS = 100
+"""How much of the base's history a scratch repository copies, and so how far back the user may rewrite it."""
+
 
 async def toplevel(path: Path) -> Path:
     """The root of the checkout that holds `path`."""
@@ -112,7 +115,7 @@ async def create_branch(repo: Path, name: str, commit: str, scratch: Path) -> No
     if await has_branch(repo, name, commit):
         return
     await check_branch(repo, name)
-    await git(repo, "unpack-objects", "-q", stdin=await _pack(scratch, commit))
+    await git(repo, "unpack-objects", "-q", stdin=await _pack(repo, scratch, commit))
     lock = await git_path(repo, f"refs/heads/{name}.lock")
     if lock.is_file() and lock.read_bytes().strip() == commit.encode():  # left by our own killed attempt
         lock.unlink(missing_ok=True)
@@ -123,9 +126,17 @@ async def create_branch(repo: Path, name: str, commit: str, scratch: Path) -> No
             raise
 
 
-async def _pack(scratch: Path, commit: str) -> bytes:
-    """The objects of `commit` that the user does not have."""
+async def _pack(repo: Path, scratch: Path, commit: str) -> bytes:
+    """The objects of `commit` that the user does not have, which include its base if that was rewritten since."""
     env = {**UNCONFIGURED, "GIT_DIR": str(scratch.absolute() / "git")}
-    known = line(await git(scratch, "for-each-ref", "--format=^%(objectname)", "refs/bases", env=env))
-    wanted = f"{commit}\n{known}\n".encode()
+    try:
+        recent = ("--first-parent", f"--max-count={2 * KEPT_COMMITS}", "--glob=refs/bases")
+        bases = await git(scratch, "rev-list", *recent, env=env)
+    except GitError:
+        raise BadInput(
+            f"The history that this work was built on is no longer in {repo}. `signoff revise` builds on HEAD instead."
+        ) from None
+    found = await git(repo, "cat-file", "--batch-check", env={"GIT_NO_LAZY_FETCH": "1"}, stdin=bases)
+    known = [b"^" + row.split()[0] for row in found.splitlines() if not row.endswith(b" missing")]
+    wanted = b"\n".join([commit.encode(), *known, b""])
     return await git(scratch, "pack-objects", "--revs", "--local", "--stdout", "-q", env=env, stdin=wanted)

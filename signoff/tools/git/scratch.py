@@ -15,7 +15,7 @@ from signoff.state.contract import digest
 from signoff.state.display import listed
 from signoff.tools.git.borrow import borrow
 from signoff.tools.git.command import UNCONFIGURED, GitError, fields, git, line
-from signoff.tools.git.repo import git_path, resolve
+from signoff.tools.git.repo import KEPT_COMMITS, git_path, resolve
 from signoff.tools.git.worktree import Worktree, delete
 
 
@@ -55,16 +55,26 @@ class Scratch:
         env = {**UNCONFIGURED, "GIT_DIR": str(self.git_dir), "GIT_INDEX_FILE": str(index) if index else None}
         return await git(self.git_dir, *args, env=env, stdin=stdin)
 
-    def start_from(self, commit: str) -> None:
-        """Note that the user has this commit, so that `create_branch` copies nothing behind it."""
+    async def start_from(self, commit: str) -> None:
+        """Record the user's commit as a base, and copy its recent history, which an amend or a rebase may delete."""
+        if (ref := self.git_dir / "refs/bases" / commit).exists():
+            return
+        older = await self.git("rev-list", "--first-parent", f"--skip={KEPT_COMMITS}", "--max-count=1", commit)
+        await self._copy(commit, line(older))
         draft = self.git_dir / "base"
         draft.write_bytes(f"{commit}\n".encode())
-        draft.replace(self.git_dir / "refs/bases" / commit)
+        draft.replace(ref)
+
+    async def _copy(self, commit: str, since: str) -> None:
+        """Stop borrowing the objects that `commit` has and `since` does not. A partial clone may lack old ones."""
+        wanted = f"{commit}\n^{since}\n" if since else f"{commit}\n"
+        pack = str(self.git_dir / "objects/pack/pack")
+        await self.git("pack-objects", "--revs", "--window=0", "--missing=allow-any", "-q", pack, stdin=wanted.encode())
 
     async def base(self, repo: Path) -> str:
         """The user's files as they are: HEAD, or a commit on it of what `git add -A` would take."""
         head = await resolve(repo)
-        self.start_from(head)
+        await self.start_from(head)
         with self._index() as index:
             with suppress(FileNotFoundError):
                 shutil.copy2(await git_path(repo, "index"), index)
@@ -72,7 +82,11 @@ class Scratch:
             litter = f"core.excludesFile={self.git_dir / 'info/exclude'}"
             await git(repo, "-c", litter, "add", "--all", env=env)
             tree = line(await git(repo, "write-tree", env=env))
-        return head if tree == await self.tree(head) else await self.commit(tree, head, "Uncommitted work")
+        if tree == await self.tree(head):
+            return head
+        snapshot = await self.commit(tree, head, "Uncommitted work")
+        await self._copy(snapshot, head)  # what was only staged is in the user's repository, and may be collected
+        return snapshot
 
     async def tree(self, commit: str) -> str:
         """An id of the content alone: equal for two commits that hold the same files."""
