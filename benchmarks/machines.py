@@ -21,7 +21,7 @@ from pathlib import Path
 import psutil
 
 from signoff.api.client import Client
-from signoff.api.machines.queue import Queue
+from signoff.runtime.machines.queue import Queue
 from tests.support.cli import COMMAND, Receiver, until
 from tests.support.model_server import ModelServer, call
 from tests.support.postgres import Server

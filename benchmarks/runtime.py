@@ -65,7 +65,8 @@ def critical_path(layers):
 
 
 async def with_signoff(layers, folder):
-    import signoff.api.driver
+    import signoff.graphs.supervisor
+    import signoff.runtime.driver
     import signoff.teams.custom.graph  # noqa: F401
     from signoff.api.client import Client
     from signoff.state.teamfile import Agent, Step, Team

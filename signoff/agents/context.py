@@ -35,8 +35,8 @@ class Context:
     ledger: Ledger
     home: Path
     checkpointer: "BaseCheckpointSaver[Any]"
-    teams: Callable[[str], Any]
-    """The registry: a run's kind to its `runtime.team.BaseTeam`."""
+    teams: Any
+    """A `runtime.team.Registry`."""
     execute: Callable[["Context", Ticket], Awaitable[None]]
     """Returns when an attempt at the task has ended, here or on a worker."""
     requests: dict[str, Any] = field(default_factory=dict)

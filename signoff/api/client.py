@@ -8,10 +8,10 @@ import getpass
 import os
 import shutil
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -25,6 +25,11 @@ from signoff.state.runs import LIVE, Event, Options, RunRecord, Verdict
 from signoff.state.tasks import Limits
 from signoff.state.views import PendingView, RunSummary, RunView, Trace
 
+if TYPE_CHECKING:
+    from signoff.agents.context import Context
+    from signoff.runtime.machines.queue import Offer
+    from signoff.runtime.machines.worker import Worker
+
 Fields = Mapping[str, Any]
 
 
@@ -37,6 +42,24 @@ class Client:
 
     def close(self) -> None:
         self.ledger.db.close()
+
+    def context(self) -> "AbstractAsyncContextManager[Context]":
+        """Opens the checkpoint store, and gives what graphs run in."""
+        from signoff.runtime.checkpoints import open_context
+
+        return open_context(self.ledger, self.home, registry)
+
+    def worker(self, offer: "Offer", say: Callable[[str], None]) -> "Worker":
+        """One of the workers of a ledger on PostgreSQL."""
+        from signoff.runtime.checkpoints import STRICT
+        from signoff.runtime.machines.executor import shared_context
+        from signoff.runtime.machines.worker import Worker
+
+        async def drive(run: str) -> bool:
+            with closing(Client(self.home)) as client:
+                return await client.drive(run)
+
+        return Worker(shared_context(self.ledger, self.home, registry, STRICT), offer, drive, say)
 
     def get(self, run: str) -> RunView:
         return self.ledger.views.run(self.ledger.runs.find(run))
@@ -90,9 +113,10 @@ class Client:
             if not (release := await asyncio.to_thread(self.ledger.runs.lock, id)):
                 return False
             try:
-                from signoff.api.driver import drive
+                from signoff.graphs import supervisor
+                from signoff.runtime.driver import drive
 
-                await asyncio.create_task(drive(self.ledger, self.home, id))
+                await asyncio.create_task(drive(self.ledger, self.home, id, registry, supervisor.build))
             except Disconnected:
                 continue  # the lock went with the session: take it again, and go on from the last checkpoint
             except asyncio.CancelledError:
@@ -123,14 +147,14 @@ class Client:
         record = self.ledger.runs.find(run)
         pause, edited = decisions.choose(self.ledger, record, verdict, id, digest), None
         if verdict == "edited" and not pause.ask.task and (delivery := self.ledger.runs.delivery(record)):
-            from signoff.api.checkpoints import open_context
             from signoff.runtime.context import TeamContext
+            from signoff.runtime.team import team_of
 
             if not text.strip():
                 raise BadInput("The edit is empty, so nothing changed. To turn the result down, reject it.")
-            async with open_context(self.ledger, self.home) as context:
+            async with self.context() as context:
                 ctx = TeamContext(context, record)
-                edited = await ctx.team.edit(ctx, delivery, text)
+                edited = await team_of(ctx).edit(ctx, delivery, text)
         decisions.record(self.ledger, record, pause, verdict, text, by or _user(), edited)
         return record.id
 
@@ -178,10 +202,9 @@ class Client:
         return id
 
     async def _tidy(self, record: RunRecord) -> None:
-        from signoff.api.checkpoints import open_context
         from signoff.runtime.context import TeamContext
 
-        async with open_context(self.ledger, self.home) as context:
+        async with self.context() as context:
             registry.team(record.kind).tidy(TeamContext(context, record))
 
     async def prune(self, days: float, *, dry_run: bool = False) -> list[str]:
@@ -199,9 +222,9 @@ class Client:
 
     async def delete(self, ids: list[str], *, compact: bool = False) -> None:
         """These runs have ended. `compact` gives their space back, which rewrites the databases."""
-        from signoff.api.checkpoints import forget_runs
+        from signoff.runtime.checkpoints import forget_runs
 
-        await forget_runs(self.ledger, self.home, ids, compact)
+        await forget_runs(self.ledger, self.home, registry, ids, compact)
         for id in ids:
             shutil.rmtree(self.home / "work" / id, ignore_errors=True)
             self.ledger.runs.delete(id)

@@ -8,8 +8,8 @@ from typing import Any
 
 from signoff.state.errors import BadInput
 from signoff.state.teamfile import Step, Team
-from signoff.teams.custom import loading
-from signoff.teams.custom.inputs import values
+from signoff.teamfiles import loading
+from signoff.teamfiles.inputs import values
 from signoff.tools import templates
 
 

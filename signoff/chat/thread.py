@@ -159,11 +159,9 @@ class Chat:
 
     @asynccontextmanager
     async def _thread(self, front: Front) -> AsyncIterator["_Thread"]:
-        from signoff.api.checkpoints import open_context
-
         assert self.id
         self._lock(self.id)
-        async with open_context(self.ledger, self.client.home) as context:
+        async with self.client.context() as context:
             yield _Thread(ChatContext(context, self.client, front, self.id))
 
 

@@ -12,7 +12,7 @@ from signoff.state.errors import BadInput
 
 if TYPE_CHECKING:
     from signoff.api.client import Client
-    from signoff.api.machines.queue import Offer
+    from signoff.runtime.machines.queue import Offer
 
 
 def worker(
@@ -42,7 +42,7 @@ def worker(
     client = Client()
     if list_:
         return _list(client, json)
-    from signoff.api.machines.queue import Offer
+    from signoff.runtime.machines.queue import Offer
 
     folders = [str(path.resolve()) for path in folder or [Path.cwd()]]
     name = f"{socket.gethostname()}:{os.getpid()}"
@@ -52,9 +52,7 @@ def worker(
 async def _work(client: "Client", offer: "Offer") -> None:
     import asyncio
 
-    from signoff.api.machines.worker import Worker
-
-    worker, loop = Worker(client.ledger, client.home, offer, _say), asyncio.get_running_loop()
+    worker, loop = client.worker(offer, _say), asyncio.get_running_loop()
     working = asyncio.create_task(worker.run())
 
     def stop(*_: object) -> None:
@@ -78,8 +76,8 @@ async def _work(client: "Client", offer: "Offer") -> None:
 
 
 def _list(client: "Client", json: bool) -> None:
-    from signoff.api.machines.queue import Queue
     from signoff.cli import screen
+    from signoff.runtime.machines.queue import Queue
 
     queue = Queue(client.ledger.db)
     queue.install()

@@ -20,8 +20,9 @@ from signoff.state.runs import Options
 from signoff.state.spec import Place
 from signoff.state.tasks import Limits
 from signoff.state.teamfile import Agent, RunLimits, Team
-from signoff.teams.custom import loading, versions
-from signoff.teams.custom.inputs import values
+from signoff.teamfiles import loading
+from signoff.teamfiles.inputs import values
+from signoff.teams.custom import versions
 from signoff.teams.custom.resolve import check_models, check_servers
 from signoff.tools.yamlfile import YamlFile
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from langsmith import tracing_context
 
-from signoff.api import notify
 from signoff.api.client import options_from
 from signoff.api.display.markup import templates
 from signoff.api.python.blocking import Verb
@@ -19,6 +18,7 @@ from signoff.evals.design import Design
 from signoff.evals.runner import Runner, warm_up
 from signoff.evals.state import MOST_REPEATS, Comparison, Trial
 from signoff.evals.verdict import conclude
+from signoff.runtime import notify
 from signoff.state.display import plain
 from signoff.state.errors import BadInput, needs_extra
 from signoff.state.runs import Options

@@ -136,7 +136,8 @@ def _decision(pause: Pause, case: Case) -> tuple[Verdict, str]:
 
 def warm_up(design: Design, options: Options) -> None:
     """Imports take seconds, which would count against whichever side ran first."""
-    import_module("signoff.api.driver")
+    import_module("signoff.runtime.driver")
+    import_module("signoff.graphs.supervisor")
     import_module("signoff.teams.custom.graph")
     agents = [*design.agents("solo"), *design.agents("team")]
     for model in {agent.model or options.model for agent in agents if agent.instructions is not None}:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from signoff.runtime.context import TeamContext
+from signoff.runtime.team import team_of
 from signoff.state.contract import digest, pretty
 from signoff.state.errors import BadInput
 from signoff.state.runs import Ask, Pause
@@ -72,12 +73,12 @@ def _prepare(ctx: TeamContext, record: TaskRecord) -> Brief | Closed:
         return Closed("not_needed", "Nothing that it needs was needed.")
     outputs = {need.id: ctx.output(need) for need in needs if need.status == "verified"}
     try:
-        task = ctx.team.prepare(ctx, record.task, outputs)
+        task = team_of(ctx).prepare(ctx, record.task, outputs)
     except BadInput as error:
         return Closed("failed", str(error))
     if task is None:
         return Closed("not_needed", "Its condition does not hold.")
-    outputs = ctx.team.shown(ctx, record.task, outputs)
+    outputs = team_of(ctx).shown(ctx, record.task, outputs)
     return Brief(
         task, outputs, digest([task.model_dump(mode="json", exclude=SCHEDULING, exclude_defaults=True), outputs])
     )
@@ -95,7 +96,7 @@ def _gate(ctx: TeamContext, record: TaskRecord, brief: Brief) -> Ask:
         content=content,
         format="json",
         notes=[*(["It runs: " + shown] if (shown := task.config.get("shown")) else []), *secrets.find(content)],
-        authors=ctx.team.authors(ctx, record) or [task.id],
+        authors=team_of(ctx).authors(ctx, record) or [task.id],
         binds=brief.basis,
     )
 

@@ -13,6 +13,7 @@ from signoff.ledger.memory import Stale
 from signoff.runtime import failures
 from signoff.runtime.admission import Brief, brief_of
 from signoff.runtime.context import TeamContext
+from signoff.runtime.team import team_of
 from signoff.state.errors import Elsewhere, Fenced, SignoffError
 from signoff.state.tasks import Report
 from signoff.tools.secrets import without_keys
@@ -32,7 +33,7 @@ async def attempt(context: Context, ticket: Ticket) -> None:
                 return
             lease = ledger.attempts.start(ticket.run, ticket.revision, ticket.task, ticket.agent, ticket.queued)
             record = ledger.tasks.get(ticket.run, ticket.task)
-        timeout = ctx.team.timeout(ctx, record.task, ticket.agent)
+        timeout = team_of(ctx).timeout(ctx, record.task, ticket.agent)
         task = brief.task.model_copy(update={"agent": ticket.agent, "timeout": timeout})
         cutoffs = [task.timeout and time.time() + task.timeout, ctx.run.cutoff(task)]
         job = Job(context, ctx.run, record, task, brief.needs, lease, min(filter(None, cutoffs), default=None))
@@ -48,8 +49,8 @@ async def _work(ctx: TeamContext, job: Job) -> Report:
     limit = asyncio.timeout(job.deadline and job.deadline - time.time())
     try:
         async with limit:
-            report = _keyless(await ctx.team.work(job))
-            complaint = await ctx.team.check(job, report) if report.status == "completed" else None
+            report = _keyless(await team_of(ctx).work(job))
+            complaint = await team_of(ctx).check(job, report) if report.status == "completed" else None
     except (Suspend, Fenced, StorageError, Elsewhere):
         raise
     except Exception as error:

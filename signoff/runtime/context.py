@@ -15,8 +15,6 @@ from signoff.state.tasks import Task, TaskRecord
 if TYPE_CHECKING:
     from langgraph.runtime import Runtime
 
-    from signoff.runtime.team import BaseTeam
-
 _RESULT = "result@"
 
 
@@ -31,11 +29,6 @@ class TeamContext(RunAccess):
         if run.revision != state["revision"] or run.status == "cancelled":
             raise Fenced(f"Run {run.id} is {run.status} on revision {run.revision}.")
         return cls(runtime.context, run)
-
-    @property
-    def team(self) -> "BaseTeam[Any]":
-        team: BaseTeam[Any] = self.context.teams(self.run.kind)
-        return team
 
     @property
     def sent_back(self) -> list[Pause]:

@@ -9,6 +9,7 @@ from signoff.agents.context import Ticket
 from signoff.runtime.admission import admit
 from signoff.runtime.context import TeamContext
 from signoff.runtime.failures import out_of_time
+from signoff.runtime.team import team_of
 from signoff.state.errors import Fenced
 from signoff.state.tasks import GAPS, UNFINISHED, TaskRecord
 from signoff.tools.concurrency import wind_up
@@ -148,7 +149,7 @@ class Scheduler:
         parent, agents = lane
         if parent and (width := self.records[parent].task.width) and self.busy_parents[parent] >= width:
             return None
-        room = ((agent, self.ctx.team.capacity(self.ctx, agent)) for agent in agents)
+        room = ((agent, team_of(self.ctx).capacity(self.ctx, agent)) for agent in agents)
         return next((agent for agent, limit in room if limit is None or self.busy_agents[agent] < limit), None)
 
     def _land(self, id: str) -> None:

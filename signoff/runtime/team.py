@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
 
@@ -10,6 +10,7 @@ from signoff.agents.job import Job
 from signoff.ledger.store import Ledger
 from signoff.runtime.context import TeamContext
 from signoff.state.errors import BadInput
+from signoff.state.request import TeamRequest
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Report, Task, TaskRecord
 
@@ -90,3 +91,18 @@ class BaseTeam(ABC, Generic[R]):
     def tidy(self, ctx: TeamContext) -> None:
         """Clear away what workers left behind. Called whenever no task of the run is running."""
         return
+
+
+class Registry(Protocol):
+    """The teams, by kind. They live above the runtime, so the API passes this down in `Context.teams`."""
+
+    def team(self, kind: str) -> BaseTeam[Any]: ...
+
+    def request(self, kind: str) -> type[TeamRequest]: ...
+
+    def graph(self, kind: str) -> Any: ...
+
+
+def team_of(ctx: TeamContext) -> BaseTeam[Any]:
+    registry: Registry = ctx.context.teams
+    return registry.team(ctx.run.kind)

@@ -74,7 +74,8 @@ async def load_team(kind: str) -> None:
 
     def load() -> None:
         with _importing:
-            import_module("signoff.api.driver")
+            import_module("signoff.runtime.driver")
+            import_module("signoff.graphs.supervisor")
             registry.team(kind)
             registry.graph(kind)
 

@@ -104,7 +104,7 @@ class Grants:
         """Those in a team file of the operator's."""
         if not self._is_vouched(kind, request):
             return {}
-        from signoff.teams.custom import loading
+        from signoff.teamfiles import loading
 
         loaded = registry.request(kind)().model_copy(update={"team": loading.load(Path(request["file"]))})
         return _given(registry.team(kind).flags(loaded))

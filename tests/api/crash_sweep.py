@@ -16,7 +16,8 @@ from pathlib import Path
 import filelock  # noqa: F401
 import httpx  # noqa: F401
 
-import signoff.api.driver
+import signoff.graphs.supervisor
+import signoff.runtime.driver
 import signoff.teams.custom.graph
 import signoff.teams.custom.team  # noqa: F401
 from signoff.api.client import Client

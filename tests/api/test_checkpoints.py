@@ -2,7 +2,6 @@ import asyncio
 import sqlite3
 import threading
 
-from signoff.api.checkpoints import open_context
 from signoff.api.client import Client
 
 
@@ -14,7 +13,7 @@ def test_a_driver_waits_for_another_that_is_creating_the_store(home):
     threading.Timer(0.5, lambda: (other.close(), release())).start()
 
     async def journal_mode():
-        async with open_context(client.ledger, home) as context:
+        async with client.context() as context:
             return await context.checkpointer.conn.execute_fetchall("PRAGMA journal_mode")
 
     assert asyncio.run(journal_mode()) == [("wal",)]

@@ -12,9 +12,8 @@ import psutil
 import pytest
 from langgraph.graph import START, StateGraph
 
-from signoff.api.checkpoints import open_context
 from signoff.api.client import Client
-from signoff.api.machines.queue import Queue
+from signoff.runtime.machines.queue import Queue
 from signoff.state.errors import Elsewhere
 from tests.support.cli import Receiver, signoff, until
 from tests.support.forks import Fork
@@ -115,7 +114,7 @@ def test_a_worker_needs_a_database():
 def test_several_processes_may_be_the_first_to_use_a_database(postgres):
     async def first_use():
         with closing(Client()) as client:
-            async with open_context(client.ledger, client.home) as context:
+            async with client.context() as context:
                 return [saved async for saved in context.checkpointer.alist(None)]
 
     assert winners(race(range(6), lambda _: asyncio.run(first_use()))) == [[]] * 6
@@ -133,7 +132,7 @@ def test_a_checkpoint_holds_what_jsonb_cannot(postgres):
 
     async def saved():
         with closing(Client()) as client:
-            async with open_context(client.ledger, client.home) as context:
+            async with client.context() as context:
                 compiled = graph.compile(context.checkpointer)
                 await compiled.ainvoke({"text": "a\0b", "half": "a\udc80", "score": math.inf}, config)
                 return (await compiled.aget_state(config)).values

@@ -60,7 +60,7 @@ def test_an_approval_by_policy_is_not_announced(tmp_path, monkeypatch):
     "target", ["no-such-program", "'", python("exit(3)"), python("import time; time.sleep(99)"), 500]
 )
 def test_a_failing_notifier_is_logged_and_harms_nothing(tmp_path, monkeypatch, target):
-    monkeypatch.setattr("signoff.api.notify.TIMEOUT", 1)
+    monkeypatch.setattr("signoff.runtime.notify.TIMEOUT", 1)
     with Receiver(500) as receiver:
         monkeypatch.setenv("SIGNOFF_NOTIFY", receiver.url if target == 500 else target)
         client, id = run(team_file(tmp_path, GATED))

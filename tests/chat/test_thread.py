@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from signoff.api.checkpoints import open_context
 from signoff.api.client import Client
 from signoff.chat.thread import Chat
 from signoff.cli.chat import commands
@@ -99,7 +98,7 @@ def test_a_chat_outlasts_the_end_of_its_idle_postgresql_session(postgres):
 
 def test_a_write_that_ctrl_c_cut_short_does_not_block_the_next_turn(home):
     async def cut_short():
-        async with open_context(Client().ledger, home) as context:
+        async with Client().context() as context:
             cursor = await context.checkpointer.conn.cursor()
             await cursor.executemany("DELETE FROM writes WHERE thread_id = ?", [("none",)])
             return cursor  # as the traceback of a cancelled task keeps it

@@ -7,16 +7,15 @@ from typing import Any
 from ipywidgets import HTML, Button, HBox, Layout, Text, Textarea, VBox  # type: ignore[import-untyped]
 
 from signoff.api.display.notebook import html, run_html
-from signoff.api.python.handle import Run
 from signoff.state.display import plain
 from signoff.state.errors import SignoffError
 from signoff.state.views import PendingView
 
 
 class Panel:
-    """Buttons decide through copies of the handle, so neither the notebook nor a double click moves them on."""
+    """Buttons decide through copies of the `Run`, so neither the notebook nor a double click moves them on."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Any) -> None:
         self.origin, self.run = run, copy(run)
         self.box, self.problem = VBox(), HTML()
         self.draw()
@@ -60,12 +59,12 @@ class Panel:
             return _row(*map(choice, item.choices))
         return _row(text, self.button("Answer", lambda: run.answer(text.value, id=item.id), "primary"))
 
-    def button(self, label: str, decide: Callable[[], Run], style: str = "") -> Button:
+    def button(self, label: str, decide: Callable[[], object], style: str = "") -> Button:
         button = Button(description=plain(label), button_style=style)
         button.on_click(lambda _: self.press(decide))
         return button
 
-    def press(self, decide: Callable[[], Run]) -> None:
+    def press(self, decide: Callable[[], object]) -> None:
         """When a decision is refused and the run stands as it did, what the person typed is kept."""
         widgets, items, problem = self.box.children, self.run.pending, ""
         self.box.children = [widgets[0], HTML("Working…")]

@@ -17,11 +17,11 @@ from pydantic import ValidationError
 from typing_extensions import TypedDict  # pydantic makes Studio's form from it, and refuses typing's before 3.12
 
 from signoff.api.client import Client
-from signoff.api.python import relay
 from signoff.api.python.blocking import Verb
 from signoff.api.python.keywords import Location, Options, kind_of, request_of
 from signoff.api.python.turns import decide_shown, drive_to_pause
 from signoff.graphs import registry, supervisor
+from signoff.runtime import relay
 from signoff.state.contract import Contract, pretty
 from signoff.state.errors import BadInput, explain
 from signoff.state.runs import Event, Verdict

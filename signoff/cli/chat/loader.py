@@ -22,7 +22,7 @@ class Loader:
 def _load(model: str | None) -> None:
     from signoff.agents.model.spec import parse_model
 
-    modules = ["signoff.cli.chat.session", "signoff.api.checkpoints", "signoff.chat.graph"]
+    modules = ["signoff.cli.chat.session", "signoff.runtime.checkpoints", "signoff.chat.graph"]
     if model:
         modules += ["signoff.agents.model.conversation", parse_model(model).package]
     with suppress(ImportError):  # whoever needs the module says so

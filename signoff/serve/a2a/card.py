@@ -11,7 +11,7 @@ from signoff.graphs import registry
 from signoff.serve.grants import Grants, described
 from signoff.state.errors import BadInput
 from signoff.state.teamfile import Input
-from signoff.teams.custom import loading
+from signoff.teamfiles import loading
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def _fields(grants: Grants, kind: str) -> dict[str, Any]:
 
 
 def _offers(grants: Grants) -> list[str]:
-    from signoff.teams.custom import loading
+    from signoff.teamfiles import loading
 
     lines = []
     for file in grants.teams:

@@ -14,11 +14,11 @@ from signoff.state.errors import BadInput
 from signoff.state.runs import Options
 from signoff.state.spec import Names, Spec
 from signoff.state.tasks import Limits
+from signoff.teamfiles import inputs, loading
+from signoff.teamfiles.validation import Mistake, at
 from signoff.teams.change import plans
 from signoff.teams.change.request import Request
 from signoff.teams.change.state import PlanStep
-from signoff.teams.custom import flow, inputs, loading, resolve
-from signoff.teams.custom.validation import Mistake, at
 from signoff.tools import templates
 from signoff.tools.yamlfile import YamlFile
 
@@ -77,8 +77,8 @@ def _checked(file: YamlFile, options: Options) -> PlanFile:
             task.paths, task.writes = task.paths + task.writes, []  # a team refuses an overlap, and a plan orders it
             plan.tasks[name] = _with_code_quoted(task, "paths", "goal", "criteria", "inputs", "check")
     plan.folder = loading.check(plan, file).folder
-    resolve.check_models(plan, options)
-    resolve.check_servers(plan, options)
+    loading.check_models(plan, options)
+    loading.check_servers(plan, options)
     return plan
 
 
@@ -128,7 +128,7 @@ def _instances(name: str, task: PlannedTask, shared: dict[str, Any]) -> dict[str
     """By id, what the templates of each instance of the task may read."""
     if task.for_each is None:
         return {name: shared}
-    return {f"{name}[{label}]": shared | own for label, own in flow.instances(task, shared).items()}
+    return {f"{name}[{label}]": shared | own for label, own in inputs.instances(task, shared).items()}
 
 
 def _step(

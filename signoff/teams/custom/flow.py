@@ -1,22 +1,15 @@
 """Tasks that steer others: for-each, loop, group, inner team and handoff. Each only delegates and gathers."""
 
-from collections import Counter
 from typing import Any
 
 from signoff.agents.job import Job
-from signoff.state.contract import pretty
-from signoff.state.errors import BadInput
 from signoff.state.tasks import GAPS, Report, TaskRecord
 from signoff.state.teamfile import Step
-from signoff.teams.custom import inputs
+from signoff.teamfiles import inputs
 from signoff.teams.custom.prepare import PASSED_ON, writes_of
 from signoff.teams.custom.scope import Scope, StepContext
 from signoff.teams.custom.tasks import task_of, tasks_of
 from signoff.tools import templates
-from signoff.tools.jinja import structured
-
-MAX_ITEMS = 20_000
-MAX_LABEL = 60
 
 
 def inner_scope(job: Job, step_ctx: StepContext, **changes: Any) -> Scope:
@@ -44,7 +37,7 @@ async def for_each(job: Job, step_ctx: StepContext) -> Report:
     stored = job.put(scope)
     body = inner_step(step, for_each=None, key=None, on_failure=None, concurrency=None)
     tasks = []
-    for label, own in instances(step, variables).items():
+    for label, own in inputs.instances(step, variables).items():
         task = task_of(step_ctx.team, scope, job.task.id, f"[{label}]", body, {"scope": stored, "variables": own})
         if step.concurrency != 1 and not task.control:  # so that a clash is found before any of them starts
             task.writes = writes_of(step, variables | own)
@@ -52,36 +45,6 @@ async def for_each(job: Job, step_ctx: StepContext) -> Report:
     records = job.delegate(tasks)
     outputs = [job.output(record) for record in records if record.status == "verified"]
     return _gathered(records, outputs, step.on_failure or "continue")
-
-
-def instances(step: Step, variables: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """The `item` and `index` of each instance of a for-each, by the label in its id."""
-    found, seen = {}, Counter[str]()
-    for index, item in enumerate(_items(step, variables)):
-        own = {"item": item, "index": index}
-        label = _label(templates.evaluate(step.key, variables | own) if step.key else item) or str(index)
-        seen[label] += 1
-        found[label if seen[label] == 1 else f"{label}#{seen[label]}"] = own
-    return found
-
-
-def _label(key: Any) -> str:
-    """What names an instance, if the key is short and plain. `/` and `#` build other ids."""
-    fits = isinstance(key, str | int) and len(str(key)) <= MAX_LABEL and str(key).isprintable()
-    return str(key).replace("/", "_").replace("#", "_") if fits else ""
-
-
-def _items(step: Step, variables: dict[str, Any]) -> list[Any]:
-    source = step.for_each
-    found = templates.evaluate(source, variables) if isinstance(source, str) else templates.fill(source, variables)
-    items = structured(found)
-    if isinstance(items, str):
-        items = [line for line in items.splitlines() if line.strip()]
-    if not isinstance(items, list):
-        raise BadInput(f"`for_each` needs a list, and `{source}` is {pretty(items)[:100]}.")
-    if len(items) > MAX_ITEMS:
-        raise BadInput(f"`for_each` has {len(items):,} items, and the limit is {MAX_ITEMS:,}. Batch them.")
-    return items
 
 
 async def repeat(job: Job, step_ctx: StepContext) -> Report:

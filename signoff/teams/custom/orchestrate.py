@@ -15,10 +15,10 @@ from signoff.state.contract import Contract
 from signoff.state.errors import OverBudget, explain
 from signoff.state.tasks import Report, Task, TaskRecord
 from signoff.state.teamfile import Planning, Step
+from signoff.teamfiles.validation import TASK_NAME
 from signoff.teams.custom.flow import filled_step, inner_scope
 from signoff.teams.custom.scope import StepContext
 from signoff.teams.custom.tasks import tasks_of
-from signoff.teams.custom.validation import TASK_NAME
 
 PLAN = """\
 Plan how to reach this goal with the agents in `agents`:

@@ -3,21 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-from signoff.agents.model.spec import base_url_for, check_model
-from signoff.state import live
 from signoff.state.errors import BadInput, NotSent, SignoffError, needs_extra
 from signoff.state.runs import Options
 from signoff.state.teamfile import Agent, Team
-from signoff.teams.custom import inputs, loading, validation, versions
+from signoff.teamfiles import inputs, loading, validation
+from signoff.teams.custom import versions
 from signoff.teams.custom.request import Request
-from signoff.tools import mcp_config
 
 
 async def resolve(request: Request, options: Options) -> Request:
     source = _source(request)
     team = loading.load(source)
     values = inputs.values(team, request.inputs)
-    check_models(team, options)
+    loading.check_models(team, options)
     for each in team.teams():
         await _read_cards(each)
     file = str(source) if isinstance(source, Path) else None
@@ -40,22 +38,6 @@ def _source(request: Request) -> Path | Team:
     if request.team:
         return request.team
     raise BadInput("Name a team file: signoff run TEAM.yaml")
-
-
-def check_servers(team: Team, options: Options) -> None:
-    for each in team.teams():
-        servers = each.mcpServers or mcp_config.of_run(options)
-        used = [name for agent in each.agents.values() for name in agent.mcp]
-        mcp_config.check(servers, mcp_config.pick(servers, used))
-
-
-def check_models(team: Team, options: Options) -> None:
-    for each in team.teams():
-        for name, agent in each.agents.items():
-            if agent.model and not live.is_live(agent.model):
-                check_model(agent.model, base_url_for(agent.model, options), priced=options.limits.cost is not None)
-            elif agent.instructions is not None and not (agent.model or options.model):
-                raise BadInput(f"Agent '{name}' is a model agent. Add --model PROVIDER:NAME, or give it a `model`.")
 
 
 async def _read_cards(team: Team) -> None:

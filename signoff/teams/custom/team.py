@@ -8,6 +8,7 @@ from signoff.runtime.context import TeamContext
 from signoff.runtime.team import BaseTeam
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Limits, Report, Task, TaskRecord
+from signoff.teamfiles import loading
 from signoff.teams.custom import checks, flow, lint, orchestrate, prepare, report, resolve, timeouts, voting, workers
 from signoff.teams.custom.request import Request
 from signoff.teams.custom.scope import WHOLE, Role, Scope, StepContext, team_at
@@ -33,7 +34,7 @@ class UserTeam(BaseTeam[Request]):
 
     def check_servers(self, request: Request, options: Options) -> None:
         assert request.team
-        resolve.check_servers(request.team, options)
+        loading.check_servers(request.team, options)
 
     def revised(self, old: Request, changes: dict[str, Any]) -> Request:
         return resolve.revised(old, changes)

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+from signoff.agents.model.spec import base_url_for, check_model
+from signoff.state import live
 from signoff.state.errors import BadInput
+from signoff.state.runs import Options
 from signoff.state.teamfile import Team
-from signoff.teams.custom import validation
-from signoff.teams.custom.validation import Mistake, at
+from signoff.teamfiles import validation
+from signoff.teamfiles.validation import Mistake, at
 from signoff.tools import mcp_config
 from signoff.tools.yamlfile import YamlFile
 
@@ -58,3 +61,19 @@ def _placed(inner: Team | str, outer: Team) -> Team | Path:
     if isinstance(inner, Team):
         return inner.model_copy(update={"folder": str(outer.path(inner.folder or ""))})
     return outer.path(inner).resolve()
+
+
+def check_servers(team: Team, options: Options) -> None:
+    for each in team.teams():
+        servers = each.mcpServers or mcp_config.of_run(options)
+        used = [name for agent in each.agents.values() for name in agent.mcp]
+        mcp_config.check(servers, mcp_config.pick(servers, used))
+
+
+def check_models(team: Team, options: Options) -> None:
+    for each in team.teams():
+        for name, agent in each.agents.items():
+            if agent.model and not live.is_live(agent.model):
+                check_model(agent.model, base_url_for(agent.model, options), priced=options.limits.cost is not None)
+            elif agent.instructions is not None and not (agent.model or options.model):
+                raise BadInput(f"Agent '{name}' is a model agent. Add --model PROVIDER:NAME, or give it a `model`.")

@@ -4,27 +4,32 @@ import asyncio
 import logging
 import sqlite3
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.graph import StateGraph
 
 from signoff.agents import remote_links, tracing
 from signoff.agents.context import Context
-from signoff.api.checkpoints import open_context
-from signoff.api.machines.placement import settle_here
-from signoff.api.notify import notifying
-from signoff.api.python import relay
-from signoff.graphs import supervisor
 from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger
+from signoff.runtime import relay
+from signoff.runtime.checkpoints import open_context
 from signoff.runtime.context import TeamContext
+from signoff.runtime.machines.placement import settle_here
+from signoff.runtime.notify import notifying
 from signoff.runtime.scheduler import POLL
+from signoff.runtime.team import Registry, team_of
 from signoff.state.errors import Elsewhere, Fenced, NothingToDo, describe
 from signoff.state.runs import RunRecord
 from signoff.tools import process
 from signoff.tools.concurrency import wind_up
 from signoff.tools.secrets import redact
+
+Build = Callable[[list[str]], StateGraph[Any, Context, Any, Any]]
+"""Makes the supervisor's graph, with these teams."""
 
 STEPS = 1000
 """Graph steps between two pauses. Every loop has a bound of its own; this one catches a mistake in those."""
@@ -32,7 +37,7 @@ STEPS = 1000
 log = logging.getLogger("signoff")
 
 
-async def drive(ledger: Ledger, home: Path, id: str) -> None:
+async def drive(ledger: Ledger, home: Path, id: str, teams: Registry, build: Build) -> None:
     """The caller holds the run's lock."""
     if ledger.db.shared:
         settle_here(ledger, ledger.runs.get(id), home)
@@ -40,23 +45,23 @@ async def drive(ledger: Ledger, home: Path, id: str) -> None:
     ours = f"{id}_"  # a worker on this machine marks its commands otherwise
     process.reap(ours)  # what a killed driver left running must not work beside its successor
     try:
-        async with notifying(ledger, id), tracing.of_driver(ledger, id), open_context(ledger, home) as context:
+        async with notifying(ledger, id), tracing.of_driver(ledger, id), open_context(ledger, home, teams) as context:
             while ledger.runs.get(id).status == "running":
                 ctx = TeamContext(context, ledger.runs.claim(id))
                 try:
-                    await _supervise(ctx)
+                    await _supervise(ctx, build)
                 finally:
                     process.reap(ours)
-                    ctx.team.tidy(ctx)
+                    team_of(ctx).tidy(ctx)
                 await remote_links.release(ledger, id)
     except sqlite3.DatabaseError as error:
         raise StorageError(f"Cannot save a checkpoint in {home}: {error}. Then run: signoff resume {id}") from None
 
 
-async def _supervise(ctx: TeamContext) -> None:
+async def _supervise(ctx: TeamContext, build: Build) -> None:
     """Run the graph, count the time, and stop it when the run is cancelled or revised from outside."""
     runs, run = ctx.ledger.runs, ctx.run
-    graph, counted = asyncio.ensure_future(_invoke(ctx.context, run)), time.monotonic()
+    graph, counted = asyncio.ensure_future(_invoke(ctx.context, run, build)), time.monotonic()
     try:
         while not (await asyncio.wait([graph], timeout=POLL))[0]:
             now = runs.get(run.id)
@@ -79,8 +84,8 @@ async def _supervise(ctx: TeamContext) -> None:
         runs.count_time(run.id, time.monotonic() - counted)
 
 
-async def _invoke(context: Context, run: RunRecord) -> None:
-    graph = supervisor.build([run.kind]).compile(context.checkpointer, name="signoff")
+async def _invoke(context: Context, run: RunRecord, build: Build) -> None:
+    graph = build([run.kind]).compile(context.checkpointer, name="signoff")
     config: RunnableConfig = {"configurable": {"thread_id": run.thread}, "recursion_limit": STEPS}
     config["metadata"] = {"run": run.id, "revision": run.revision}
     under_way = (await graph.aget_state(config)).tasks

@@ -14,16 +14,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from signoff.agents import tracing
-from signoff.agents.context import Ticket
-from signoff.api.machines.executor import owner, reap_lost, shared_context
-from signoff.api.machines.queue import Entry, Offer, Queue, attempt_fence
-from signoff.api.machines.saver import Saver
-from signoff.api.machines.takeover import Takeover
-from signoff.graphs import registry
+from signoff.agents.context import Context, Ticket
 from signoff.ledger.database import StorageError
 from signoff.ledger.postgres import Postgres
-from signoff.ledger.store import Ledger
 from signoff.runtime.attempt import attempt
+from signoff.runtime.machines.executor import owner, reap_lost
+from signoff.runtime.machines.queue import Entry, Offer, Queue, attempt_fence
+from signoff.runtime.machines.saver import Saver
+from signoff.runtime.machines.takeover import Drive, Takeover
 from signoff.state.errors import SignoffError, describe
 from signoff.state.tasks import Lease
 from signoff.tools import process
@@ -39,11 +37,10 @@ log = logging.getLogger("signoff")
 
 
 class Worker:
-    def __init__(self, ledger: Ledger, home: Path, offer: Offer, say: Callable[[str], None]) -> None:
-        self.ledger, self.offer, self.say = ledger, offer, say
-        self.context = shared_context(ledger, home)
-        self.queue = Queue(ledger.db)
-        self.takeover = Takeover(ledger, home, offer, say)
+    def __init__(self, context: Context, offer: Offer, drive: Drive, say: Callable[[str], None]) -> None:
+        self.context, self.ledger, self.offer, self.say = context, context.ledger, offer, say
+        self.queue = Queue(self.ledger.db)
+        self.takeover = Takeover(self.ledger, context.home, offer, drive, say)
         self.flying: dict[int, asyncio.Task[None]] = {}
         self.wake = asyncio.Event()
         self.absent: set[str] = set()
@@ -55,7 +52,7 @@ class Worker:
 
     async def run(self) -> None:
         """Cancelling it gives the tasks in hand back."""
-        registry.team("team")  # a slow import, which must not fall inside a transaction
+        self.context.teams.team("team")  # a slow import, which must not fall inside a transaction
         stopped = threading.Event()
         pulse = Queue(Postgres(self.queue.db.url))
         threading.Thread(target=self._beat, args=(pulse, asyncio.get_running_loop(), stopped), daemon=True).start()
@@ -144,7 +141,7 @@ class Worker:
         lease = Lease(run=ticket.run, task=ticket.task, fence=attempt_fence(ticket), revision=ticket.revision)
         reap_lost(self.ledger, ticket)
         process.owner.set(owner(lease.run, lease.task, lease.fence))
-        context = replace(self.context, checkpointer=Saver(self.ledger, lease))
+        context = replace(self.context, checkpointer=Saver(self.ledger, self.context.checkpointer.serde, lease))
         flight = asyncio.create_task(tracing.of_worker(self.ledger, ticket.run, attempt(context, ticket)))
         try:
             while not (await asyncio.wait([flight], timeout=LEASE_POLL))[0]:

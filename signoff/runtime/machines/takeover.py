@@ -2,27 +2,29 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
-from signoff.api.client import Client
-from signoff.api.machines.placement import began_here, team_folder
-from signoff.api.machines.queue import Offer
 from signoff.ledger.database import StorageError
 from signoff.ledger.postgres import session
 from signoff.ledger.store import Ledger
+from signoff.runtime.machines.placement import began_here, team_folder
+from signoff.runtime.machines.queue import Offer
 from signoff.state.errors import BadInput, describe
 from signoff.state.runs import RunRecord
 from signoff.tools.secrets import redact
+
+Drive = Callable[[str], Awaitable[bool]]
+"""Drives a run on a database session of its own, and so under a lock of its own. False if it has a driver."""
 
 MOST_RUNS = 8
 """Each takes a connection. Further runs wait their turn, or go to another worker."""
 
 
 class Takeover:
-    def __init__(self, ledger: Ledger, home: Path, offer: Offer, say: Callable[[str], None]) -> None:
-        self.ledger, self.home, self.offer, self.say = ledger, home, offer, say
+    def __init__(self, ledger: Ledger, home: Path, offer: Offer, drive: Drive, say: Callable[[str], None]) -> None:
+        self.ledger, self.home, self.offer, self.drive, self.say = ledger, home, offer, drive, say
         self.driving: dict[str, asyncio.Task[None]] = {}
         self.driverless: dict[str, float] = {}
         """Since when each run has been seen with no driver."""
@@ -55,10 +57,9 @@ class Takeover:
 
     async def _drive(self, id: str, signal: int) -> None:
         try:
-            with closing(Client(self.home)) as client:  # a session of its own, for a lock of its own
-                self.say(f"{id}: it has no driver, so this worker takes it over")
-                ours = await client.drive(id)
-                self.say(f"{id}: {self.ledger.runs.get(id).status if ours else 'another process came first'}")
+            self.say(f"{id}: it has no driver, so this worker takes it over")
+            ours = await self.drive(id)
+            self.say(f"{id}: {self.ledger.runs.get(id).status if ours else 'another process came first'}")
         except Exception as error:
             if not isinstance(error, StorageError | BadInput):  # only trouble with the database may pass by itself
                 self.declined[id] = signal

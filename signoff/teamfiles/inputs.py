@@ -1,14 +1,19 @@
-"""A team's inputs: which it takes, and their values in their types."""
+"""A team's inputs: which it takes, their values in their types, and the instances that a list of them makes."""
 
 import json
+from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
+from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, nearest
-from signoff.state.teamfile import Input, Team
-from signoff.tools import schemas
+from signoff.state.teamfile import Input, Step, Team
+from signoff.tools import schemas, templates
+from signoff.tools.jinja import structured
 
+MAX_ITEMS = 20_000
+MAX_LABEL = 60
 BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 HINTS = {
     "array": 'Write it as JSON, as in ["a", "b"].',
@@ -68,3 +73,33 @@ def _parsed(text: str, kind: str) -> Any:
         with suppress(ValueError, RecursionError):
             return json.loads(text, parse_constant=str)  # NaN is no JSON
     return text
+
+
+def instances(step: Step, variables: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The `item` and `index` of each instance of a for-each, by the label in its id."""
+    found, seen = {}, Counter[str]()
+    for index, item in enumerate(_items(step, variables)):
+        own = {"item": item, "index": index}
+        label = _label(templates.evaluate(step.key, variables | own) if step.key else item) or str(index)
+        seen[label] += 1
+        found[label if seen[label] == 1 else f"{label}#{seen[label]}"] = own
+    return found
+
+
+def _label(key: Any) -> str:
+    """What names an instance, if the key is short and plain. `/` and `#` build other ids."""
+    fits = isinstance(key, str | int) and len(str(key)) <= MAX_LABEL and str(key).isprintable()
+    return str(key).replace("/", "_").replace("#", "_") if fits else ""
+
+
+def _items(step: Step, variables: dict[str, Any]) -> list[Any]:
+    source = step.for_each
+    found = templates.evaluate(source, variables) if isinstance(source, str) else templates.fill(source, variables)
+    items = structured(found)
+    if isinstance(items, str):
+        items = [line for line in items.splitlines() if line.strip()]
+    if not isinstance(items, list):
+        raise BadInput(f"`for_each` needs a list, and `{source}` is {pretty(items)[:100]}.")
+    if len(items) > MAX_ITEMS:
+        raise BadInput(f"`for_each` has {len(items):,} items, and the limit is {MAX_ITEMS:,}. Batch them.")
+    return items

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
+from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from signoff.api.checkpoints import STRICT
 from signoff.ledger.database import StorageError
 from signoff.ledger.postgres import Connection, session
 from signoff.ledger.store import Ledger
@@ -28,9 +28,9 @@ BOX = "signoff:boxed"
 class Saver(PostgresSaver):
     """It uses the ledger's session, so whoever has lost a run's lock or a task's lease cannot save a checkpoint."""
 
-    def __init__(self, ledger: Ledger, lease: Lease | None = None) -> None:
+    def __init__(self, ledger: Ledger, serde: SerializerProtocol, lease: Lease | None = None) -> None:
         self.ledger, self.db, self.lease = ledger, session(ledger.db), lease
-        super().__init__(self.db.connection, serde=STRICT)
+        super().__init__(self.db.connection, serde=serde)
 
     def install(self) -> None:
         """LangGraph's set-up may not run twice at once, and cannot run in a transaction."""

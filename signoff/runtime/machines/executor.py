@@ -6,13 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
 from signoff.agents.context import Context, Ticket
-from signoff.api.machines.queue import Entry, Queue, attempt_fence
-from signoff.api.machines.saver import Saver
-from signoff.graphs import registry
 from signoff.ledger.database import StorageError
 from signoff.ledger.store import Ledger
 from signoff.runtime.attempt import attempt
+from signoff.runtime.machines.queue import Entry, Queue, attempt_fence
+from signoff.runtime.machines.saver import Saver
+from signoff.runtime.team import Registry
 from signoff.state.contract import digest
 from signoff.state.tasks import UNFINISHED, TaskRecord
 from signoff.tools import process
@@ -22,12 +24,12 @@ NOTICE_SECONDS = 2
 """How long a task waits before its driver says that no worker fits."""
 
 
-def shared_context(ledger: Ledger, home: Path) -> Context:
+def shared_context(ledger: Ledger, home: Path, teams: Registry, serde: SerializerProtocol) -> Context:
     """The context that graphs run in when the ledger is on PostgreSQL."""
-    saver, queue = Saver(ledger), Queue(ledger.db)
+    saver, queue = Saver(ledger, serde), Queue(ledger.db)
     queue.install()
     saver.install()
-    return Context(ledger, home, saver, registry.team, Executor(ledger, queue))
+    return Context(ledger, home, saver, teams, Executor(ledger, queue))
 
 
 class Executor:

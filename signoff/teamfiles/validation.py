@@ -11,7 +11,7 @@ from signoff.state.errors import BadInput, nearest
 from signoff.state.spec import Spec
 from signoff.state.tasks import Task
 from signoff.state.teamfile import Agent, Publish, Step, Team, ToolSpec, walk
-from signoff.teams.custom import inputs
+from signoff.teamfiles import inputs
 from signoff.tools import mcp_config, publish, schemas, templates
 
 TASK_NAME = re.compile(r"[^\s/#\[\]>]+(?: [^\s/#\[\]>]+)*")
@@ -109,10 +109,10 @@ def _check_agent(team: Team, name: str, agent: Agent, variables: Variables) -> N
         with at("mcp"):
             mcp_config.pick(team.mcpServers, agent.mcp)
     if agent.tools or agent.skills:
-        from signoff.teams.custom import toolkit  # slow to import
+        from signoff.teamfiles import tools  # slow to import
 
         with at("tools" if agent.tools else "skills"):
-            toolkit.declared(team, agent, [])
+            tools.declared(team, agent, [])
 
 
 def _check_agent_names(team: Team, names: Collection[str], *place: str) -> None:

@@ -1,0 +1,1 @@
+"""Reading and checking team files, for every team that takes one."""
