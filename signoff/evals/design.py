@@ -22,8 +22,8 @@ from signoff.state.tasks import Limits
 from signoff.state.teamfile import Agent, RunLimits, Team
 from signoff.teamfiles import loading
 from signoff.teamfiles.inputs import values
+from signoff.teamfiles.loading import check_models, check_servers
 from signoff.teams.custom import versions
-from signoff.teams.custom.resolve import check_models, check_servers
 from signoff.tools.yamlfile import YamlFile
 
 
