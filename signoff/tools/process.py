@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -20,6 +21,7 @@ from signoff.state.errors import BadInput
 
 OUTPUT_LIMIT = 8_000_000
 _MARK = "SIGNOFF_OWNER_"
+_OWN_SECRET = re.compile(r"SIGNOFF_(DB|\w*TOKEN)")
 _WAYS_OUT: dict[int | None, str] = {
     errno.EACCES: "Make it executable, or name its interpreter first.",
     errno.ENOEXEC: "Give the script a #! line, or name its interpreter first.",
@@ -45,6 +47,11 @@ class Finished:
         """The end of both streams, for messages."""
         ends = (stream[-characters:].decode(errors="replace").strip() for stream in (self.stdout, self.stderr))
         return "\n".join(filter(None, ends))
+
+
+def environment() -> dict[str, str]:
+    """What a child inherits: this process's variables, less the database's URL and the servers' tokens."""
+    return {name: value for name, value in os.environ.items() if not _OWN_SECRET.fullmatch(name)}
 
 
 def split(command: str | Sequence[str]) -> list[str]:
@@ -91,9 +98,9 @@ async def run(
     limit: int = OUTPUT_LIMIT,
     stop_on_overflow: bool = False,
 ) -> Finished:
-    """Run a command to its end. `env` is added to this process's environment (None unsets). Cancelling kills it."""
+    """Run a command to its end. `env` is added to `environment()` (None unsets). Cancelling kills it."""
     words, mark = split(command), f"{owner.get()}_{secrets.token_hex(4)}"
-    variables = {**os.environ, **(env or {}), _MARK + mark: "1"}
+    variables = {**environment(), **(env or {}), _MARK + mark: "1"}
     if os.name == "nt":  # Windows itself looks only for .exe files, and in this process's PATH
         words[0] = shutil.which(words[0], path=variables.get("PATH")) or words[0]
     started = time.monotonic()

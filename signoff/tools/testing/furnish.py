@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from signoff.state.errors import BadInput
@@ -11,10 +12,14 @@ from signoff.tools.git.command import fields, git
 IGNORED_FILE_LIMIT = 200_000_000
 
 
-async def furnish(copy: Path, origin: Path) -> None:
+Censor = Callable[[Path], bytes | None]
+"""What to write in place of a file: nothing if that is empty, the file itself if it is None."""
+
+
+async def furnish(copy: Path, origin: Path, censor: Censor | None = None) -> None:
     if copy != origin:
         listing = await git(origin, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        await asyncio.to_thread(_bring, fields(listing), copy, origin)
+        await asyncio.to_thread(_bring, fields(listing), copy, origin, censor)
         await asyncio.to_thread(_remove_bytecode, copy)
 
 
@@ -26,12 +31,12 @@ def _remove_bytecode(copy: Path) -> None:
         folders[:] = [name for name in folders if name not in (".git", "node_modules", "__pycache__")]
 
 
-def _bring(names: list[str], copy: Path, origin: Path) -> None:
+def _bring(names: list[str], copy: Path, origin: Path, censor: Censor | None) -> None:
     """Single files (generated modules, built extensions) and package metadata are copied; build folders are not."""
     for name in names:
         source, target = origin / name, copy / name
-        if os.path.lexists(target) or not target.parent.is_dir():
-            continue
+        if os.path.lexists(target) or not target.parent.is_dir() or not target.parent.resolve().is_relative_to(copy):
+            continue  # a patch may have made a folder a link to anywhere
         if source.name == "node_modules":
             _link_packages(source, target)
         elif (source / "pyvenv.cfg").is_file() and (source / "bin").is_dir():
@@ -39,7 +44,10 @@ def _bring(names: list[str], copy: Path, origin: Path) -> None:
         elif source.is_dir() and source.suffix == ".egg-info":
             shutil.copytree(source, target)
         elif source.is_file() and source.suffix != ".pyc" and source.stat().st_size < IGNORED_FILE_LIMIT:
-            shutil.copy2(source, target)
+            if (censored := censor(source) if censor else None) is None:
+                shutil.copy2(source, target)
+            elif censored:
+                target.write_bytes(censored)
 
 
 def _overlay_venv(source: Path, target: Path) -> None:

@@ -14,6 +14,8 @@ from typing import Any
 from signoff.state.errors import BadInput
 from signoff.tools import process
 from signoff.tools.git.command import UNSET
+from signoff.tools.git.worktree import delete
+from signoff.tools.sandbox import Sandbox
 from signoff.tools.testing.furnish import furnish
 from signoff.tools.testing.outcomes import SuiteRun, from_journal, from_junit, from_output, read_journal, read_stack
 
@@ -35,6 +37,8 @@ class Suite:
     folder: str = ""
     """Where it starts, from the root."""
     env: Mapping[str, str] = field(default_factory=dict)
+    sandbox: Sandbox | None = None
+    """Needed whenever the copy holds code that an agent wrote or changed."""
 
 
 async def run_tests(
@@ -47,9 +51,10 @@ async def run_tests(
     only: Sequence[str] = (),
     thorough: bool = False,
     timeout: float = TIMEOUT,
+    sandbox: Sandbox | None = None,
 ) -> SuiteRun:
     """Under pytest, `only` selects tests by id, and `thorough` goes on past failures."""
-    suite = Suite(command, copy, origin, folder, env or {})
+    suite = Suite(command, copy, origin, folder, env or {}, sandbox)
     run, _ = await probe(suite, None, {"only": list(only), "thorough": thorough, "partial": bool(only)}, timeout)
     return run
 
@@ -67,14 +72,20 @@ async def probe(
     assigned, words = _assignments([_moved(word, origin, copy) for word in parse(suite.command)])
     if not _is_bare(words[0]):
         words[0] = _program(words[0], start, origin / suite.folder)
-    await furnish(copy, origin)
-    with tempfile.TemporaryDirectory(prefix="signoff-tests-", ignore_cleanup_errors=True) as exchange:
+    sandbox = suite.sandbox
+    await furnish(copy, origin, sandbox.without_secrets if sandbox else None)
+    with tempfile.TemporaryDirectory(
+        prefix="signoff-tests-", dir=sandbox.worktree.tmp if sandbox else None, ignore_cleanup_errors=True
+    ) as exchange:
         started = time.time()
         settings = {"only": [], "thorough": True, "partial": True, "ends": started + timeout, **options}
         Path(exchange, "options.json").write_text(json.dumps(settings), encoding="ascii")
         env = {**UNSET, **suite.env, **assigned, "PWD": str(start)}
         env |= _hooked(env.get("PYTHONPATH", os.environ.get("PYTHONPATH")), plugin, copy, origin, exchange)
-        done = await process.run(words, cwd=start, env=env, timeout=timeout)
+        done = await (sandbox.run if sandbox else process.run)(words, cwd=start, env=env, timeout=timeout)
+        for entry in Path(exchange).glob("*.*"):
+            if entry.is_symlink() or not entry.is_file():  # not what the plugins write, so not to be read
+                delete(entry)
         events = read_journal(Path(exchange, "journal.jsonl"))
         stack = read_stack(Path(exchange, "stack.txt"), copy)
     text = _COLOUR.sub("", done.tail(process.OUTPUT_LIMIT)).replace(f"{copy}{os.sep}", "").replace("\r\n", "\n")
