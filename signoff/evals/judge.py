@@ -13,6 +13,7 @@ from typing import Any
 from signoff.agents import python
 from signoff.evals.facts import Facts
 from signoff.evals.state import Case, Failure
+from signoff.state import numerals
 from signoff.state.contract import pretty
 from signoff.state.errors import SignoffError
 from signoff.state.tasks import Evidence, TaskRecord
@@ -118,6 +119,8 @@ def same(output: Any, expected: Any) -> bool:
         return isinstance(output, dict) and all(key in output and same(output[key], expected[key]) for key in expected)
     if isinstance(expected, list):
         return isinstance(output, list) and len(output) == len(expected) and all(map(same, output, expected))
+    if isinstance(expected, str) and type(output) in (int, float) and (number := numerals.number(expected)) is not None:
+        return bool(output == number)  # `equals: 1.50` is read as text
     if isinstance(expected, str):
         return _folded(pretty(output)) == _folded(expected)
     return bool(output == expected) and isinstance(output, bool) == isinstance(expected, bool)

@@ -1,15 +1,23 @@
 """An MCP server, as in the usual `mcpServers` JSON. The docstrings of fields become the JSON Schema's help."""
 
 import json
+import operator
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from signoff.state.spec import Names, Spec, fault
 
 Text = Annotated[str, BeforeValidator(lambda value: json.dumps(value) if isinstance(value, bool) else value)]
+
+OTHER_NAMES = {
+    **dict.fromkeys(("serverurl", "httpurl"), "url"),
+    **dict.fromkeys(("includetools", "enabledtools", "enabled_tools"), "tools"),
+    **dict.fromkeys(("excludetools", "disabled_tools"), "disabledTools"),
+}
+"""What other programs call a key, in lower case."""
 
 
 class McpServer(Spec):
@@ -20,6 +28,8 @@ class McpServer(Spec):
     args: list[Text] = []
     env: dict[str, Text] = {}
     """Of your own environment, the program gets only PATH, HOME and the like."""
+    envFile: str | None = Field(None, exclude_if=operator.not_)
+    """A file of NAME=VALUE lines, which are added to `env`."""
     cwd: str | None = None
     """Default: the folder of the file that names the server."""
     url: str | None = None
@@ -29,6 +39,8 @@ class McpServer(Spec):
     """Not needed: `command` means stdio, and `url` means streamable HTTP."""
     tools: Names = ["*"]
     """The tools that agents may have. `*` matches any text."""
+    disabledTools: Names = Field([], exclude_if=operator.not_)
+    """The tools that agents may not have."""
     readOnly: bool | Literal["hinted"] | Names = False
     """The tools that you trust to change nothing: names, true for all, or `hinted` for those that the server says so
     of. A person approves each call of any other."""
@@ -39,16 +51,23 @@ class McpServer(Spec):
     """A run stores this in place of a server that may hold keys: where to read it, and its `digest` at the start."""
     digest: SkipJsonSchema[str | None] = None
 
+    @classmethod
+    def _field_for(cls, key: str) -> str:
+        return super()._field_for(OTHER_NAMES.get(key.lower(), key))
+
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
         if not self.file:
             self.one_of("command", "url")
-        if self.url and (self.args or self.env):
+        if self.url and (self.args or self.env or self.envFile):
             raise fault("A server with a `url` takes `headers`, and no `args` or `env`.", "url")
         return self
 
     def offers(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
+        allowed, disabled = (
+            any(fnmatchcase(tool, each) for each in names) for names in (self.tools, self.disabledTools)
+        )
+        return allowed and not disabled
 
     def trusts(self, tool: str, hinted: bool) -> bool:
         """Whether the user's configuration says that the tool only reads. The server's own word is not enough."""

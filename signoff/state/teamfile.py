@@ -17,13 +17,14 @@ from pydantic import (
 
 from signoff.state import live
 from signoff.state.mcp import McpServers
+from signoff.state.numerals import Numeral
 from signoff.state.spec import AnyCase, Check, Command, Names, OneOrMany, Place, Reference, Schema, Spec, fault, switch
 from signoff.state.tasks import Limits
 
 AGENT_KINDS = ("command", "instructions", "function", "graph", "team", "a2a")
 MODEL_KEYS = ("model", "tools", "mcp", "skills", "subagents", "max_steps")
 STEP_KINDS = ("agent", "capability", "ask", "tasks", "vote", "value")
-TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+TYPES = {bool: "boolean", int: "integer", float: "number", Numeral: "number", list: "array", dict: "object"}
 
 
 class Budget(Spec, Limits):
@@ -49,6 +50,17 @@ class Input(Spec):
     required: bool | None = None
     """Default: true when there is no `default`."""
     choices: list[Any] = []
+    secret: bool = False
+    """It is never stored or shown. Commands, functions and the webhook get its value, and models do not."""
+    env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = None
+    """For a secret: the environment variable that holds it. Default: SIGNOFF_SECRET_ and its name in capitals."""
+
+    @model_validator(mode="after")
+    def _secret_is_text(self) -> Self:
+        self.only_if(self.secret, "an input with `secret: true`", "env")
+        self.only_if(not self.secret, "an input that is not secret", "default", "choices")
+        self.only_if(not self.secret or self.type == "string", "an input that is not secret", "type")
+        return self
 
     @property
     def kind(self) -> str:

@@ -1,20 +1,26 @@
 """A team's inputs: which it takes, their values in their types, and the instances that a list of them makes."""
 
 import json
+import os
+import re
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
+from signoff.state import numerals
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, nearest
+from signoff.state.numerals import Numeral, Spelled
 from signoff.state.teamfile import Input, Step, Team
-from signoff.tools import schemas, templates
+from signoff.tools import schemas, secrets, templates
 from signoff.tools.jinja import structured
 
 MAX_ITEMS = 20_000
 MAX_LABEL = 60
 BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+SHORTEST_SECRET = 4
+NUMBERS = ("integer", "number")
 HINTS = {
     "array": 'Write it as JSON, as in ["a", "b"].',
     "object": 'Write it as JSON, as in {"a": 1}.',
@@ -35,6 +41,41 @@ def values(team: Team, given: dict[str, Any]) -> dict[str, Any]:
     return defaults(team) | {name: _typed(name, known[name], value) for name, value in given.items()}
 
 
+def without_secrets(team: Team, given: dict[str, Any], kept: dict[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The inputs with a stand-in for each secret, and the variable of each stand-in. `kept` are a revised run's.
+
+    A key from the environment counts as a secret, declared or not, unless a template works on it.
+    """
+    given, stand_ins = dict(given), {}
+    for name, declared in accepted(team).items():
+        variable = _variable(name, declared)
+        value = given.get(name, (os.environ.get(variable) or None) if declared.secret else None)
+        holder = secrets.variable_holding(value) if isinstance(value, str) else None
+        if isinstance(value, str) and value in kept:
+            stand_ins[value] = kept[value]
+        elif declared.secret and value is not None:
+            if not isinstance(value, str) or len(value.strip()) < SHORTEST_SECRET:
+                raise BadInput(f"The secret input '{name}' must be text of {SHORTEST_SECRET} characters or more.")
+            variable = holder if holder and os.environ.get(variable) != value else variable
+            given[name] = secrets.stand_in(variable, value)
+            stand_ins[given[name]] = variable
+        elif holder and declared.kind == "string" and not (declared.choices or worked_on(team, name)):
+            given[name] = secrets.stand_in(holder, str(value))
+            stand_ins[given[name]] = holder
+    return given, stand_ins
+
+
+def worked_on(team: Team, name: str) -> bool:
+    """Whether a template does more with the input than insert it. It would get a secret's stand-in."""
+    read = rf"""inputs(?:\.{re.escape(name)}\b|\[["']{re.escape(name)}["']\])"""
+    texts = templates.strings(team.model_dump(include={"agents", "tasks", "publish"}, exclude_defaults=True))
+    return any(re.search(read, re.sub(rf"\{{\{{\s*{read}\s*\}}\}}", "", text)) for text in texts)
+
+
+def _variable(name: str, declared: Input) -> str:
+    return declared.env or "SIGNOFF_SECRET_" + re.sub(r"\W", "_", name).upper()
+
+
 def defaults(team: Team) -> dict[str, Any]:
     return {name: default_of(name, declared) for name, declared in team.inputs.items()}
 
@@ -52,26 +93,45 @@ def check_names(team: Team, given: Collection[str], way_out: str) -> None:
     for name, declared in team.inputs.items():
         if declared.is_required and name not in given:
             hint = f"{way_out.format(name=name)} {declared.description}".strip()
+            hint += f" Or set the variable {_variable(name, declared)}." if declared.secret else ""
             raise BadInput(f"Team '{team.name}' needs the input '{name}'. {hint}")
 
 
+def as_typed(team: Team, given: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    """The values for templates, in which an input of `type: number` prints as it was typed."""
+    typed = {name: given.get(name, each.default) for name, each in team.inputs.items() if each.type == "number"}
+    return values | {name: Spelled(text) for name, text in typed.items() if _is_decimal(text)}
+
+
+def _is_decimal(text: Any) -> bool:
+    return isinstance(numerals.marked(text), Numeral) and "." in text and "_" not in text
+
+
 def _typed(name: str, declared: Input, value: Any) -> Any:
-    if isinstance(value, str):
-        value = _parsed(value, declared.kind)
-    schema = {"type": declared.kind} | ({"enum": declared.choices} if declared.choices else {})
+    value, choices = _parsed(value, declared), [_parsed(choice, declared) for choice in declared.choices]
+    kinds = [declared.kind]
+    if not declared.type and any(isinstance(numerals.marked(each), Numeral) for each in (value, declared.default)):
+        if isinstance(value, Numeral) and kinds == ["integer"] and "." in value:
+            value = float(value)  # to be refused, as any fraction is
+        elif declared.kind in (*NUMBERS, "string"):
+            kinds = ["number", "string"]
+    schema = {"type": kinds if kinds[1:] else kinds[0]} | ({"enum": choices} if choices else {})
     if complaint := schemas.complaint(schema, value):
         hint = "" if declared.choices else HINTS.get(declared.kind, "")
         raise BadInput(f"The input '{name}' does not fit: {complaint}. {hint}".strip())
     return value
 
 
-def _parsed(text: str, kind: str) -> Any:
-    """The text itself, where it is no value of that kind."""
-    if kind == "boolean":
+def _parsed(text: Any, declared: Input) -> Any:
+    """The text itself, where it is no value of the input's kind. Only a `type` makes a number of `3.10` or `007`."""
+    if not isinstance(text, str) or declared.kind == "string":
+        return text
+    if declared.kind == "boolean":
         return BOOLEANS.get(text.lower(), text)
-    if kind != "string":
-        with suppress(ValueError, RecursionError):
-            return json.loads(text, parse_constant=str)  # NaN is no JSON
+    if declared.kind in NUMBERS and (number := numerals.number(text.strip())) is not None:
+        return number if declared.type else numerals.read(text.strip())
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, parse_constant=str, parse_float=numerals.read)  # NaN is no JSON
     return text
 
 

@@ -44,6 +44,8 @@ def check(team: Team) -> None:
     for name, declared in team.inputs.items():
         with at("inputs", name, "default"):
             inputs.default_of(name, declared)
+        if declared.secret and inputs.worked_on(team, name):
+            raise Mistake(f"A template can only insert a secret whole, as {{{{ inputs.{name} }}}}.", "inputs", name)
     for name, tool in team.tools.items():
         with at("tools", name):
             _check_tool(tool)

@@ -12,6 +12,7 @@ from jinja2 import StrictUndefined, Template, Undefined, nodes, pass_context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from signoff.state.errors import BadInput
+from signoff.state.numerals import Numeral, marked
 
 MAX_SOURCE = 100_000
 MAX_RESULT = 20_000_000
@@ -36,13 +37,17 @@ def parse(source: str) -> nodes.Template:
 
 def render(source: str, variables: Mapping[str, Any]) -> str:
     _steps.set(count())
-    return _joined(_template(source).generate(variables))
+    return _joined(_template(source).generate(_marked(variables)))
 
 
 def evaluate(expression: str, variables: Mapping[str, Any]) -> Any:
     """Its value, as plain JSON."""
     _steps.set(count())
-    return json.loads(_to_json(_expression(expression)(**variables)))
+    return json.loads(_to_json(_expression(expression)(**_marked(variables))))
+
+
+def _marked(variables: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: marked(value) for name, value in variables.items()}
 
 
 def structured(value: Any) -> Any:
@@ -59,11 +64,15 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         """A field called `items` or `values` is the field, not the method."""
         if isinstance(fields := structured(obj), dict) and attribute in fields:
-            return fields[attribute]
+            return marked(fields[attribute])
         return super().getattr(obj if hasattr(obj, attribute) else fields, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        return super().getitem(obj if isinstance(argument, slice) else structured(obj), argument)
+        return (
+            super().getitem(obj, argument)
+            if isinstance(argument, slice)
+            else marked(super().getitem(structured(obj), argument))
+        )
 
     def call(self, context: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
         _step()
@@ -75,7 +84,11 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         if operator == "**":
             too_large = abs(right) > 100 or abs(left) > 1e18
         else:
-            lengths = [len(side) for side in (left, right) if isinstance(side, str | list | tuple)]
+            lengths = [
+                len(side)
+                for side in (left, right)
+                if type(side) is not Numeral and isinstance(side, str | list | tuple)
+            ]
             times = [side for side in (left, right) if isinstance(side, int)]
             too_large = bool(lengths and times) and lengths[0] * times[0] > MAX_REPEAT
         if too_large:
@@ -115,7 +128,7 @@ def _expression(source: str) -> Callable[..., Any]:
 def _turns(_: Any, items: Iterable[Any]) -> Iterator[Any]:
     for item in structured(items):
         _step()
-        yield item
+        yield marked(item)
 
 
 def _step() -> None:
@@ -129,7 +142,9 @@ def _on_structure(filter: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(filter)
     def parsing(*args: Any, **keywords: Any) -> Any:
-        return filter(*args[:position], structured(args[position]), *args[position + 1 :], **keywords)
+        value = structured(args[position])
+        value = [marked(item) for item in value] if isinstance(value, list) else value
+        return filter(*args[:position], value, *args[position + 1 :], **keywords)
 
     return parsing
 

@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import tempfile
+from contextlib import suppress
 from importlib.metadata import version
 from typing import IO, Any
 
@@ -199,9 +200,16 @@ async def _listed(client: Client) -> list[types.Tool]:
 
 def _text(result: types.CallToolResult) -> str:
     parts = [_block(block) for block in result.content]
-    if result.structured_content is not None and not any(block.type == "text" for block in result.content):
-        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    if (data := result.structured_content) is not None and not any(_repeats(part, data) for part in parts):
+        parts.append(json.dumps(data, ensure_ascii=False))
     return "\n".join(parts)
+
+
+def _repeats(text: str, data: Any) -> bool:
+    """Whether the text already says all that the data does. SDKs wrap a value that is no object in `result`."""
+    with suppress(ValueError, RecursionError):
+        return data == {"result": text} or data in (value := json.loads(text), {"result": value})
+    return False
 
 
 def _block(block: types.ContentBlock) -> str:

@@ -4,16 +4,19 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Mapping
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, field_validator
 
-from signoff.state.contract import digest
+from signoff.state.contract import digest, map_text
 from signoff.state.errors import BadInput, nearest, needs_extra
-from signoff.state.mcp import McpServer
+from signoff.state.mcp import OTHER_NAMES, McpServer
 from signoff.state.runs import Options
 from signoff.tools import secrets
+from signoff.tools.templates import strings
+from signoff.tools.text import read_text
 from signoff.tools.urls import is_web_address
 from signoff.tools.yamlfile import YamlFile
 
@@ -25,6 +28,9 @@ KEY_NAME = re.compile(r"(key|token|secret|password|passwd|auth|authorization|coo
 _OPAQUE = re.compile(r"(?=.*\d)(?=.*[a-z])[\w+=.~-]{16,}", re.IGNORECASE)
 _HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII), re.compile(r"[ -~]*")
 _SHORTEST_KEY = 6
+MAX_ENV_FILE = 1_000_000
+EDITOR_FOLDERS = (".vscode", ".cursor", ".gemini", ".roo", ".kiro")
+"""A file in one of these belongs to the project above it."""
 
 
 class _File(BaseModel):
@@ -38,8 +44,18 @@ class _File(BaseModel):
 
 
 def _known(entry: Any) -> Any:
-    known = {key.lower() for key in McpServer.model_fields} - {"file", "digest"}
-    return {key: entry[key] for key in entry if key.lower() in known} if isinstance(entry, dict) else entry
+    """The keys that mean something here. Where an entry has one under two names, nothing is switched back on."""
+    if not isinstance(entry, dict):
+        return entry
+    names = {key.lower(): key for key in McpServer.model_fields if key not in ("file", "digest")} | OTHER_NAMES
+    known: dict[str, Any] = {}
+    for key, value in sorted(entry.items(), key=lambda pair: pair[0].lower() == "httpurl"):  # it outranks `url`
+        if value is not None and (name := names.get(key.lower())):
+            both = name == "disabledTools" and name in known
+            known[name] = [*strings(known[name]), *strings(value)] if both else value
+    if "url" in known and "command" not in known:
+        known = {name: value for name, value in known.items() if name not in ("args", "env", "envFile")}
+    return known | ({"disabled": True} if entry.get("enabled") is False else {})
 
 
 def read(file: str | Path) -> dict[str, McpServer]:
@@ -108,13 +124,14 @@ def filled(name: str, server: McpServer) -> McpServer:
 
     if prompted := re.search(r"\$\{input:[^}]*\}", server.model_dump_json()):
         raise BadInput(f"MCP server '{name}' holds {prompted[0]}, which only an editor asks for. Write ${{VARIABLE}}.")
+    from_file = _env_file(name, fill(server.envFile)) if server.envFile else {}
     ready = server.model_copy(
         update={
             "command": server.command and fill(server.command),
             "url": server.url and fill(server.url),
             "cwd": server.cwd and fill(server.cwd),
             "args": [fill(text) for text in server.args],
-            "env": {key: fill(text) for key, text in server.env.items()},
+            "env": from_file | {key: fill(text) for key, text in server.env.items()},
             "headers": {key: fill(text).strip() for key, text in server.headers.items()},
         }
     )
@@ -164,9 +181,36 @@ def _named(servers: Servers, name: str) -> McpServer:
 
 
 def _at(folder: Path, server: McpServer) -> McpServer:
-    """With its `cwd` counted from this folder."""
-    cwd = server.cwd or ""
-    return server if cwd.startswith("$") else server.model_copy(update={"cwd": str(folder / Path(cwd).expanduser())})
+    """With an editor's variables filled in, and its paths counted from this folder."""
+    folder = folder.absolute()
+    workspace = folder.parent if folder.name in EDITOR_FOLDERS else folder
+    editors = {"workspaceFolder": workspace, "workspaceFolderBasename": workspace.name, "userHome": Path.home()}
+    editors |= dict.fromkeys(("pathSeparator", "/"), os.sep)
+
+    def fill(text: str) -> str:
+        return re.sub(r"\$\{([\w/]+)\}", lambda found: str(editors.get(found[1], found[0])), text)
+
+    def placed(path: str, start: Path) -> str:
+        return path if path.startswith("$") else str(start / Path(path).expanduser())
+
+    server = server.model_copy(update=map_text(dict(server), fill))
+    env_file = server.envFile and placed(server.envFile, workspace)
+    return server.model_copy(update={"cwd": placed(server.cwd or "", folder), "envFile": env_file})
+
+
+def _env_file(name: str, path: str) -> dict[str, str]:
+    with needs_extra("mcp"):
+        from dotenv import dotenv_values
+
+    try:
+        text = read_text(Path(path), MAX_ENV_FILE)
+    except BadInput as error:
+        raise BadInput(f"MCP server '{name}' cannot read its `envFile`. {error}") from None
+    return {
+        key: value
+        for key, value in dotenv_values(stream=StringIO(text), interpolate=False).items()
+        if value is not None
+    }
 
 
 def _pointer(file: Path, server: McpServer) -> McpServer:

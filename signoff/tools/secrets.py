@@ -46,6 +46,7 @@ _IN_CONTEXT = {
     "a cookie": r"(?i:cookie)[\\\"']{0,2}: ?[\\\"']{0,2}([\w.-]{1,60}=[^\s\"'\\;]{8,}+(?:; [^\s\"'\\;]++)*+)",
     "a signature in a URL": r"[?&](?i:sig|signature|x-amz-signature|key)=([\w%+/=-]{20,}+)",
     "a password on a command line": r"--(?:password|token|api-key) (?=\S{0,40}\d)([^\s\"']{6,}+)",
+    "a webhook's address": r"--webhook[ =][\"']?https?://[^\s/?\"']{1,400}+[/?]([^\s\"']++)",
     "a password given to curl": r"curl [^\n]{0,200}?(?<= )(?:-u|--user) [\"']?[\w.@-]{1,60}:([^\s\"';]{4,}+)",
     "a password given to mysql": r"mysql(?:dump|admin)? [^\n]{0,200}?(?<= )-p[\"']?([^\s\"';]{4,}+)",
     "a password in SQL": r"(?:IDENTIFIED BY|identified by|PASSWORD|with password) '([^\s']{4,200}+)'",

@@ -15,6 +15,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scanner import Scanner
 
+from signoff.state import numerals
 from signoff.state.errors import BadInput
 from signoff.tools.text import read_text
 
@@ -26,11 +27,14 @@ MAX_ERRORS = 10
 
 VERBATIM = {
     *("command", "check", "env", "args", "needs", "choices", "goal", "ask", "name", "file", "paths", "writes"),
-    *("contains", "excludes", "matches", "answers"),
+    *("contains", "excludes", "matches", "answers", "description", "instructions", "criteria", "content", "not_for"),
+    *("agent", "capability", "capabilities", "subagents", "handoffs", "reads", "field", "folder", "cwd", "headers"),
 }
 """Under these keys `1.10` and `true` are words, as they were typed."""
 DATA = {"inputs", "value", "for_each", "output", "parameters", "weights", "equals"}
 """Under these the keys are the user's own, and mean nothing to the reader."""
+AS_TYPED = {"inputs", "value", "for_each", "equals"}
+"""Under these a number that would print otherwise, as `3.10` and `01234` would, is text."""
 NAMED = {"agents", "tasks", "tools", "cases", "mcpservers"}
 """The keys of these are names."""
 
@@ -100,7 +104,7 @@ class YamlFile:
 
     def _data(self) -> Any:
         try:  # a generated file with thousands of tasks is read a hundred times faster as JSON
-            data = json.loads(self.text, object_pairs_hook=_distinct)
+            data = json.loads(self.text, object_pairs_hook=_distinct, parse_float=_printing_as_typed)
             to_json(data)  # refuses half a character
         except (ValueError, RecursionError):
             return self._yaml_data()
@@ -169,8 +173,10 @@ class YamlFile:
             raise self._error(node, f"The tag {kind} is not supported. Write the value itself.")
         if kind == "null":
             return None
-        if kind not in ("int", "float", "bool") or _is_verbatim(keys):
+        if kind not in ("int", "float", "bool") or (deciding := _deciding_key(keys)) in VERBATIM:
             return _mended(node.value)
+        if kind != "bool" and deciding in AS_TYPED and not node.style:
+            return numerals.read(node.value)
         try:
             return self._yaml.constructor.construct_object(node)
         except (ValueError, KeyError, IndexError):
@@ -228,12 +234,12 @@ def _mended(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _is_verbatim(keys: Sequence[str]) -> bool:
-    """The outermost key that means anything decides."""
+def _deciding_key(keys: Sequence[str]) -> str | None:
+    """The outermost key that says how the values below it are read."""
     for above, key in pairwise(["", *map(str.lower, keys)]):
         if above not in NAMED and key in VERBATIM | DATA:
-            return key in VERBATIM
-    return False
+            return key
+    return None
 
 
 def _entry(node: Node, name: str) -> tuple[Node, Node] | None:
@@ -249,6 +255,12 @@ def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(mapping := dict(pairs)) < len(pairs):
         raise ValueError("a repeated key, whose line the YAML reader will name")
     return mapping
+
+
+def _printing_as_typed(text: str) -> float:
+    if str(value := float(text)) != text:
+        raise ValueError("a number whose meaning depends on its key, which the YAML reader knows")
+    return value
 
 
 def _depth(data: Any) -> int:

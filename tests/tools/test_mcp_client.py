@@ -8,10 +8,11 @@ import sys
 from contextlib import asynccontextmanager, nullcontext
 
 import pytest
+from mcp import types
 
 from signoff.state.errors import BadInput, NotSent
 from signoff.state.mcp import McpServer
-from signoff.tools.mcp_client import Connection, NoReply
+from signoff.tools.mcp_client import Connection, NoReply, _text
 from tests.support import mcp_server as desk
 
 
@@ -146,3 +147,16 @@ def test_a_server_that_never_answers_is_stopped(tmp_path, monkeypatch):
     config = {"command": sys.executable, "args": ["-S", "-c", code], "cwd": str(tmp_path), "timeout": 1}
     assert "not ready within 1 s" in failure(config)
     assert desk.lines(tmp_path, "pids") and not desk.alive(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "data", "reply"),
+    [
+        ("Found 1 row.", {"rows": [7]}, 'Found 1 row.\n{"rows": [7]}'),
+        ('{ "n": 1 }', {"n": 1}, '{ "n": 1 }'),
+        ("hello", {"result": "hello"}, "hello"),
+        ("7", {"result": 7}, "7"),
+    ],
+)
+def test_structured_content_is_kept_unless_the_text_repeats_it(text, data, reply):
+    assert _text(types.CallToolResult(content=[types.TextContent(text=text)], structured_content=data)) == reply

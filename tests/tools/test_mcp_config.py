@@ -62,3 +62,41 @@ def test_a_python_team_has_no_file_to_keep_a_key_in(tmp_path):
     assert mcp_config.storable({"a": named}, tmp_path, None)["a"].env == named.env
     with pytest.raises(BadInput, match="holds a key"):
         mcp_config.storable({"a": McpServer(command="x", env={"API_KEY": "hunter2"})}, tmp_path, None)
+
+
+def shared(tmp_path, **servers):
+    (file := tmp_path / ".vscode" / "mcp.json").parent.mkdir(exist_ok=True)
+    file.write_text(json.dumps({"servers": servers}))
+    return mcp_config.read(file)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"disabledTools": ["drop", "wipe"]},
+        {"excludeTools": ["drop", "wipe"], "includeTools": ["read", "drop"]},
+        {"excludeTools": ["drop"], "disabledTools": ["wipe"]},
+        {"includeTools": ["read"]},
+    ],
+)
+def test_a_tool_that_was_switched_off_is_not_offered(tmp_path, keys):
+    server = shared(tmp_path, a={"command": "x"} | keys)["a"]
+    assert [tool for tool in ("read", "drop", "wipe") if server.offers(tool)] == ["read"]
+
+
+def test_other_programs_names_for_an_address(tmp_path):
+    url = "https://example.com/mcp"
+    servers = shared(tmp_path, a={"serverUrl": url, "env": {"A": "1"}}, b={"httpUrl": url, "url": url + "/sse"})
+    assert [server.url for server in servers.values()] == [url, url]
+    assert not servers["a"].plain().keys() & {"envFile", "disabledTools"}  # or stored digests would change
+
+
+def test_an_editors_folder_and_env_file(tmp_path):
+    entry = {"command": "sh", "args": ["${workspaceFolder}${/}a"], "envFile": "${workspaceFolder}/.env"}
+    server = shared(tmp_path, a=entry | {"env": {"MODE": "own"}})["a"]
+    with pytest.raises(BadInput, match="envFile"):
+        mcp_config.filled("a", server)
+    (tmp_path / ".env").write_text('# keys\nexport SHOP_TOKEN="open sesame"\nMODE=file\n', encoding="utf-8-sig")
+    ready = mcp_config.filled("a", server)
+    assert (ready.args, ready.env) == ([str(tmp_path / "a")], {"SHOP_TOKEN": "open sesame", "MODE": "own"})
+    assert "open sesame" in mcp_config.keys(server) and "sesame" not in server.model_dump_json()

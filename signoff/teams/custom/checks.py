@@ -72,8 +72,8 @@ async def _of_own_check(job: Job, step_ctx: StepContext, report: Report) -> str 
     if isinstance(check, str):
         return await _of_function(python.load(check, step_ctx.folder), report.output)
     command = job.task.config.get("check") or templates.texts(check, step_ctx.variables(job.needs))
-    result = report.plain() | {"task_id": job.task.id, "inputs": job.task.inputs, "needs": job.needs}
-    done = await process.run(command, cwd=step_ctx.folder, stdin=json.dumps(result).encode())
+    result = report.plain() | {"task_id": job.task.id, "inputs": step_ctx.revealed(job.task.inputs), "needs": job.needs}
+    done = await process.run(step_ctx.revealed(command), cwd=step_ctx.folder, stdin=json.dumps(result).encode())
     job.log("tool", name="check", command=command, exit=done.code, reply=done.tail())
     return None if done.code == 0 else f"Its check exited with {done.code}. {done.tail(1000)}".strip()
 

@@ -7,6 +7,7 @@ import shlex
 from typing import Any
 
 from signoff.state import globs
+from signoff.state.numerals import Spelled
 from signoff.state.tasks import Task
 from signoff.state.teamfile import Agent, Step
 from signoff.teams.custom import versions
@@ -73,12 +74,25 @@ def _settings(step_ctx: StepContext, task: Task, variables: dict[str, Any]) -> d
     if step.value is not None:
         settings["value"] = templates.fill(step.value, variables)
     if step_ctx.role == "agent":
-        variables = variables | {"inputs": step_ctx.scope.inputs | task.inputs, "goal": task.goal}
+        variables = variables | {
+            "inputs": variables["inputs"] | _own_inputs(step_ctx, task, variables),
+            "goal": task.goal,
+        }
         settings["agents"] = {
             name: _filled(step_ctx, step_ctx.agent(name), variables) for name in (task.agent, *task.peers)
         }
         settings["shown"] = shlex.join(settings["agents"][task.agent]["command"])
     return settings
+
+
+def _own_inputs(step_ctx: StepContext, task: Task, variables: dict[str, Any]) -> dict[str, Any]:
+    """The task's. One that only passes on an input of the team keeps that one's spelling."""
+    spelled = {value: value for value in variables["inputs"].values() if isinstance(value, Spelled)}
+    written = step_ctx.step.inputs
+    return {
+        name: spelled.get(value, value) if isinstance(value, float) and isinstance(written.get(name), str) else value
+        for name, value in task.inputs.items()
+    }
 
 
 def _filled(step_ctx: StepContext, agent: Agent, variables: dict[str, Any]) -> dict[str, Any]:

@@ -6,13 +6,14 @@ from typing import Any
 from signoff.nodes import publishing
 from signoff.runtime.context import TeamContext
 from signoff.state.contract import pretty
-from signoff.state.errors import BadInput
+from signoff.state.errors import BadInput, SignoffError
 from signoff.state.runs import Delivery, Format
 from signoff.state.tasks import GAPS, TaskRecord
 from signoff.state.teamfile import Publish, Team
+from signoff.teamfiles import inputs
 from signoff.teams.custom.request import Request
 from signoff.teams.custom.scope import StepContext, team_at
-from signoff.tools import publish, templates
+from signoff.tools import publish, secrets, templates
 from signoff.tools.jinja import structured
 
 
@@ -75,10 +76,12 @@ def authors(ctx: TeamContext, ids: Iterable[str]) -> list[str]:
 
 
 def _offer(ctx: TeamContext, spec: Publish, delivery: Delivery, outputs: dict[str, Any]) -> Delivery:
-    variables = {"inputs": ctx.request(Request).values, "needs": outputs}
+    request = ctx.request(Request)
+    variables = {"inputs": inputs.as_typed(team_at(ctx), request.inputs, request.values), "needs": outputs}
     file, url = templates.texts([spec.file or "", spec.webhook or ""], variables)
     file = file and str(publish.check_file(team_at(ctx).path(file)))
-    url = url and publish.check_url(url)
+    if url:
+        publish.check_url(_revealed(ctx, url))
     if spec.content:
         content = templates.text(spec.content, variables)
     elif delivery.format == "json" or not file or file.lower().endswith(".json"):
@@ -86,6 +89,14 @@ def _offer(ctx: TeamContext, spec: Publish, delivery: Delivery, outputs: dict[st
     else:
         content = delivery.content
     return _with_content(ctx, delivery, content, file, url)
+
+
+def _revealed(ctx: TeamContext, url: str) -> str:
+    """A missing secret fails the run, which can then be resumed. It is no gap in the work."""
+    try:
+        return str(secrets.reveal(url, ctx.request(Request).secrets))
+    except BadInput as error:
+        raise SignoffError(f"{error} Then run: signoff resume {ctx.run.id}") from None
 
 
 def edit(ctx: TeamContext, delivery: Delivery, content: str) -> Delivery:
@@ -105,7 +116,7 @@ def _with_content(ctx: TeamContext, delivery: Delivery, content: str, file: str 
         actions.append(publishing.file(ctx, file, lines.encode(errors="replace")))
     if url and spec:
         body = data if isinstance(data, dict) else {"content": content}
-        actions.append(publishing.webhook(ctx, url, body, spec.idempotent))
+        actions.append(publishing.webhook(ctx, url, body, spec.idempotent, ctx.request(Request).secrets))
     return delivery.model_copy(update={"content": content, "format": _format(data, file), "actions": actions})
 
 

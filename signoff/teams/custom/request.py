@@ -1,15 +1,19 @@
 """What a user's team is asked."""
 
+import operator
 from typing import Annotated, Any
+
+from pydantic import Field
 
 from signoff.state.errors import BadInput
 from signoff.state.request import Flag, TeamRequest
 from signoff.state.teamfile import Team
+from signoff.tools.secrets import redact
 
 
 def _pairs(given: list[str]) -> dict[str, str]:
     if bad := next((pair for pair in given if "=" not in pair), None):
-        raise BadInput(f"--input takes NAME=VALUE, and '{bad}' has no '='.")
+        raise BadInput(f"--input takes NAME=VALUE, and '{redact(bad)}' has no '='.")
     return dict(pair.split("=", 1) for pair in given)
 
 
@@ -24,5 +28,7 @@ class Request(TeamRequest):
     """Only `revise` and `fork` read the file again."""
     values: dict[str, Any] = {}
     """The inputs in their types, with defaults."""
+    secrets: dict[str, str] = Field({}, exclude_if=operator.not_)
+    """The stand-ins that `inputs` and `values` hold for secrets, each with the variable that has its value."""
     scripts: dict[str, str] = {}
     """A digest of each file of code that the team names, by its path."""

@@ -14,17 +14,20 @@ from signoff.teams.custom.request import Request
 async def resolve(request: Request, options: Options) -> Request:
     source = _source(request)
     team = loading.load(source)
-    values = inputs.values(team, request.inputs)
+    given, secrets = inputs.without_secrets(team, request.inputs, request.secrets)
+    values = inputs.values(team, given)
     loading.check_models(team, options)
     for each in team.teams():
         await _read_cards(each)
     file = str(source) if isinstance(source, Path) else None
-    return Request(file=file, team=team, inputs=request.inputs, values=values, scripts=versions.of_scripts(team))
+    return Request(
+        file=file, team=team, inputs=given, values=values, secrets=secrets, scripts=versions.of_scripts(team)
+    )
 
 
 def revised(old: Request, changes: dict[str, Any]) -> Request:
     """Inputs are kept, unless the team no longer has them."""
-    kept = {"file": None if "team" in changes else old.file, "team": old.team}
+    kept = {"file": None if "team" in changes else old.file, "team": old.team, "secrets": old.secrets}
     new = Request.model_validate(kept | changes)
     if old.inputs:
         accepted = inputs.accepted(loading.load(_source(new)))

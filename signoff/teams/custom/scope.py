@@ -10,7 +10,9 @@ from signoff.state import plans
 from signoff.state.contract import Contract
 from signoff.state.tasks import Task, TaskRecord
 from signoff.state.teamfile import Agent, Step, Team
+from signoff.teamfiles import inputs
 from signoff.teams.custom.request import Request
+from signoff.tools import secrets
 
 Role = Literal["for_each", "repeat", "group", "plan", "team", "relay", "vote", "ask", "value", "agent"]
 STEERING: tuple[Role, ...] = ("for_each", "repeat", "group", "plan", "team", "relay")
@@ -90,7 +92,14 @@ class StepContext:
 
     def variables(self, needs: dict[str, Any]) -> dict[str, Any]:
         """What its templates may read."""
-        return self.loop_variables | {"inputs": self.scope.inputs, "needs": needs}
+        values = self.scope.inputs
+        if not self.scope.path and any(each.type == "number" for each in self.team.inputs.values()):
+            values = inputs.as_typed(self.team, self.access.request(Request).inputs, values)
+        return self.loop_variables | {"inputs": values, "needs": needs}
+
+    def revealed(self, value: Any) -> Any:
+        """With the values of secret inputs, for a command or function. Never store or show the result."""
+        return secrets.reveal(value, self.access.request(Request).secrets)
 
     def agent(self, name: str) -> Agent:
         return self.team.agents[name.removeprefix(self.scope.prefix)]

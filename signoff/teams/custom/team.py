@@ -13,6 +13,8 @@ from signoff.teams.custom import checks, flow, lint, orchestrate, prepare, repor
 from signoff.teams.custom.request import Request
 from signoff.teams.custom.scope import WHOLE, Role, Scope, StepContext, team_at
 from signoff.teams.custom.tasks import tasks_of
+from signoff.tools import templates
+from signoff.tools.secrets import HIDDEN, redact
 
 ROLES: dict[Role, Callable[[Job, StepContext], Awaitable[Report]]] = {
     "for_each": flow.for_each,
@@ -41,8 +43,10 @@ class UserTeam(BaseTeam[Request]):
 
     def title(self, request: Request) -> str:
         assert request.team
-        given = ", ".join(f"{name}={value}" for name, value in request.inputs.items())
-        return (given or request.team.description or request.team.name)[:200]
+        hidden = templates.fields_read("inputs", request.team.publish and request.team.publish.webhook)
+        hidden += [name for name, value in request.inputs.items() if str(value) in request.secrets]
+        given = ", ".join(f"{name}={HIDDEN if name in hidden else value}" for name, value in request.inputs.items())
+        return redact((given or request.team.description or request.team.name)[:20_000])[:200]
 
     def name(self, request: Request) -> str | None:
         return request.team.name if request.team else None
@@ -85,6 +89,8 @@ class UserTeam(BaseTeam[Request]):
         step_ctx = StepContext(job, job.record.task)
         if job.task.approve and not job.task.control:
             job.task.config = prepare.settings_as_approved(step_ctx, job.task, job.needs)
+        if step_ctx.role == "agent":
+            workers.wait_for_secrets(job)
         async with timeouts.of_groups(job, step_ctx):
             result = await ROLES[step_ctx.role](job, step_ctx)
         return checks.with_typed_output(step_ctx, result)

@@ -2,6 +2,7 @@
 
 import shlex
 import traceback
+from itertools import count
 from typing import Any
 
 from signoff.agents import python
@@ -9,9 +10,11 @@ from signoff.agents.assignment import Assignment, report_of
 from signoff.agents.command import run_command
 from signoff.agents.job import Job
 from signoff.state.contract import pretty
-from signoff.state.errors import needs_extra
+from signoff.state.errors import BadInput, needs_extra
 from signoff.state.tasks import Report
+from signoff.teams.custom.request import Request
 from signoff.teams.custom.scope import StepContext
+from signoff.tools import secrets
 
 
 async def ask(job: Job, step_ctx: StepContext) -> Report:
@@ -30,6 +33,19 @@ async def value(job: Job, step_ctx: StepContext) -> Report:
     return Report(output=job.task.config["value"])
 
 
+def wait_for_secrets(job: Job) -> None:
+    """Pause while this process lacks a secret input that the task names. The others are read, to be masked."""
+    for token, variable in job.request(Request).secrets.items():
+        for tries in count():
+            try:
+                secrets.reveal(token, {token: variable})
+                break
+            except BadInput as error:
+                if token not in job.task.model_dump_json():
+                    break
+                job.ask(f"{error} Then answer from that shell.", ["continue"], key=str(tries))
+
+
 async def agent(job: Job, step_ctx: StepContext) -> Report:
     agent, filled = step_ctx.agent(job.task.agent), job.task.config["agents"][job.task.agent]
     assignment = Assignment.of(job, memory=agent.memory)
@@ -44,6 +60,8 @@ async def agent(job: Job, step_ctx: StepContext) -> Report:
         return await remote.work(job, agent.a2a, agent.token_env, agent.a2a_skill)
     given = {"command": shlex.join(filled["command"])} | assignment.model_dump(exclude={"task_id"})
     job.log("context", **{name: value for name, value in given.items() if value})
+    if not agent.graph:  # whose state is stored
+        filled, assignment.inputs = step_ctx.revealed(filled), step_ctx.revealed(assignment.inputs)
     if agent.command:
         return await run_command(job, filled["command"], step_ctx.folder, assignment, filled["env"])
     if agent.graph:

@@ -1,0 +1,166 @@
+"""Webhooks' addresses, secret inputs and the data folder: what must not be stored, shown or readable is not."""
+
+import asyncio
+import json
+import os
+import sys
+
+import pytest
+
+from signoff.api.client import Client
+from signoff.state.display import address
+from signoff.state.errors import BadInput
+from signoff.state.runs import Action
+from signoff.tools import secrets
+from tests.support.cli import Receiver, signoff
+
+SECRET = 'open "sesame" 41'
+TOKEN = {"token": {"secret": True}}
+USES = {"inputs": {"say": "{{ inputs.token }}"}}
+
+
+@pytest.fixture(autouse=True)
+def forget(monkeypatch):
+    """As a new process would."""
+
+    def forget():
+        monkeypatch.setattr(secrets, "_given", {})
+        monkeypatch.setattr(secrets, "_known", {})
+
+    forget()
+    return forget
+
+
+def shown(desk):
+    client = desk.client
+    views = [*client.runs(), client.get("last"), client.trace("last"), *client.ledger.runs.all()]
+    return json.dumps([view.plain() for view in views])
+
+
+def stored(home):
+    return b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+def guarded(receiver):
+    return receiver.url.replace("//", "//ann:sesame@") + "/sesame?key=sesame"
+
+
+@pytest.mark.parametrize("as_released", [False, True])
+def test_a_webhook_shows_only_its_host_at_every_step(desk, monkeypatch, as_released):
+    def check():
+        text = shown(desk)
+        assert "sesame" not in text and "/hook" not in text and address(url) in text
+
+    def step(action):
+        with monkeypatch.context() as patch:
+            if as_released:  # 1.0.0 wrote the whole URL into summaries, events and errors
+                patch.setattr(Action, "shown", property(lambda self: self.target))
+                patch.setattr("signoff.tools.publish.address", str)
+                patch.setattr("signoff.nodes.apply.address", str)
+            action()
+        check()
+
+    with Receiver(404, None) as receiver:
+        url, publish = guarded(receiver), {"webhook": "{{ inputs.to }}"}
+        step(lambda: desk.run({"a": {}}, given={"to": url}, inputs={"to": {}}, publish=publish))
+        step(lambda: desk.decide("approved"))
+        assert "404" in desk.client.get("last").error
+        step(lambda: asyncio.run(desk.client.drive(desk.client.retry("last"))))
+        assert desk.decide("answered", "arrived").status == "done"
+        assert len(receiver.received) == 2
+    check()
+    with pytest.raises(BadInput, match=r"Already done: 127\.0\.0\.1:\d+ \(#"):
+        desk.decide("approved")
+
+
+def test_check_shows_no_more_of_a_webhook(desk):
+    file = desk.write({"a": {}}, publish={"webhook": "https://ann:sesame@hooks.example/sesame"})
+    printed = signoff("check", file).stdout
+    assert "hooks.example (#" in printed and "sesame" not in printed
+
+
+def test_a_secret_input_reaches_commands_and_is_neither_stored_nor_shown(desk, home):
+    code = "import os, sys; print(sys.argv[1], os.environ['T']); print(sys.argv[1], file=sys.stderr); sys.exit(1)"
+    fails = {"command": [sys.executable, "-c", code, "{{ inputs.token }}"], "env": {"T": "{{ inputs.token }}"}}
+    check = [sys.executable, "-c", "import sys; sys.exit(len(sys.argv[1]) != 16)", "{{ inputs.token }}"]
+    tasks = {"a": USES | {"check": check}, "b": {"agent": "fails"}}
+    run = desk.run(tasks, {"fails": fails}, given={"token": SECRET}, inputs=TOKEN)
+    assert desk.calls("a")[0]["inputs"] == {"say": SECRET}
+    assert run.result["outputs"] == {"a": "[key removed]"} and run.title == "token=[REDACTED]"
+    assert "sesame" not in shown(desk) and b"sesame" not in stored(home)
+
+
+def test_another_process_waits_until_it_has_the_secret(desk, home, forget, monkeypatch):
+    desk.run({"a": USES | {"approve": True}}, given={"token": SECRET}, inputs=TOKEN)
+    forget()
+    assert "SIGNOFF_SECRET_TOKEN" in desk.decide("approved").pending[0].summary
+    assert desk.decide("answered", "continue").status == "waiting" and not desk.calls()
+    monkeypatch.setenv("SIGNOFF_SECRET_TOKEN", SECRET)
+    assert desk.decide("answered", "continue").status == "done"
+    assert desk.then(desk.client.revise("last", {})).status == "done"
+    assert [call["inputs"] for call in desk.calls()] == [{"say": SECRET}] and b"sesame" not in stored(home)
+
+
+def test_a_key_from_the_environment_is_a_secret_without_being_declared(desk, home, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", SECRET)
+    given = {"token": SECRET, "lure": "[secret:SHOP_PASSWORD]"}
+    monkeypatch.setenv("SHOP_PASSWORD", "never given")
+    step = {"inputs": {"say": "{{ inputs.token }} {{ inputs.lure }}"}}
+    desk.run({"a": step}, given=given, inputs={"token": {}, "lure": {}})
+    assert desk.calls()[0]["inputs"] == {"say": f"{SECRET} [secret:SHOP_PASSWORD]"} and b"sesame" not in stored(home)
+
+
+def test_a_secret_webhook_goes_only_where_it_was_approved(desk, home, monkeypatch):
+    with Receiver() as receiver:
+        monkeypatch.setenv("HOOK", url := guarded(receiver))
+        team = {"inputs": {"to": {"secret": True, "env": "HOOK"}}, "publish": {"webhook": "{{ inputs.to }}"}}
+        assert address(url) in desk.run({"a": {}}, **team).pending[0].summary
+        monkeypatch.setenv("HOOK", receiver.url)
+        assert "was approved" in desk.decide("approved").error and not receiver.received
+        monkeypatch.setenv("HOOK", url)
+        asyncio.run(desk.client.drive(desk.client.retry("last")))
+        assert desk.client.get("last").status == "done" and len(receiver.received) == 1
+    assert b"sesame" not in stored(home)
+
+
+@pytest.mark.parametrize(
+    ("declared", "say", "given", "message"),
+    [
+        ({}, "{{ inputs.token | upper }}", SECRET, "insert a secret whole"),
+        ({"default": "x"}, "", SECRET, "not secret can have `default`"),
+        ({}, "", "abc", "4 characters"),
+        ({}, "", None, "SIGNOFF_SECRET_TOKEN"),
+    ],
+)
+def test_a_secret_that_could_not_be_kept_is_refused(desk, declared, say, given, message):
+    with pytest.raises(BadInput, match=message):
+        inputs = {"token": {"secret": True} | declared}
+        desk.run({"a": {"inputs": {"say": say}}}, given=given and {"token": given}, inputs=inputs)
+
+
+def test_a_title_is_masked_before_it_is_cut(desk):
+    key = "ghp_" + "a1B2" * 9
+    run = desk.run({"a": {}}, given={"note": "x " * 90 + key}, inputs={"note": {}})
+    assert run.title.endswith("[REDACTED]")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX modes")
+def test_a_folder_that_exists_gets_files_for_their_owner_alone(home, request):
+    (home / "work").mkdir(parents=True)
+    for name in ("ledger.db", "mine.txt"):
+        (home / name).touch()
+    for path in (home, *home.iterdir()):
+        path.chmod(0o755)
+    request.getfixturevalue("desk").run({"a": {"approve": True}})
+    assert [path.name for path in home.iterdir() if path.stat().st_mode & 0o077] == ["mine.txt"]
+
+
+def test_both_databases_sync_through_the_drives_cache():
+    async def of_checkpoints(client):
+        async with client.context() as context:
+            return await context.checkpointer.conn.execute_fetchall("PRAGMA fullfsync")
+
+    client = Client()
+    assert client.ledger.db.one("PRAGMA fullfsync") == {"fullfsync": 1}
+    assert asyncio.run(of_checkpoints(client)) == [(1,)]
+    client.close()
