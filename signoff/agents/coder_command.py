@@ -18,6 +18,7 @@ from signoff.state.errors import BadInput
 from signoff.tools import process
 from signoff.tools.git import Worktree
 from signoff.tools.git.command import UNSET
+from signoff.tools.scripts import INTERPRETER
 from signoff.tools.secrets import redact
 
 MAX_WORD = 30_000
@@ -25,7 +26,6 @@ MAX_WORD = 30_000
 SUMMARY_LINES = 12
 """Of a command that prints no report, this many last lines are its summary."""
 _PLACEHOLDER = re.compile(r"\{(path|goal|prompt|task)\}")
-_INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|bash|zsh|sh|pwsh)[\d.]*(\.exe)?")
 
 
 async def edit(
@@ -58,7 +58,7 @@ def find_command(command: str | Sequence[str], repo: Path, folder: Path) -> list
         raise BadInput(f"Cannot run '{words[0]}'. Check that it is installed, executable and on PATH.")
     operands = [at for at, word in enumerate(words) if not word.startswith("-")]
     for program, script in pairwise(operands):
-        if _INTERPRETER.fullmatch(Path(words[program]).name):
+        if INTERPRETER.fullmatch(Path(words[program]).name):
             words[script] = _located(words[script], repo, folder)
     return words
 

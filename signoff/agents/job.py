@@ -1,8 +1,8 @@
 """What a worker holds during one attempt: its task, the results it needs, and its only way to the ledger.
 
-`ask`, `effect` and `delegate` raise `Suspend` when they must wait. The task then gives up its slot, and when the wait
-is over its worker is called again from the top and gets the recorded answer. So a worker is straight-line code, a wait
-can outlast the process, and any depth of delegation runs under any limit on concurrency.
+`ask`, `effect`, `delegate` and `reserve` raise `Suspend` when they must wait. The task then gives up its slot, and when
+the wait is over its worker is called again from the top and gets the recorded answer. So a worker is straight-line
+code, a wait can outlast the process, and any depth of delegation runs under any limit on concurrency.
 """
 
 import json
@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from signoff.agents.approvals import Watched, approval, recheck
 from signoff.agents.context import Context, RunAccess
 from signoff.agents.effects import Suspend, carry_out
 from signoff.state.contract import digest, pretty
@@ -37,6 +38,8 @@ class Job(RunAccess):
     lease: Lease
     deadline: float | None
     """When this attempt is cut off, in seconds since the epoch."""
+    code: Callable[[], Watched] = dict
+    """The files that hold its agent's and its tools' code, which the approval of a tool call covers."""
     _threads: set[str] = field(default_factory=set)
 
     @property
@@ -72,9 +75,11 @@ class Job(RunAccess):
         return thread
 
     def reserve(self, amounts: Mapping[Resource, float]) -> None:
-        """Charge the budget before a request, or raise OverBudget."""
+        """Charge the budget before a request, or raise OverBudget. A run with no limit may first ask to go on."""
         with self.ledger.attempts.holding(self.lease):
-            self.ledger.budget.reserve(self.run.id, self.task.id, amounts)
+            if not (amounts.get("calls") and self.ledger.budget.ask_to_go_on(self.run)):
+                return self.ledger.budget.reserve(self.run.id, self.task.id, amounts)
+        raise Suspend  # outside the transaction, which must commit the question
 
     def settle(self, difference: Mapping[Resource, float]) -> None:
         """Correct a reservation by what was used minus what was reserved."""
@@ -124,22 +129,23 @@ class Job(RunAccess):
         in a retry. `perform` gets the arguments as approved, edits included, and the effect's key. It returns whenever
         the outcome is known, an error too. It raises NotSent if nothing happened; any other exception means doubt.
         """
-        content = pretty(arguments)
-        pause = self.pause(
-            Ask(
-                kind="approval",
-                slot=f"tool:{self.task.id}:{digest([tool, arguments, position])[:16]}",
-                summary=f"Let {self.task.agent} call {tool}",
-                content=content,
-                format="json",
-                notes=secrets.find(content),
-                binds=[tool, position],
-            )
+        ask = Ask(
+            kind="approval",
+            slot=f"tool:{self.task.id}:{digest([tool, arguments, position])[:16]}",
+            summary=f"Let {self.task.agent} call {tool}",
+            content=pretty(arguments),
+            format="json",
+            binds=[tool, position],
         )
+        pause = self.pause(approval(ask, code := self.code()))
         approved = json.loads(pause.ask.content)
         action = Action(kind="tool", target=tool, content=self.put(approved), idempotent=idempotent)
         with self.ledger.attempts.holding(self.lease):
             effect = self.ledger.effects.intend(self.run, self.task.id, str(position), action)
+            if effect.state in ("intended", "approved"):
+                pause = recheck(self.ledger, self.run, pause, code, "runs it as it is now")
+        if pause.state == "open":
+            raise Suspend
         return await carry_out(self.ledger, self.run, effect, lambda: perform(approved, effect.key), lease=self.lease)
 
     def delegate(self, tasks: Sequence[Task]) -> list[TaskRecord]:

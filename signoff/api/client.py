@@ -24,6 +24,7 @@ from signoff.state.errors import BadInput, explain, explain_path, nearest
 from signoff.state.runs import LIVE, Event, Options, RunRecord, Verdict
 from signoff.state.tasks import Limits
 from signoff.state.views import PendingView, RunSummary, RunView, Trace
+from signoff.tools.documents.staleness import stale_sources
 
 if TYPE_CHECKING:
     from signoff.agents.context import Context
@@ -62,7 +63,12 @@ class Client:
         return Worker(shared_context(self.ledger, self.home, registry, STRICT), offer, drive, say)
 
     def get(self, run: str) -> RunView:
-        return self.ledger.views.run(self.ledger.runs.find(run))
+        """A result that waits for approval also names the sources that have changed by now."""
+        view = self.ledger.views.run(self.ledger.runs.find(run))
+        for item in view.pending:
+            if item.kind == "approval" and not item.task:
+                item.notes += stale_sources(view.result, view.created)
+        return view
 
     def runs(self) -> list[RunView]:
         """Newest first, without their results."""
@@ -208,9 +214,10 @@ class Client:
             registry.team(record.kind).tidy(TeamContext(context, record))
 
     async def prune(self, days: float, *, dry_run: bool = False) -> list[str]:
-        """Delete the runs that ended more than `days` ago. One that waits or was interrupted is never deleted."""
-        before = time.time() - days * 86400
+        """Delete the runs that ended more than `days` ago. One that still needs a person is never deleted."""
+        before, unpublished = time.time() - days * 86400, self.ledger.effects.unpublished()
         old = [run.id for run in self.ledger.runs.all() if run.status not in LIVE and run.updated <= before]
+        old = [id for id in old if id not in unpublished]
         old += [chat.id for chat in self.ledger.runs.chats() if chat.updated <= before and self._spent(chat.id, old)]
         if dry_run:
             return old

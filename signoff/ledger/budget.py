@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from signoff.ledger.part import Part
 from signoff.state.errors import OverBudget
-from signoff.state.runs import RESERVE, RunRecord
+from signoff.state.runs import ALLOWANCE, LIMIT_SLOT, RESERVE, Ask, Pause, RunRecord
 from signoff.state.tasks import Resource
 
 NAMES = {"calls": "model calls", "tokens": "tokens", "cost": "dollars", "tools": "tool calls", "tasks": "spawned tasks"}
@@ -31,6 +31,39 @@ class Budget(Part):
                         whose, way = f"chat {owner.id}", f"Raise it in the chat: `/budget --max-{resource} N`"
                     raise OverBudget(f"The budget of {whose}, {limit:g} {NAMES[resource]}, has too little left. {way}.")
             self.adjust(run, task, amounts)
+
+    def allowance(self, run: str) -> dict[str, float]:
+        """The spending at which the run asks whether to go on. A chat's runs share one. A limit takes its place."""
+        owners = self._owners(run)
+        limits = [owner.options.limits for owner in owners]
+        if owners[0].kind == "chat" or any((each.calls, each.tokens, each.cost) != (None,) * 3 for each in limits):
+            return {}
+        granted = self.ledger.pauses.last_allowance(owners[-1].id)
+        return dict(granted.ask.binds if granted else ALLOWANCE)
+
+    def ask_to_go_on(self, run: RunRecord) -> Pause | None:
+        """The open question, once the allowance is used up. After a "no" this raises OverBudget."""
+        allowance, used = self.allowance(run.id), self.used(run.chat or run.id)
+        if all(used.get(resource, 0) < most for resource, most in allowance.items()):
+            return None
+        calls, cost, slot = used.get("calls", 0), used.get("cost", 0), f"{LIMIT_SLOT}{run.revision}"
+        last = self.ledger.pauses.latest(run.id, slot)
+        if last and last.state == "open":
+            return last
+        way = f"`signoff revise {run.id} --max-calls N` sets a limit of your own"
+        if last and last.state != "void" and (last.state, last.text) != ("answered", "yes"):
+            raise OverBudget(f"A person stopped the spending at {calls:g} model calls. To go on, {way}.")
+        spent = f"{calls:g} model calls" + f" and ${cost:.2f}" * (cost >= 0.005)
+        more = f"{ALLOWANCE['calls']:g} more calls or ${ALLOWANCE['cost']:g}"
+        ask = Ask(
+            kind="question",
+            slot=slot,
+            summary=f"This {'chat' if run.chat else 'run'} has used {spent}, and has no limit. Go on for {more}?",
+            notes=[f"Nothing is lost while it waits. With 'no' it delivers what it has. Or {way}."],
+            choices=["yes", "no"],
+            binds={resource: used.get(resource, 0) + amount for resource, amount in ALLOWANCE.items()},
+        )
+        return self.ledger.pauses.ask(run, ask)
 
     def adjust(self, run: str, task: str, amounts: Mapping[Resource, float]) -> None:
         """Settle after a request, by the difference between what it used and what was reserved."""

@@ -43,6 +43,14 @@ class Effects(Part):
             self.ledger.events.add(run, "effect", key=effect.key, state=state, target=effect.action.shown)
             return self.get(effect.key)
 
+    def unpublished(self) -> set[str]:
+        """The runs that failed while they made what was approved."""
+        rows = self.db.all(
+            "SELECT DISTINCT run FROM effects JOIN runs ON runs.id = run "
+            "WHERE status = 'failed' AND task IS NULL AND state IN ('approved', 'submitted')"
+        )
+        return {row["run"] for row in rows}
+
     def drop_unsent(self, run: str) -> None:
         self.db.all("UPDATE effects SET state = 'dropped' WHERE run = ? AND state IN ('intended', 'approved')", run)
 

@@ -52,6 +52,7 @@ STEPS = [
     CREATE TABLE artifacts (hash TEXT PRIMARY KEY, data {blob} NOT NULL);
     CREATE TABLE holdings (run TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (run, hash))
     """,
+    "ALTER TABLE tasks ADD COLUMN checks TEXT NOT NULL DEFAULT '[]'",
 ]
 
 

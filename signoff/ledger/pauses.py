@@ -6,7 +6,7 @@ from typing import Any
 from signoff.ledger.part import Part
 from signoff.ledger.runs import new_id
 from signoff.state.errors import BadInput
-from signoff.state.runs import Ask, Pause, PauseKind, RunRecord, Verdict
+from signoff.state.runs import LIMIT_SLOT, POLICY, Ask, Pause, PauseKind, RunRecord, Verdict
 
 
 class Pauses(Part):
@@ -14,13 +14,22 @@ class Pauses(Part):
         """The pause that stands for this very question, opened now if there is none."""
         with self.db.transaction(run.id):
             last = self.latest(run.id, ask.slot)
-            if last and last.origin == ask.digest and _stands(last, run):
+            if last and last.origin == ask.origin and _stands(last, run):
                 return last
             self.db.update("pauses", {"run": run.id, "slot": ask.slot, "state": "open"}, state="void")
-            pause = self.add(run, ask, ask.digest)
-            if run.options.yes and ask.kind == "approval":
-                return self.settle(run.id, pause, "approved", "", "policy (--yes)")
-            return pause
+            if not (run.options.yes and ask.kind == "approval"):
+                return self.add(run, ask, ask.origin)
+            if ask.flagged:
+                notes = [*ask.notes, "--yes does not approve what is flagged, so this waits for a person."]
+                return self.add(run, ask.model_copy(update={"notes": notes}), ask.origin)
+            return self.settle(run.id, self.add(run, ask, ask.origin), "approved", "", POLICY)
+
+    def renew(self, run: RunRecord, approved: Pause, ask: Ask) -> Pause:
+        """Void an approval that no longer covers the files that it showed, and ask again whoever gave it."""
+        with self.db.transaction(run.id):
+            self.db.update("pauses", {"run": run.id, "id": approved.id}, state="void")
+            pause = self.add(run, ask, approved.origin)
+            return self.settle(run.id, pause, "approved", "", POLICY) if approved.decider == POLICY else pause
 
     def add(self, run: RunRecord, ask: Ask, origin: str) -> Pause:
         id, stored = new_id(), self.ledger.artifacts.put(run.id, ask)
@@ -66,8 +75,19 @@ class Pauses(Part):
         return self._where("run = ? AND task = ? AND kind = 'question' AND state = 'answered'", run, task)
 
     def asking(self, run: str) -> set[str]:
-        """The tasks that wait for a person."""
-        return {row["task"] for row in self.db.all("SELECT task FROM pauses WHERE run = ? AND state = 'open'", run)}
+        """The tasks that wait for a person. The question whether to go on spending holds every waiting task."""
+        rows = self.db.all("SELECT task, slot FROM pauses WHERE run = ? AND state = 'open'", run)
+        if any(row["slot"].startswith(LIMIT_SLOT) for row in rows):
+            rows += self.db.all("SELECT id AS task FROM tasks WHERE run = ? AND status = 'waiting'", run)
+        return {row["task"] for row in rows}
+
+    def last_allowance(self, owner: str) -> Pause | None:
+        """The last time that a person let this run, or any run of this chat, go on spending."""
+        runs = "run IN (SELECT id FROM runs WHERE id = ? OR chat = ?)"
+        granted = self._where(
+            f"{runs} AND slot LIKE ? AND state = 'answered' AND text = 'yes'", owner, owner, f"{LIMIT_SLOT}%"
+        )
+        return granted[-1] if granted else None
 
     def kinds(self) -> dict[str, list[PauseKind]]:
         """What each run is asking, without loading any content."""

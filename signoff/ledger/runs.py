@@ -239,8 +239,8 @@ class Runs(Part):
                 source.id,
             )
             self.db.all(
-                "INSERT INTO tasks (run, id, parent, task, agent, basis, report, feedback, planned, status) "
-                "SELECT ?, id, parent, task, agent, basis, report, feedback, 0, 'not_needed' FROM tasks "
+                "INSERT INTO tasks (run, id, parent, task, agent, basis, report, checks, feedback, planned, status) "
+                "SELECT ?, id, parent, task, agent, basis, report, checks, feedback, 0, 'not_needed' FROM tasks "
                 "WHERE run = ? AND basis IS NOT NULL ORDER BY seq",
                 id,
                 source.id,

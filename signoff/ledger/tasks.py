@@ -6,12 +6,12 @@ again and that digest still holds, the report is reused. This one rule serves `r
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from signoff.ledger.database import Row
 from signoff.ledger.part import Part
-from signoff.state.tasks import UNFINISHED, Report, Task, TaskRecord, TaskStatus
+from signoff.state.tasks import UNFINISHED, Check, Report, Task, TaskRecord, TaskStatus
 
 COLUMNS = ", ".join(TaskRecord.model_fields)
 
@@ -74,6 +74,13 @@ class Tasks(Part):
     def change(self, run: str, id: str, **columns: Any) -> None:
         lists = {column: json.dumps(value) for column, value in columns.items() if isinstance(value, list)}
         self.db.update("tasks", {"run": run, "id": id}, **columns | lists)
+
+    def credit(self, run: str, id: str, outcomes: Mapping[Check, bool]) -> None:
+        """Record whether a task's work passed checks that other tasks made of it afterwards."""
+        with self.db.transaction(run):
+            [row] = self.db.all("SELECT checks FROM tasks WHERE run = ? AND id = ?", run, id)
+            passed = dict.fromkeys(json.loads(row["checks"]), True) | dict(outcomes)
+            self.change(run, id, checks=[check for check in passed if passed[check]])
 
     def close(self, run: str, ids: Iterable[str], status: TaskStatus, why: str) -> None:
         """End unfinished tasks, and their children, without a result."""

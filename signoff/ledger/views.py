@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from signoff.ledger.part import Part
-from signoff.state.runs import LIVE, Pause, RunRecord
+from signoff.state.runs import LIMIT_SLOT, LIVE, Pause, RunRecord
 from signoff.state.views import (
     AttemptView,
     EffectView,
@@ -40,6 +40,7 @@ class Views(Part):
             model=run.options.model,
             tasks=self._tasks(run.id),
             budget=self._budget(run),
+            notes=[*dict.fromkeys(event.data["text"] for event in self.ledger.events.of_kind(run.id, "notice"))],
             nothing_to_do=any("nothing_to_do" in event.data for event in endings[-1:]),
             effects=[
                 EffectView(key=effect.key, kind=effect.action.kind, state=effect.state, target=effect.action.shown)
@@ -51,7 +52,9 @@ class Views(Part):
     def pending(self, run: str, pause: Pause) -> PendingView:
         same = {name: getattr(pause.ask, name) for name in ("kind", "digest", "task", "choices", "format", "content")}
         texts = self.ledger.effects.masked(run, {"summary": pause.ask.summary, "notes": pause.ask.notes})
-        return PendingView(id=pause.id, since=pause.created, **same, **texts)
+        return PendingView(
+            id=pause.id, since=pause.created, limit=pause.ask.slot.startswith(LIMIT_SLOT), **same, **texts
+        )
 
     def _outputs(self, run: str) -> dict[str, Any]:
         verified = (record for record in self.ledger.tasks.all(run) if record.status == "verified")
@@ -80,20 +83,25 @@ class Views(Part):
             "status": status,
             "forked_from": run.parent,
             "pending": [self.pending(run.id, pause) for pause in pauses],
+            "needs_person": bool(pauses) or (status == "failed" and run.id in self.ledger.effects.unpublished()),
         }
 
     def _tasks(self, run: str) -> list[TaskView]:
         rows = self.db.all(
-            "SELECT id, agent, attempts, status, parent, error, task FROM tasks "
+            "SELECT id, agent, attempts, status, parent, error, checks, task FROM tasks "
             "WHERE run = ? AND (planned = 1 OR attempts > 0) ORDER BY seq",
             run,
         )
+        for row in rows:
+            row["checks"] = json.loads(row["checks"]) if row["status"] == "verified" else []
         return [TaskView(needs=json.loads(row.pop("task")).get("needs", []), **row) for row in rows]
 
     def _budget(self, run: RunRecord) -> dict[str, Spend]:
-        used = self.ledger.budget.used(run.id)
+        used, allowance = self.ledger.budget.used(run.id), self.ledger.budget.allowance(run.id)
         budget = {
-            name: Spend(used=round(used.get(name, 0), 8 if name == "cost" else None), limit=limit)
+            name: Spend(
+                used=round(used.get(name, 0), 8 if name == "cost" else None), limit=limit, pause_at=allowance.get(name)
+            )
             for name, limit in run.options.limits
         }
         return budget | {"seconds": Spend(used=round(run.seconds, 2), limit=run.options.deadline)}

@@ -1,15 +1,15 @@
-"""Offering a team's delivery to a person. The approval binds to its exact content, actions and targets."""
+"""Offering a team's delivery to a person. The approval binds to its content, its actions and what they replace."""
 
-from pathlib import Path
+import os
 
 from langgraph.runtime import Runtime
 
+from signoff.agents.approvals import approval
 from signoff.agents.context import Context
 from signoff.nodes.apply import describe, intend
 from signoff.runtime.context import TeamContext
 from signoff.state.graph import RunState
 from signoff.state.runs import Ask, Delivery
-from signoff.tools import secrets
 
 
 async def propose(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
@@ -28,7 +28,8 @@ async def propose(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
                 authors=delivery.authors,
                 binds=[action.digest for action in delivery.actions],
             )
-            if ctx.ledger.pauses.ask(run, ask).state != "rejected":
+            files = dict.fromkeys(action.target for action in delivery.actions if action.kind == "file")
+            if ctx.ledger.pauses.ask(run, approval(ask, files, _sent(ctx, delivery))).state != "rejected":
                 intend(ctx)
     return {"signals": run.signals}
 
@@ -45,10 +46,16 @@ def _lost_edit(ctx: TeamContext) -> list[str]:
 
 
 def _notes(delivery: Delivery) -> list[str]:
-    replaced = [a.target for a in delivery.actions if a.kind == "file" and Path(a.target).exists()]
+    replaced = [a.target for a in delivery.actions if a.kind == "file" and os.path.lexists(a.target)]
     return [
         *delivery.notes,
         *(f"Gap: {gap}" for gap in delivery.gaps),
-        *(f"{target} exists and will be replaced." for target in replaced),
-        *(f"Looks like a secret: {found}" for found in secrets.find(delivery.content)),
+        *(f"{target} exists and will be replaced. A copy of it is kept." for target in replaced),
     ]
+
+
+def _sent(ctx: TeamContext, delivery: Delivery) -> list[str]:
+    """What the actions carry, which can be more than is shown: a whole diff, or the text around a quote."""
+    diffs = [diff for name in ("diff", "patch") if isinstance(diff := delivery.result.get(name), str)]
+    payloads = [ctx.ledger.artifacts.get(action.content) for action in delivery.actions]
+    return [*diffs, *(payload.decode(errors="replace") for payload in payloads if b"\0" not in payload)]

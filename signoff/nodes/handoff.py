@@ -25,7 +25,7 @@ async def supervisor(state: RunState, runtime: Runtime[Context]) -> dict[str, An
 def _ending(ctx: TeamContext) -> RunStatus | None:
     delivery = ctx.ledger.runs.delivery(ctx.run)
     pause = ctx.result_pause()
-    if delivery is None or (pause and pause.state == "edited"):
+    if delivery is None or (pause and pause.state in ("edited", "open")):
         return None
     if pause and pause.state == "rejected":
         return "rejected"

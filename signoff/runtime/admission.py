@@ -4,13 +4,13 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
+from signoff.agents.approvals import approval, recheck
 from signoff.runtime.context import TeamContext
 from signoff.runtime.team import team_of
 from signoff.state.contract import digest, pretty
 from signoff.state.errors import BadInput
 from signoff.state.runs import Ask, Pause
 from signoff.state.tasks import GAPS, Task, TaskRecord, TaskStatus
-from signoff.tools import secrets
 
 SCHEDULING = {"retries", "timeout", "budget", "width", "final", "portable"}
 """Fields that do not shape a result, so that raising a limit keeps the work that was done under the old one."""
@@ -44,7 +44,7 @@ def admit(ctx: TeamContext, record: TaskRecord) -> bool:
             tasks.close(run, [record.id], brief.status, brief.why)
         elif brief.basis == record.basis:
             tasks.reuse(run, record.id)
-        elif (pause := ctx.ledger.pauses.ask(ctx.run, _gate(ctx, record, brief))).state == "approved":
+        elif (pause := _ask(ctx, record, brief)).state == "approved":
             return True
         elif pause.state == "rejected":
             tasks.close(run, [record.id], "cancelled", f"A person rejected it. {pause.text}".strip())
@@ -54,7 +54,10 @@ def admit(ctx: TeamContext, record: TaskRecord) -> bool:
 
 
 def brief_of(ctx: TeamContext, record: TaskRecord) -> Brief | None:
-    """The brief of an admitted task, with a person's edits. None if it may no longer start."""
+    """The brief of an admitted task, with a person's edits. None if it may no longer start.
+
+    A gated task's code is compared with what was approved here, on the machine that is about to run it.
+    """
     brief = _prepare(ctx, record)
     if isinstance(brief, Closed):
         return None
@@ -62,7 +65,18 @@ def brief_of(ctx: TeamContext, record: TaskRecord) -> Brief | None:
         return brief
     gate = _gate(ctx, record, brief)
     pause = ctx.ledger.pauses.latest(ctx.run.id, gate.slot)
-    return _as_approved(brief, pause) if pause and (pause.state, pause.origin) == ("approved", gate.digest) else None
+    if not pause or (pause.state, pause.origin) != ("approved", gate.origin):
+        return None
+    code = {**dict.fromkeys(pause.ask.world or ()), **team_of(ctx).code(ctx, record, brief.task)}
+    if recheck(ctx.ledger, ctx.run, pause, code, "runs it as it is now").state == "approved":
+        return _as_approved(brief, pause)
+    ctx.ledger.tasks.change(ctx.run.id, record.id, status="waiting")
+    return None
+
+
+def _ask(ctx: TeamContext, record: TaskRecord, brief: Brief) -> Pause:
+    code = team_of(ctx).code(ctx, record, brief.task)
+    return ctx.ledger.pauses.ask(ctx.run, approval(_gate(ctx, record, brief), code))
 
 
 def _prepare(ctx: TeamContext, record: TaskRecord) -> Brief | Closed:
@@ -95,7 +109,7 @@ def _gate(ctx: TeamContext, record: TaskRecord, brief: Brief) -> Ask:
         summary=f"Start task '{task.id}'{by}" + (f": {task.goal.splitlines()[0]}" if task.goal else ""),
         content=content,
         format="json",
-        notes=[*(["It runs: " + shown] if (shown := task.config.get("shown")) else []), *secrets.find(content)],
+        notes=["It runs: " + shown] if (shown := task.config.get("shown")) else [],
         authors=team_of(ctx).authors(ctx, record) or [task.id],
         binds=brief.basis,
     )

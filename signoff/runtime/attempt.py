@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import time
+from functools import partial
 
 from signoff.agents import tracing
 from signoff.agents.context import Context, Ticket
@@ -15,7 +16,8 @@ from signoff.runtime.admission import Brief, brief_of
 from signoff.runtime.context import TeamContext
 from signoff.runtime.team import team_of
 from signoff.state.errors import Elsewhere, Fenced, SignoffError
-from signoff.state.tasks import Report
+from signoff.state.runs import POLICY
+from signoff.state.tasks import Check, Report
 from signoff.tools.secrets import without_keys
 
 log = logging.getLogger("signoff")
@@ -37,8 +39,9 @@ async def attempt(context: Context, ticket: Ticket) -> None:
         task = brief.task.model_copy(update={"agent": ticket.agent, "timeout": timeout})
         cutoffs = [task.timeout and time.time() + task.timeout, ctx.run.cutoff(task)]
         job = Job(context, ctx.run, record, task, brief.needs, lease, min(filter(None, cutoffs), default=None))
+        job.code = partial(team_of(ctx).code, ctx, record, task)
         try:
-            _record(job, brief, await tracing.of_attempt(job, _work(ctx, job)))
+            _record(ctx, job, brief, await tracing.of_attempt(job, _work(ctx, job)))
         except Suspend:
             ledger.attempts.finish(lease, "waiting", "suspended", suspended=1)
     except Fenced as error:
@@ -68,7 +71,13 @@ def _keyless(report: Report) -> Report:
     return report if (clean := without_keys(text)) == text else Report.model_validate(json.loads(clean))
 
 
-def _record(job: Job, brief: Brief, report: Report) -> None:
+def _passed(ctx: TeamContext, job: Job, report: Report) -> list[Check]:
+    gate = job.ledger.pauses.latest(job.run.id, f"gate:{job.lease.task}") if job.task.approve else None
+    by_a_person: list[Check] = ["person"] if gate and gate.decider != POLICY else []
+    return [*dict.fromkeys([*team_of(ctx).passed(job, report), *by_a_person])]
+
+
+def _record(ctx: TeamContext, job: Job, brief: Brief, report: Report) -> None:
     """The report, its writes to memory and the task's new status are one commit."""
     ledger, run, task = job.ledger, job.run.id, job.task
     try:
@@ -79,6 +88,9 @@ def _record(job: Job, brief: Brief, report: Report) -> None:
                 ledger.memory.write(run, task.id, task.agent, write)
             ledger.memory.promote(run, task.id, [claim for claim in report.claims if claim.evidence])
             basis = None if task.control else brief.basis
-            ledger.attempts.finish(job.lease, "verified", "verified", report=job.put(report), basis=basis, error="")
+            stored, checks = job.put(report), _passed(ctx, job, report)
+            ledger.attempts.finish(
+                job.lease, "verified", "verified", report=stored, basis=basis, checks=checks, error=""
+            )
     except Stale as error:
         failures.lost_race(job, str(error))

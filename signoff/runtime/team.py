@@ -6,13 +6,14 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
 
+from signoff.agents.approvals import Watched
 from signoff.agents.job import Job
 from signoff.ledger.store import Ledger
 from signoff.runtime.context import TeamContext
 from signoff.state.errors import BadInput
 from signoff.state.request import TeamRequest
 from signoff.state.runs import Delivery, Options
-from signoff.state.tasks import Report, Task, TaskRecord
+from signoff.state.tasks import Check, Report, Task, TaskRecord
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -64,6 +65,10 @@ class BaseTeam(ABC, Generic[R]):
         """The tasks that `reject --redo` at this task's gate sends back."""
         return record.task.needs
 
+    def code(self, ctx: TeamContext, record: TaskRecord, task: Task) -> Watched:
+        """The files whose code the prepared task would run. Approving its start, or a tool call, covers them."""
+        return {}
+
     def timeout(self, ctx: TeamContext, task: Task, agent: str) -> float | None:
         """The seconds that this agent gets for an attempt at the task."""
         return task.timeout
@@ -79,6 +84,10 @@ class BaseTeam(ABC, Generic[R]):
     async def check(self, job: Job, report: Report) -> str | None:
         """What is wrong with a completed report. With nothing wrong, the task is verified."""
         return None
+
+    def passed(self, job: Job, report: Report) -> list[Check]:
+        """The checks that a verified report was really held to."""
+        return []
 
     async def edit(self, ctx: TeamContext, delivery: Delivery, text: str) -> Delivery | None:
         """The delivery as a person edited it, or None to go through the team again with it in `ctx.sent_back`."""

@@ -12,6 +12,11 @@ RunStatus = Literal["running", "waiting", "interrupted", "done", "partial", "fai
 LIVE = ("running", "waiting", "interrupted")
 RESERVE = 0.1
 """The share of calls, tokens, cost and time that is kept for the final merge, in runs that have one."""
+ALLOWANCE: dict[str, float] = {"calls": 500, "cost": 10}
+"""What a run with no limit on calls, tokens or cost may spend before it asks whether to go on, and again after."""
+LIMIT_SLOT = "limit@"
+"""With the revision, the slot of that question."""
+POLICY = "policy (--yes)"
 PauseKind = Literal["approval", "question", "reconcile"]
 Verdict = Literal["approved", "rejected", "redo", "edited", "answered"]
 EffectKind = Literal["file", "webhook", "branch", "tool"]
@@ -133,17 +138,26 @@ class Ask(Contract):
     authors: list[str] = []
     binds: Any = None
     """Whatever else the digest covers: the action and its target."""
+    world: dict[str, str] | None = None
+    """Fingerprints of the existing files that approving would replace or run. None in what 1.0.0 stored."""
+    flagged: bool = False
+    """Only a person may approve it, never `--yes`."""
+
+    @property
+    def origin(self) -> str:
+        """A digest of what is asked, whatever the state of the files."""
+        return digest([self.kind, self.task, self.content or self.summary, self.choices, self.binds])
 
     @property
     def digest(self) -> str:
-        return digest([self.kind, self.task, self.content or self.summary, self.choices, self.binds])
+        return digest([self.origin, self.world]) if self.world else self.origin
 
 
 class Pause(Contract):
     id: str
     ask: Ask
     origin: str
-    """The digest before any edits."""
+    """That of its ask, before any edits."""
     revision: int
     state: Literal["open", "void"] | Verdict
     text: str

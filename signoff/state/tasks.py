@@ -15,6 +15,9 @@ GAPS = ("partial", "failed", "skipped", "cancelled")
 
 Resource = Literal["calls", "tokens", "cost", "tools", "tasks"]
 
+Check = Literal["schema", "command", "quotes", "tests", "review", "person"]
+"""What the runtime can hold a task to. A verified task that passed none has only completed."""
+
 Cause = Literal["transient", "invalid", "wrong_agent", "bad_plan", "budget", "permanent"]
 """Why an attempt failed. `runtime.failures` routes each."""
 

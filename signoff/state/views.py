@@ -1,6 +1,6 @@
 """The run document and the trace: what every front end shows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -8,7 +8,7 @@ from pydantic import Field
 
 from signoff.state.contract import Contract
 from signoff.state.runs import EffectKind, EffectState, Event, Format, PauseKind, RunStatus
-from signoff.state.tasks import TaskStatus
+from signoff.state.tasks import Check, TaskStatus
 
 T = TypeVar("T", bound="TaskView")
 
@@ -24,6 +24,8 @@ class PendingView(Contract):
     format: Format
     content: str
     since: float
+    limit: bool = False
+    """It asks whether the run may go on spending."""
 
 
 class TaskView(Contract):
@@ -34,11 +36,22 @@ class TaskView(Contract):
     parent: str | None
     needs: list[str]
     error: str
+    checks: list[Check] = []
+    """Those that it passed."""
+
+    @property
+    def standing(self) -> str:
+        """Its status as a person is told it."""
+        if self.status == "verified":
+            return "checked" if self.checks else "unchecked"
+        return self.status.replace("_", " ")
 
 
 class Spend(Contract):
     used: int | float
     limit: int | float | None
+    pause_at: int | float | None = None
+    """With no limit on calls, tokens or cost: where the run asks whether to go on."""
 
 
 class EffectView(Contract):
@@ -59,6 +72,8 @@ class RunSummary(Contract):
     error: str
     forked_from: str | None
     pending: list[PendingView]
+    needs_person: bool = False
+    """Something is pending, or what was approved could not be published."""
 
 
 class RunView(RunSummary):
@@ -67,6 +82,8 @@ class RunView(RunSummary):
     budget: dict[str, Spend]
     effects: list[EffectView]
     gaps: list[str] = []
+    notes: list[str] = []
+    """What publishing came upon: a file that it replaced and kept, or a source that had changed."""
     result: dict[str, Any] = {}
     content: str = Field("", exclude=True)
     """The result as a person reads it."""
@@ -98,6 +115,13 @@ class Trace(Contract):
     tasks: list[TaskTrace]
     critical_path: list[str]
     events: list[Event]
+
+
+def tally(tasks: Sequence[TaskView]) -> list[str]:
+    """How many tasks stand where, as in `3 checked (quotes)` and `1 unchecked`."""
+    checks = ", ".join(dict.fromkeys(check for task in tasks for check in task.checks))
+    counts = Counter(task.standing for task in tasks)
+    return [f"{count} {word}" + f" ({checks})" * (word == "checked") for word, count in counts.items()]
 
 
 def nested(tasks: Sequence[T]) -> list[tuple[T, int]]:

@@ -52,6 +52,16 @@ async def write_file(path: Path, data: bytes) -> None:
         raise NotSent(f"Cannot write {path}: {error.strerror}.") from None
 
 
+async def keep_copy(path: Path, folder: Path) -> Path:
+    """A copy in `folder` of a file that is about to be replaced, on disk before this returns."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise NotSent(f"Cannot keep a copy of {path}, so it was not replaced: {error.strerror}.") from None
+    await write_file(copy := folder / digest(data)[:8] / path.name, data)
+    return copy
+
+
 async def holds(path: Path, data: bytes) -> bool:
     return path.is_file() and path.read_bytes() == data
 

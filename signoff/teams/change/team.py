@@ -3,17 +3,18 @@
 from pathlib import Path
 from typing import Any
 
+from signoff.agents.approvals import Watched
 from signoff.agents.coding_env import CodingEnv
 from signoff.agents.context import RunAccess
 from signoff.agents.job import Job
 from signoff.runtime.context import TeamContext
 from signoff.runtime.team import BaseTeam
 from signoff.state.runs import Delivery, Options
-from signoff.state.tasks import Report, Task
+from signoff.state.tasks import Check, Report, Task, TaskRecord
 from signoff.teams.change import integrate, planner, report, review, work
 from signoff.teams.change.request import Request
 from signoff.teams.change.resolve import resolve
-from signoff.tools import git
+from signoff.tools import git, scripts
 
 ROLES = {"plan": planner.make_plan, "work": work.work, "integrate": integrate.integrate, "review": review.read}
 
@@ -40,6 +41,13 @@ class ChangeTeam(BaseTeam[Request]):
     def prepare(self, ctx: TeamContext, task: Task, needs: dict[str, Any]) -> Task:
         return work.ready(task, needs) if task.config["role"] == "work" else task
 
+    def code(self, ctx: TeamContext, record: TaskRecord, task: Task) -> Watched:
+        """Scripts named by their full paths. Any other is the worktree's, and so fixed by its commit."""
+        if not (order := task.config.get("order")):
+            return {}
+        commands = order["coder"]["command"], order["check"]
+        return {str(file): None for command in commands for file in scripts.of_command(command, ctx.run_folder)}
+
     def capacity(self, ctx: TeamContext, agent: str) -> int | None:
         return next((step.concurrency for step in ctx.request(Request).steps if step.agent == agent), None)
 
@@ -48,6 +56,16 @@ class ChangeTeam(BaseTeam[Request]):
 
     async def check(self, job: Job, report: Report) -> str | None:
         return await work.check(job, _workshop(job), report) if job.task.config["role"] == "work" else None
+
+    def passed(self, job: Job, report: Report) -> list[Check]:
+        """Tests and review come later, for the changes together: `report.compose` credits each task with them."""
+        order = job.task.config.get("order", {})
+        made: dict[Check, object] = {
+            "schema": order.get("output") is not None,
+            "command": order.get("check"),
+            "tests": job.task.config["role"] == "integrate" and report.output["tested"],
+        }
+        return [check for check in made if made[check]]
 
     async def edit(self, ctx: TeamContext, delivery: Delivery, text: str) -> None:
         report.check_edit(delivery, text)

@@ -3,13 +3,26 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from signoff.agents.approvals import Watched
 from signoff.agents.job import Job
 from signoff.runtime.context import TeamContext
 from signoff.runtime.team import BaseTeam
 from signoff.state.runs import Delivery, Options
-from signoff.state.tasks import Limits, Report, Task, TaskRecord
+from signoff.state.tasks import Check, Limits, Report, Task, TaskRecord
 from signoff.teamfiles import loading
-from signoff.teams.custom import checks, flow, lint, orchestrate, prepare, report, resolve, timeouts, voting, workers
+from signoff.teams.custom import (
+    checks,
+    flow,
+    lint,
+    orchestrate,
+    prepare,
+    report,
+    resolve,
+    timeouts,
+    versions,
+    voting,
+    workers,
+)
 from signoff.teams.custom.request import Request
 from signoff.teams.custom.scope import WHOLE, Role, Scope, StepContext, team_at
 from signoff.teams.custom.tasks import tasks_of
@@ -74,6 +87,9 @@ class UserTeam(BaseTeam[Request]):
         lineage = ctx.ledger.tasks.lineage(ctx.run.id, record.id)
         return report.authors(ctx, next((each.task.needs for each in lineage if each.task.needs), []))
 
+    def code(self, ctx: TeamContext, record: TaskRecord, task: Task) -> Watched:
+        return versions.code_of(StepContext(ctx, record.task), task)
+
     def timeout(self, ctx: TeamContext, task: Task, agent: str) -> float | None:
         if agent == task.agent:
             return task.timeout
@@ -101,6 +117,18 @@ class UserTeam(BaseTeam[Request]):
             return None  # the tasks below it were checked, each for itself
         async with timeouts.of_groups(job, step_ctx):
             return await checks.complaint(job, step_ctx, report)
+
+    def passed(self, job: Job, report: Report) -> list[Check]:
+        step_ctx = StepContext(job, job.record.task)
+        if report.handoff or (job.task.control and step_ctx.role not in WHOLE):
+            return []
+        made: dict[Check, object] = {
+            "schema": step_ctx.step.output,
+            "command": step_ctx.step.check,
+            "quotes": any(claim.evidence for claim in report.claims),
+            "person": step_ctx.role == "ask",
+        }
+        return [check for check in made if made[check]]
 
     async def edit(self, ctx: TeamContext, delivery: Delivery, text: str) -> Delivery:
         return report.edit(ctx, delivery, text)

@@ -9,13 +9,14 @@ from signoff.state import live
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput
 from signoff.state.spec import Spec
+from signoff.state.tasks import Task
 from signoff.state.teamfile import Agent, Step, Team, ToolSpec
 from signoff.teams.custom.request import Request
 from signoff.teams.custom.scope import StepContext
+from signoff.tools import scripts
 
 LIMITS = {"limits", "timeout", "retries", "concurrency", "max_steps"}
 """Raising one of these keeps the work that was done under the old one."""
-SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".r", ".lua", ".go", ".ps1")
 
 
 def of_step(step_ctx: StepContext) -> str:
@@ -44,11 +45,35 @@ def _code(step_ctx: StepContext, part: Spec) -> list[str | None]:
     return [pinned.get(str(step_ctx.team.path(name))) for name in _scripts(part)]
 
 
+def code_of(step_ctx: StepContext, task: Task) -> dict[str, str | None]:
+    """The files whose code the prepared task may run, each with its digest when the run began, if that was taken."""
+    team, agents = step_ctx.team, task.config.get("agents", {})
+    if task.control:  # any of the team's agents may work below it
+        parts = _parts(team)
+    else:
+        reached = (part for name in agents for part in _within_reach(team, step_ctx.agent(name)))
+        parts = [(team, part) for part in (step_ctx.step, *reached)]
+    filled = [*(agent["command"] for agent in agents.values()), task.config.get("check", [])]
+    files = [file for command in filled for file in scripts.of_command(command, team.path())]
+    for owner, part in parts:
+        command = part.check if isinstance(part, Step) else getattr(part, "command", None)
+        named = _modules(command) if isinstance(command, str) else []
+        files += scripts.with_imports(map(owner.path, [*_scripts(part), *named]), owner.path())
+        files += scripts.of_command(command, owner.path()) if isinstance(command, list) else []
+    pinned = step_ctx.access.request(Request).scripts
+    return {str(file): pinned.get(str(file)) for file in files}
+
+
+def _parts(team: Team) -> list[tuple[Team, Spec]]:
+    return [
+        (each, part)
+        for each in team.teams()
+        for part in (*each.agents.values(), *each.tools.values(), *(step for _, step in each.steps()))
+    ]
+
+
 def of_scripts(team: Team) -> dict[str, str]:
-    paths: set[Path] = set()
-    for each in team.teams():
-        parts = [*each.agents.values(), *each.tools.values(), *(step for _, step in each.steps())]
-        paths |= {each.path(name) for part in parts for name in _scripts(part)}
+    paths = {owner.path(name) for owner, part in _parts(team) for name in _scripts(part)}
     return {str(path): _of_file(path) for path in sorted(paths) if os.path.isfile(path)}  # noqa: PTH113 (never raises)
 
 
@@ -69,7 +94,7 @@ def script_in(command: list[str] | None) -> list[str]:
     """The first script, or else a program given by a relative path. Other words may name files that it writes."""
     if not command:
         return []
-    if script := next((word for word in command if word.lower().endswith(SCRIPTS)), None):
+    if script := next((word for word in command if word.lower().endswith(scripts.SUFFIXES)), None):
         return [script]
     program = Path(command[0])
     return [command[0]] if command[0] != program.name and not program.is_absolute() else []

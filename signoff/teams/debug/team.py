@@ -8,7 +8,7 @@ from signoff.runtime.context import TeamContext
 from signoff.runtime.team import BaseTeam
 from signoff.state.contract import Contract
 from signoff.state.runs import Delivery, Options
-from signoff.state.tasks import Report, Task
+from signoff.state.tasks import Check, Report, Task
 from signoff.teams.debug import fixing, historian, investigator, memory, report, specialists, triage
 from signoff.teams.debug.investigation import SCRATCH, Investigation, snapshot
 from signoff.teams.debug.request import Request
@@ -53,6 +53,11 @@ class DebugTeam(BaseTeam[Request]):
 
     async def work(self, job: Job) -> Report:
         return Report(output=(await ROLES[job.task.agent](job, Investigation(job))).plain())
+
+    def passed(self, job: Job, report: Report) -> list[Check]:
+        if job.task.agent == "tester" and report.output["tested"]:
+            return ["tests"]
+        return ["review"] if job.task.agent == "reviewer" else []
 
     async def edit(self, ctx: TeamContext, delivery: Delivery, text: str) -> Delivery:
         return await report.edit(ctx, text)

@@ -10,7 +10,7 @@ from signoff.ledger.store import Ledger
 from signoff.runtime.context import TeamContext
 from signoff.runtime.team import BaseTeam
 from signoff.state.runs import Delivery, Options
-from signoff.state.tasks import Report, Task
+from signoff.state.tasks import Check, Report, Task
 from signoff.teams.research import sources
 from signoff.teams.research.formats.layout import line
 from signoff.teams.research.report import edit
@@ -82,6 +82,12 @@ class ResearchTeam(BaseTeam[Request]):
                 if not stands(evidence, sources.library(job).get(evidence.document)):
                     return f"A quote is not in {evidence.source}."
         return None
+
+    def passed(self, job: Job, report: Report) -> list[Check]:
+        """With a model, an answer counts only once a separate checker has upheld it."""
+        if job.task.agent != "reader" or not (reading := Reading.model_validate(report.output)).evidence:
+            return []
+        return ["quotes", "review"] if job.options.model and reading.status == "found" else ["quotes"]
 
     async def edit(self, ctx: TeamContext, delivery: Delivery, text: str) -> Delivery:
         return edit(ctx, delivery, text)

@@ -1,0 +1,185 @@
+"""An approval covers the files that it showed, a policy never approves what is flagged, and spending is bounded."""
+
+import asyncio
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from signoff.state import runs
+from signoff.state.errors import BadInput
+from tests.support.model_server import ModelServer
+from tests.support.teams import says
+
+REPORT = {"a": {"inputs": {"say": "ours"}}}
+OUT = {"file": "out.md"}
+KEY = "ghp_" + "a1B2" * 9
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "word"), [(None, "theirs", "appeared"), ("old", "theirs", "changed"), ("old", None, "is gone")]
+)
+def test_a_target_that_changed_is_asked_about_again(desk, before, after, word):
+    out = desk.folder / "out.md"
+    if before:
+        out.write_text(before)
+    [shown] = desk.run(REPORT, publish=OUT).pending
+    out.write_text(after) if after else out.unlink()
+    run = desk.decide("approved", digest=shown.digest)
+    assert (run.status, out.read_text() if after else out.exists()) == ("waiting", after or False)
+    assert word in run.pending[0].notes[-1]
+    with pytest.raises(BadInput, match="digest"):
+        desk.decide("approved", digest=shown.digest)
+    run = desk.decide("approved", digest=run.pending[0].digest)
+    assert (run.status, out.read_text(), len(run.notes)) == ("done", "ours\n", bool(after))
+    if after:
+        subprocess.run(shlex.split(run.notes[0].partition("To get it back: ")[2]), check=True)
+        assert out.read_text() == after
+
+
+def test_of_two_runs_with_one_target_the_second_asks_again(desk):
+    first = desk.run(REPORT, publish=OUT)
+    desk.run({"a": {"inputs": {"say": "later"}}}, publish=OUT)
+    assert desk.decide("approved").status == "done"
+    assert desk.then(desk.client.decide(first.run, "approved")).status == "waiting"
+    assert desk.then(desk.client.decide(first.run, "rejected")).status == "rejected"
+    assert (desk.folder / "out.md").read_text() == "later\n"
+
+
+def test_a_file_that_appears_at_the_last_moment_is_not_replaced(desk, monkeypatch):
+    desk.run(REPORT, publish=OUT)
+    move = desk.client.ledger.effects.move
+
+    def intrude(run, effect, state, *receipt):
+        if state == "submitted":
+            (desk.folder / "out.md").write_text("theirs")
+        return move(run, effect, state, *receipt)
+
+    monkeypatch.setattr(desk.client.ledger.effects, "move", intrude)
+    run = desk.decide("approved")
+    assert (run.status, run.effects[0].state, (desk.folder / "out.md").read_text()) == ("waiting", "intended", "theirs")
+
+
+def test_a_folder_that_became_a_link_is_not_followed(desk):
+    desk.run(REPORT, publish={"file": "reports/out.md"})
+    (desk.folder / "elsewhere").mkdir()
+    (desk.folder / "reports").symlink_to("elsewhere")
+    assert "now leads to" in desk.decide("approved").error
+    assert not any((desk.folder / "elsewhere").iterdir())
+
+
+def test_a_run_that_could_not_publish_still_needs_a_person(desk, monkeypatch):
+    desk.run(REPORT, publish={"file": "reports/out.md"})
+    (desk.folder / "reports").touch()
+    run = desk.decide("approved")
+    assert (run.status, run.needs_person) == ("failed", True)
+    assert asyncio.run(desk.client.prune(0)) == []
+    (desk.folder / "reports").unlink()
+    asyncio.run(desk.client.drive(desk.client.retry(run.run)))
+    assert (desk.client.get(run.run).status, desk.client.get(run.run).needs_person) == ("done", False)
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "edited"),
+    [
+        (["sh", "ship.sh"], {"ship.sh": "echo old"}, "ship.sh"),
+        (["sh", "-e", "ship"], {"ship": "echo old"}, "ship"),
+        (["sh", "-c", "true && sh lib/ship.sh"], {"lib/ship.sh": "echo old"}, "lib/ship.sh"),
+        (["sh", "ship.sh"], {"ship.sh": ". ./lib/more.sh", "lib/more.sh": "echo old"}, "lib/more.sh"),
+        ([sys.executable, "-SB", "ship.py"], {"ship.py": "from lib import b", "lib/b.py": "print('old')"}, "lib/b.py"),
+        ([sys.executable, "-SB", "-m", "lib"], {"lib/__main__.py": "print('old')"}, "lib/__main__.py"),
+    ],
+)
+def test_a_gate_covers_the_code_that_would_run(desk, command, files, edited):
+    (desk.folder / "lib").mkdir()
+    for name, text in files.items():
+        (desk.folder / name).write_text(text)
+    [shown] = desk.run({"a": {"agent": "s", "approve": True}}, {"s": {"command": command}}).pending
+    (desk.folder / edited).write_text(files[edited].replace("old", "new"))
+    run = desk.decide("approved", digest=shown.digest)
+    assert (run.status, run.tasks[0].attempts) == ("waiting", 0)
+    assert f"{edited} has changed" in run.pending[0].notes[-1] and run.pending[0].digest != shown.digest
+    run = desk.decide("approved")
+    assert (run.result["outputs"], run.tasks[0].checks) == ({"a": "new"}, ["person"])
+
+
+def test_a_gate_keeps_its_edit_and_ignores_data_files(desk):
+    desk.worker["command"].append("calls.log")
+    desk.run({"a": {"approve": True}})
+    desk.decide("edited", '{"inputs": {"say": "mine"}}')
+    with (desk.folder / "worker.py").open("a") as script:
+        script.write("# changed\n")
+    assert desk.decide("approved").status == "waiting"
+    (desk.folder / "calls.log").touch()
+    assert desk.decide("approved").result["outputs"] == {"a": "mine"}
+
+
+@pytest.mark.parametrize(
+    "team",
+    [
+        {"tasks": {"a": {"inputs": {"say": KEY}}}, "publish": OUT},
+        {"tasks": {"a": {"inputs": {"token": KEY}, "approve": True}}},
+    ],
+)
+def test_a_policy_does_not_approve_a_secret(desk, team):
+    run = desk.run(**team, options={"yes": True})
+    assert run.status == "waiting" and not (desk.folder / "out.md").exists()
+    assert any("GitHub token" in note for note in run.pending[0].notes)
+    assert desk.decide("approved").status == "done"
+
+
+def test_each_task_has_the_checks_that_it_passed(desk):
+    (desk.folder / "terms.txt").write_text("Pay in 30 days.")
+    claim = {"text": "30", "evidence": [{"source": "terms.txt", "quote": "30 days"}]}
+    tasks = {
+        "bare": {},
+        "gated": {"approve": True},
+        "both": {"output": {"type": "string"}, "check": ["true"]},
+        "quoting": says(status="completed", claims=[claim]),
+        "refused": {"output": {"type": "string"}, "check": ["false"]},
+    }
+    passed = {"bare": [], "gated": [], "both": ["schema", "command"], "quoting": ["quotes"], "refused": []}
+    run = desk.run(tasks, options={"yes": True})
+    assert {task.id: task.checks for task in run.tasks} == passed
+    fork = desk.then(desk.client.fork(run.run, {}))
+    assert {task.id: task.checks for task in fork.tasks} == passed
+
+
+@pytest.fixture
+def spender(desk, monkeypatch):
+    """Starts five tasks of one model call each, with an allowance of two calls."""
+    monkeypatch.setitem(runs.ALLOWANCE, "calls", 2)
+    monkeypatch.setenv("OPENAI_API_KEY", "test")
+    with ModelServer(lambda request: "Done.") as server:
+        desk.server = server
+        options = {"model": "openai:gpt-4o", "base_url": server.url, "yes": True}
+        tasks = {name: {"agent": "m", "goal": name} for name in "abcde"}
+        yield lambda **limits: desk.run(tasks, {"m": {"instructions": "Work."}}, options | limits)
+
+
+def test_with_no_limit_a_run_asks_once_whether_to_go_on_and_loses_nothing(desk, spender):
+    run = spender()
+    [item] = run.pending
+    assert (run.status, item.limit, len(desk.server.requests), run.budget["calls"].pause_at) == ("waiting", True, 2, 2)
+    assert (desk.decide("answered", "yes").status, len(desk.server.requests)) == ("waiting", 4)
+    run = desk.decide("answered", "yes")
+    assert (run.status, len(desk.server.requests), {task.attempts for task in run.tasks}) == ("done", 5, {1})
+
+
+def test_after_a_no_the_run_delivers_what_it_has_and_can_be_revised(desk, spender):
+    spender()
+    run = desk.decide("answered", "no")
+    assert (run.status, len(run.result["outputs"]), len(desk.server.requests)) == ("partial", 2, 2)
+    run = desk.then(desk.client.revise(run.run, {}, {"max_calls": 5}))
+    assert (run.status, len(desk.server.requests)) == ("done", 5)
+
+
+def test_cost_pauses_a_run_too(desk, spender, monkeypatch):
+    monkeypatch.setitem(runs.ALLOWANCE, "cost", 1e-9)
+    assert (spender(concurrency=1).status, len(desk.server.requests)) == ("waiting", 1)
+
+
+@pytest.mark.parametrize(("limit", "status"), [({"max_calls": 4}, "partial"), ({"max_cost": 50}, "done")])
+def test_a_limit_takes_the_place_of_the_question(spender, limit, status):
+    assert spender(**limit).status == status
