@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from signoff.chat.state import split
 from signoff.state.errors import BadInput
 from signoff.tools.text import read_text
 
@@ -37,6 +38,18 @@ def team_files(folder: Path) -> list[TeamFile]:
             if _TASKS.search(read_text(path, LARGEST)):
                 found.append(read(path, folder))
     return found
+
+
+def secret_in(text: str, folder: Path) -> str | None:
+    """The name of a secret input that this line gives a value, going by the team files at hand."""
+    if not (given := re.findall(r"""--input[ =]+["']?([^\s=]+)=""", text)):
+        return None
+    files = team_files(folder)
+    for word in split(text):
+        if word.lower().endswith((".yaml", ".yml", ".json")):
+            with suppress(BadInput, RuntimeError):
+                files.append(read(folder / Path(word).expanduser(), folder))
+    return next((name for name in given for file in files if file.inputs.get(name, {}).get("secret")), None)
 
 
 def read(path: Path, folder: Path) -> TeamFile:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from signoff.api.client import Client, Fields, options_from
 from signoff.chat.context import ChatContext, Front, seconds, transcript
+from signoff.chat.project import secret_in
 from signoff.chat.state import SUPERVISOR, Line, Place, Stop, is_command
 from signoff.ledger.database import Disconnected
 from signoff.state.errors import BadInput
@@ -121,6 +122,8 @@ class Chat:
 
         if len(text) > LONGEST_MESSAGE:
             raise BadInput(f"A message takes up to {LONGEST_MESSAGE:,} characters. Save it as a file, and name that.")
+        if name := secret_in(text, self.folder):
+            raise BadInput(f"A chat is stored, so the secret input '{name}' cannot be typed here. Set its variable.")
         text = text if is_command(text) else redact(text)
         if not self.id:
             self._create(redact(text))

@@ -36,6 +36,8 @@ class Grants:
     """Team files that the operator vouches for, so that starting one needs no `execute`."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """The operator's model and limits. A caller can lower a limit, and nothing else."""
+    all_runs: bool = False
+    """An MCP caller may see every run in the data folder, wherever its files lie."""
 
     def allows(self, right: str | None) -> bool:
         return right is None or right in self.rights

@@ -9,7 +9,7 @@ from pathlib import Path
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from signoff.state.errors import BadInput
@@ -24,6 +24,13 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+ASSETS = ("/static/inbox.js", "/static/inbox.css", "/static/icon.svg")
+LOCKED = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>signoff</title><link rel="icon" href="/static/icon.svg"><link rel="stylesheet" href="/static/inbox.css">
+<script type="module" src="/static/inbox.js"></script>
+<main id="locked" hidden>This needs a token. Open the link that <code>signoff serve</code> printed.</main>
+"""
 
 
 def load_token(home: Path, name: str) -> str:
@@ -42,7 +49,10 @@ def load_token(home: Path, name: str) -> str:
 
 
 class Guard:
-    """The token comes as `Authorization: Bearer`. With `browser`, `?token=` also works, and leaves a cookie.
+    """The token comes as `Authorization: Bearer`. With `browser`, a link's `?token=` also opens a page.
+
+    There is no cookie, because browsers send one to every port of its host. The page's script keeps the token in the
+    storage of its own origin, and fetches with it whatever page the browser was refused.
 
     `hosts` are further names under which a tunnel or proxy reaches us. `public` paths need no token.
     """
@@ -57,7 +67,7 @@ class Guard:
         browser: bool = False,
     ) -> None:
         self.app = RequestBodyLimitMiddleware(app, BODY_LIMIT)  # for a body that comes in chunks, with no length
-        self.token, self.public, self.browser = token, public, browser
+        self.token, self.public, self.browser = token, {*public, *(ASSETS if browser else ())}, browser
         self.hosts = {host.lower() for host in hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -74,9 +84,8 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(HEADERS)
-                if not refusal and self.browser and self._is_token(request.query_params.get("token")):
-                    cookie = f"{_cookie(request)}={self.token}; Path=/; Max-Age=2592000; HttpOnly; SameSite=Lax"
-                    headers.append("Set-Cookie", cookie)
+                if (cookie := f"signoff-{scope['server'][1]}") in request.cookies:  # 1.0.0 left the token in it
+                    headers.append("Set-Cookie", f"{cookie}=; Path=/; Max-Age=0")
             await send(message)
 
         await (refusal or self.app)(scope, receive, harden)
@@ -89,8 +98,10 @@ class Guard:
         if origin is not None and origin.lower().partition("://")[2] not in (host, *self.hosts):
             return PlainTextResponse("Requests from another site's page are refused.", 403)
         if request.scope["path"] not in self.public and not self._has_token(request):
-            advice = "Open the link that `signoff serve` printed." if self.browser else "Send it as a bearer token."
-            return PlainTextResponse(f"This needs a token. {advice}", 401, {"WWW-Authenticate": "Bearer"})
+            challenge = {"WWW-Authenticate": "Bearer"}
+            if self.browser and request.method == "GET":
+                return HTMLResponse(LOCKED, 401, challenge)
+            return PlainTextResponse("This needs a token. Send it as a bearer token.", 401, challenge)
         if int(request.headers.get("content-length", 0)) > BODY_LIMIT:
             return PlainTextResponse(f"The request is larger than the limit of {BODY_LIMIT // 10**6} MB.", 413)
         return None
@@ -98,15 +109,9 @@ class Guard:
     def _has_token(self, request: Request) -> bool:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         offered: list[str | None] = [bearer] if scheme.lower() == "bearer" else []
-        # A browser adds the cookie to any page's request, so a change must also say which page it came from.
-        if self.browser and (request.method in ("GET", "HEAD") or "origin" in request.headers):
-            offered += [request.query_params.get("token"), request.cookies.get(_cookie(request))]
+        if self.browser and request.method in ("GET", "HEAD"):
+            offered.append(request.query_params.get("token"))
         return any(map(self._is_token, offered))
 
     def _is_token(self, text: str | None) -> bool:
         return secrets.compare_digest((text or "").encode(errors="replace"), self.token.encode())
-
-
-def _cookie(request: Request) -> str:
-    """Browsers share cookies among a host's ports."""
-    return f"signoff-{request.scope['server'][1]}"

@@ -12,6 +12,7 @@ from signoff.state.display import address
 from signoff.state.errors import BadInput
 from signoff.state.runs import Action
 from signoff.tools import secrets
+from tests.support.chats import pipe
 from tests.support.cli import Receiver, signoff
 
 SECRET = 'open "sesame" 41'
@@ -136,6 +137,19 @@ def test_a_secret_that_could_not_be_kept_is_refused(desk, declared, say, given, 
     with pytest.raises(BadInput, match=message):
         inputs = {"token": {"secret": True} | declared}
         desk.run({"a": {"inputs": {"say": say}}}, given=given and {"token": given}, inputs=inputs)
+
+
+def test_a_chat_takes_no_secret_and_keeps_no_webhook_in_its_transcript(desk, home, monkeypatch):
+    monkeypatch.chdir(desk.folder)
+    desk.write({"a": {}}, inputs=TOKEN)
+    assert "cannot be typed here" in pipe("/run team.yaml --input token=sesame").text
+    assert b"sesame" not in stored(home)
+    (desk.folder / "terms.md").write_text("Refunds are paid within 30 days.")
+    with Receiver() as receiver:
+        pipe(f"/research When are refunds paid? --source terms.md --webhook {guarded(receiver)}")
+        assert desk.decide("approved").status == "done"
+    [chat] = desk.client.ledger.runs.chats()
+    assert "sesame" not in str([chat, desk.client.ledger.events.since(chat.id), shown(desk)])
 
 
 def test_a_title_is_masked_before_it_is_cut(desk):

@@ -211,11 +211,22 @@ def test_a_body_may_come_in_chunks_up_to_the_limit(site):
         assert site.request("POST", "/runs/last/decide", content=iter(chunks)).status_code == status
 
 
-def test_a_cookie_alone_changes_nothing_and_a_callers_token_opens_nothing(site):
+def test_the_browser_keeps_the_token_for_this_port_alone(site, page, browser):
+    page.goto(site.url)
+    expect(page.locator("nav.top")).to_be_visible()
+    assert not page.context.cookies()
+    with browser.new_page() as stranger:
+        stranger.goto(f"{site.url}/?token=wrong")
+        expect(stranger.locator("body")).to_have_text("This needs a token. Open the link that signoff serve printed.")
+        expect(stranger.locator("#locked")).to_be_visible()
+
+
+def test_a_cookie_and_a_callers_token_open_nothing(site):
     with httpx.Client(base_url=site.url) as http:
-        assert "HttpOnly" in http.get(site.link).headers["set-cookie"]
-        assert http.get("/").status_code == 200
-        assert http.post("/runs/last/cancel").status_code == 401
+        assert "set-cookie" not in http.get(site.link).headers
+        reply = http.get("/", headers={"Cookie": f"signoff-{site.port}={site.token}"})
+        assert reply.status_code == 401 and "Max-Age=0" in reply.headers["set-cookie"]
+        assert http.post(f"/runs/last/cancel?token={site.token}").status_code == 401
         assert http.post("/a2a", headers={"Origin": site.url}, json={}).status_code == 401
     token = site.client.home / "tokens" / "a2a"
     assert stat.S_IMODE(token.stat().st_mode) == 0o600

@@ -17,7 +17,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
 from signoff.api.client import Client as Signoff
+from signoff.serve.grants import Grants
 from signoff.serve.mcp.audit import RateLimit
+from signoff.serve.mcp.scope import Scope
 from signoff.state.errors import BadInput
 from tests.support.cli import Receiver, spawn
 from tests.support.forks import Fork
@@ -113,7 +115,7 @@ def test_by_default_a_caller_can_only_read_and_only_so_often(home):
 
     outcomes = [(line["tool"], line["outcome"]) for line in audit(home)[1:]]
     assert outcomes[:2] == [("save_bug_case", "refused"), ("list_runs", "done")] and len(outcomes) == 5
-    assert not (home / "cases").exists()
+    assert not any((home / "cases").iterdir())
 
 
 def test_a_writer_starts_research_in_the_roots_and_reads_its_evidence(tmp_path):
@@ -157,7 +159,7 @@ def test_on_postgresql_any_machine_reads_a_quoted_source(postgres, tmp_path, hom
     run = act("create", "research", {"question": REFUND, "sources": save(tmp_path, terms_md=terms(30))})
     shutil.rmtree(home / "documents")
 
-    @served()
+    @served("--root", tmp_path)
     async def _(call):
         evidence = run.result["cells"][0]["evidence"][0]
         assert evidence["quote"] in (await call("read_evidence", run="last", document=evidence["document"]))["text"]
@@ -304,3 +306,25 @@ def test_the_rate_limit_slides():
         else:
             with pytest.raises(BadInput, match=f"in {wait} s"):
                 limit.admit()
+
+
+def test_without_a_root_a_caller_sees_one_project_and_no_other_servers_runs(tmp_path, monkeypatch):
+    client, runs = Signoff(), {}
+    for name in ("mine", "other"):
+        (folder := tmp_path / name).mkdir()
+        monkeypatch.chdir(folder)
+        key = Scope(client.ledger, Grants()).key + "1"
+        runs[name] = asyncio.run(client.create("team", {"file": team_file(folder, {"a": {"value": 1}})}, key=key))
+
+    def seen(folder, **grants):
+        monkeypatch.chdir(folder)
+        return {run.id for run in Scope(client.ledger, Grants(**grants)).runs()}
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert seen(tmp_path) == seen("/") == set()
+    assert seen(tmp_path, all_runs=True) == set(runs.values())
+    assert seen(tmp_path / "mine") == {runs["mine"]}
+    for name in (runs["other"], runs["other"][:5], "absent"):
+        with pytest.raises(BadInput, match=f"Run {name} is not offered"):
+            Scope(client.ledger, Grants()).visible(name)
+    client.close()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
@@ -11,6 +12,7 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.styles import Style
 
+from signoff.chat.project import secret_in
 from signoff.chat.state import CHANGES, is_command
 from signoff.chat.thread import Chat
 from signoff.cli import draw
@@ -27,7 +29,7 @@ class History(FileHistory):
     """It keeps no one-letter reply, and no line that holds a key."""
 
     def store_string(self, string: str) -> None:
-        if len(string) > 1 and not secrets.find(string):
+        if len(string) > 1 and not (secrets.find(string) or secret_in(string, Path.cwd())):
             super().store_string(string)
 
 
@@ -74,7 +76,6 @@ def _paths(word: str, event: CompleteEvent) -> Iterator[Completion]:
 
 def open_editor(chat: Chat, on_typing: Callable[[], None]) -> PromptSession[str]:
     history = chat.client.home / "history"
-    history.touch(0o600)
     keys = KeyBindings()
     keys.add("escape", "enter")(lambda event: event.current_buffer.newline())
     session: PromptSession[str] = PromptSession(

@@ -10,7 +10,6 @@ from signoff.agents.toolbox import Tool
 from signoff.graphs import registry
 from signoff.serve.grants import LIMITS, Grants, described
 from signoff.serve.mcp.runs import SETTLE, RunTools
-from signoff.serve.mcp.scope import KEY
 from signoff.state.errors import BadInput
 from signoff.tools import schemas
 
@@ -37,7 +36,7 @@ def _starter(runs: RunTools, kind: str) -> Tool:
         if complaint := schemas.complaint({"properties": CONTROLS}, arguments):
             raise BadInput(f"{complaint}.")
         fields = {name: value for name, value in arguments.items() if name not in CONTROLS}
-        key = f"{KEY}{kind}:{arguments.get('key') or uuid4().hex}"
+        key = f"{runs.scope.key}{kind}:{arguments.get('key') or uuid4().hex}"
         id = await runs.grants.start(runs.client, kind, fields, arguments.get("limits", {}), key)
         return await runs.go_on(id, arguments.get("wait", SETTLE))
 

@@ -7,6 +7,26 @@ const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
 const visible = (element) => element.getClientRects().length > 0;
 const items = (root) => $$(".item", root).map((item) => item.dataset.id);
 
+// The token is kept in this origin's storage. A cookie would also go to every other port of the host.
+const linked = !$("#locked") && new URLSearchParams(location.search).get("token");
+if (linked) localStorage.setItem("token", linked);
+history.replaceState(null, "", location.pathname + location.hash); // the token leaves the address bar
+const request = (path, { headers, ...options } = {}) =>
+  fetch(path, { ...options, headers: { ...headers, Authorization: `Bearer ${localStorage.getItem("token")}` } });
+
+// A browser follows a link without the token, and gets an empty page, which is filled here.
+if ($("#locked")) {
+  const reply = await request(location.pathname);
+  if (reply.status === 401) {
+    $("#locked").hidden = false;
+    await new Promise(() => {}); // nothing more to do on this page
+  }
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  document.title = page.title;
+  document.body.replaceWith(page.body);
+  if (location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView();
+}
+
 const drawn = new Map($$("[data-live]").map((region) => [region.id, region.outerHTML]));
 let etag = "";
 let latest = 0; // a reply that a later request has overtaken is dropped
@@ -14,7 +34,7 @@ let latest = 0; // a reply that a later request has overtaken is dropped
 async function refresh() {
   const mine = ++latest;
   try {
-    const reply = await fetch(location.pathname, { headers: { "If-None-Match": etag } });
+    const reply = await request(location.pathname, { headers: { "If-None-Match": etag } });
     const html = await reply.text();
     if (mine !== latest) return;
     if (reply.status === 401) location.reload();
@@ -78,7 +98,7 @@ async function send(form, button) {
   const body = JSON.stringify({ verdict: button.value, id, digest, text });
   form.ariaBusy = "true";
   try {
-    const reply = await fetch(post + (id ? "decide" : button.value), { method: "POST", body });
+    const reply = await request(post + (id ? "decide" : button.value), { method: "POST", body });
     const answer = await reply.text();
     if (reply.ok) return location.reload();
     $(".error", form).textContent = answer.startsWith("{") ? JSON.parse(answer).error : answer;
@@ -131,7 +151,6 @@ document.addEventListener("toggle", ({ target }) => centreQuotes(target), true);
 document.addEventListener("input", filter);
 document.addEventListener("visibilitychange", refresh);
 
-history.replaceState(null, "", location.pathname); // the token leaves the address bar
 $$("details[open]").forEach(centreQuotes);
 // The first looks come sooner, because a decision loads the page just before its outcome is in.
 for (let pause = POLL_MS / 8; ; pause = Math.min(pause * 2, POLL_MS)) {
