@@ -8,7 +8,7 @@ from typing import Any
 from signoff.chat.state import Line
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput
-from signoff.state.views import RunView
+from signoff.state.views import RunView, tally
 
 WINDOW = 24_000
 """Characters of transcript that a model is shown. Beyond that, the older half is summarised."""
@@ -33,7 +33,8 @@ def standing(run: RunView) -> str:
     waits = [f"It waits for the person ({item.kind}): {item.summary}" for item in run.pending[:3]]
     made = [f"Made the {effect.kind} {effect.target}" for effect in run.effects if effect.state == "confirmed"]
     head = f"Run {run.run} ({run.team}, revision {run.revision}) is {run.status}: {run.title}"
-    return " | ".join(filter(None, [head, run.error, *waits, *made]))
+    tasks = f"Tasks: {', '.join(tally(run.tasks))}" if run.tasks else ""
+    return " | ".join(filter(None, [head, run.error, *waits, *made, *run.notes, tasks]))
 
 
 def evidence(run: RunView, id: str) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A run, as rich renderables."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
@@ -12,15 +11,25 @@ from rich.text import Text
 from signoff.cli.screen import STYLES, out, plain, status
 from signoff.state.display import clipped
 from signoff.state.tasks import GAPS
-from signoff.state.views import PendingView, RunSummary, RunView, TaskView, nested
+from signoff.state.views import PendingView, RunSummary, RunView, TaskView, nested, tally
 
-MARKS = {"verified": "✓", "running": "▶", "waiting": "?", "pending": "·", "not_needed": "-", "partial": "~"}
+MARKS = {
+    "checked": "✓",
+    "unchecked": "○",
+    "running": "▶",
+    "waiting": "?",
+    "pending": "·",
+    "not needed": "-",
+    "partial": "~",
+}
 
 
 def listing(runs: Sequence[RunSummary]) -> Table:
     table = Table("RUN", "TEAM", "STATUS", "AGE", "ABOUT", box=None, pad_edge=False, header_style="dim")
     for run in runs:
         about = " · ".join([run.title, *(item.summary for item in run.pending[:1])])
+        if run.needs_person and not run.pending:
+            about = f"Not published, and needs you · {about}"
         table.add_row(run.run, plain(run.team), status(run.status), age(run.created), line(about, 70))
     return table
 
@@ -38,9 +47,8 @@ def age(moment: float) -> str:
 
 
 def headline(run: RunView) -> Text:
-    counts = Counter(task.status for task in run.tasks)
     parts = [f"revision {run.revision}"] if run.revision > 1 else []
-    parts += [f"{count} {word.replace('_', ' ')}" for word, count in counts.items()]
+    parts += tally(run.tasks)
     for name, shape in (("calls", "{:g} calls"), ("tokens", "{:,.0f} tokens"), ("cost", "${:.4f}")):
         spend = run.budget[name]
         if spend.used or spend.limit is not None:
@@ -61,11 +69,13 @@ def task_tree(tasks: Sequence[TaskView], most: int) -> Group:
 
 def _task_line(task: TaskView, depth: int) -> Text:
     mark = (
-        f"{'  ' * (depth + 1)}{MARKS.get(task.status, '✗')} ",
-        STYLES.get(task.status, "red" if task.status in GAPS else "dim"),
+        f"{'  ' * (depth + 1)}{MARKS.get(task.standing, '✗')} ",
+        STYLES.get(task.standing, "red" if task.status in GAPS else "dim"),
     )
     tries = f", attempt {task.attempts}" if task.attempts > 1 else ""
     detail = "" if task.agent == "signoff" else f"  {task.agent}{tries}"
+    if task.status == "verified":
+        detail += f"  checked: {', '.join(task.checks)}" if task.checks else "  unchecked"
     why = f"  {line(task.error, 300)}" if task.status in GAPS else ""
     return Text.assemble(mark, line(task.id, 70), (plain(detail), "dim"), why)
 
@@ -97,7 +107,9 @@ def pending(item: PendingView) -> Group:
 def how_to_settle(run: RunView, item: PendingView) -> Text:
     which = f"{run.run} --id {item.id}" if len(run.pending) > 1 else run.run
     if item.kind == "approval":
-        return Text(f"signoff approve {which}    or: edit, reject [--redo --why TEXT]", "cyan")
+        return Text(
+            f"signoff approve {which} --digest {item.digest[:12]}    or: edit, reject [--redo --why TEXT]", "cyan"
+        )
     return Text(f"signoff answer {which} {plain('|'.join(item.choices)) or 'TEXT'}", "cyan")
 
 
@@ -110,6 +122,7 @@ def outcome(run: RunView, body: RenderableType | None = None, most: int = 20) ->
         if effect.state in ("confirmed", "submitted"):
             yield Text.assemble("  ", status(effect.state), f" {effect.kind} {plain(effect.target)}")
     yield from (Text(f"! Gap: {plain(gap)}", "yellow") for gap in run.gaps if not run.pending)
+    yield from (Text(f"! {plain(note)}", "yellow") for note in run.notes)
     if run.error:
         yield Text(plain(run.error), "red")
     if run.status in ("interrupted", "failed"):

@@ -52,4 +52,5 @@ def _frame(client: Client, run: str) -> Group:
 
 def _line(event: Event) -> str:
     why = event.data.get("why") or event.data.get("summary") or ""
-    return f"{event.kind:9} {draw.line(event.task or 'result', 80)}  {draw.line(why, 200)}".rstrip()
+    kind = "completed" if event.kind == "verified" else event.kind  # the summary says which checks it passed
+    return f"{kind:9} {draw.line(event.task or 'result', 80)}  {draw.line(why, 200)}".rstrip()

@@ -8,14 +8,14 @@ from signoff.cli.flags import Json, Run
 
 
 def list_(
-    waiting: Annotated[bool, typer.Option("--waiting", help="Only runs that wait for you.")] = False, json: Json = False
+    waiting: Annotated[bool, typer.Option("--waiting", help="Only runs that need you.")] = False, json: Json = False
 ) -> None:
     """List runs, newest first."""
     from signoff.api.client import Client
     from signoff.cli import draw, screen
 
     client = Client()
-    runs = [run for run in (client.runs() if json else client.summaries()) if run.pending or not waiting]
+    runs = [run for run in (client.runs() if json else client.summaries()) if run.needs_person or not waiting]
     if json:
         screen.print_json([run.model_dump(mode="json", exclude={"result", "gaps"}) for run in runs])
     else:

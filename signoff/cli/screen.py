@@ -16,7 +16,7 @@ out = Console(markup=False, highlight=False, emoji=False)
 err = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 STYLES = {
-    **dict.fromkeys(["done", "verified", "confirmed"], "green"),
+    **dict.fromkeys(["done", "checked", "confirmed"], "green"),
     **dict.fromkeys(["waiting", "partial", "interrupted", "retrying"], "yellow"),
     **dict.fromkeys(["failed", "rejected"], "red"),
     "running": "cyan",

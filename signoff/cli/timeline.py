@@ -48,7 +48,7 @@ def _table(trace: Trace) -> Table:
         spent = ", ".join(_amount(name, n) for name, n in task.spent.items() if n and name != "tasks")
         name = Text(" " * depth + line(task.id, 60), "bold" if task.id in trace.critical_path else "")
         cells = str(task.attempts), f"{queued:.2f}s", f"{ran:.2f}s", spent
-        table.add_row(name, status(task.status), *cells, _bar(task, start, span or 1))
+        table.add_row(name, status(task.standing), *cells, _bar(task, start, span or 1))
     return table
 
 
@@ -62,7 +62,7 @@ def _bar(task: TaskTrace, start: float, span: float) -> Text:
         moments = attempt.queued, attempt.started, attempt.ended or attempt.started
         queued, started, ended = (min(WIDTH - 1, int((moment - start) / span * WIDTH)) for moment in moments)
         cells[queued : ended + 1] = ["░"] * (started - queued) + ["█"] * (ended - started + 1)
-    return Text("".join(cells), STYLES.get(task.status, "dim"))
+    return Text("".join(cells), STYLES.get(task.standing, "dim"))
 
 
 def _event_line(event: Event, start: float) -> Text:

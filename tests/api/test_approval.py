@@ -4,12 +4,21 @@ import asyncio
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from signoff.api.client import Client
+from signoff.api.display.notebook import run_html, run_text
+from signoff.serve.background import Background
+from signoff.serve.inbox.app import Inbox
 from signoff.state import runs
 from signoff.state.errors import BadInput
-from tests.support.model_server import ModelServer
+from tests.support.changes import Project
+from tests.support.chats import pipe
+from tests.support.model_server import ModelServer, call
+from tests.support.repos import git
+from tests.support.research import REFUND, act, research, save, terms
 from tests.support.teams import says
 
 REPORT = {"a": {"inputs": {"say": "ours"}}}
@@ -69,7 +78,7 @@ def test_a_folder_that_became_a_link_is_not_followed(desk):
     assert not any((desk.folder / "elsewhere").iterdir())
 
 
-def test_a_run_that_could_not_publish_still_needs_a_person(desk, monkeypatch):
+def test_a_run_that_could_not_publish_still_needs_a_person(desk):
     desk.run(REPORT, publish={"file": "reports/out.md"})
     (desk.folder / "reports").touch()
     run = desk.decide("approved")
@@ -183,3 +192,82 @@ def test_cost_pauses_a_run_too(desk, spender, monkeypatch):
 @pytest.mark.parametrize(("limit", "status"), [({"max_calls": 4}, "partial"), ({"max_cost": 50}, "done")])
 def test_a_limit_takes_the_place_of_the_question(spender, limit, status):
     assert spender(**limit).status == status
+
+
+def test_a_chat_pauses_at_its_allowance_and_goes_on(desk, spender, monkeypatch):
+    monkeypatch.chdir(desk.folder)
+    desk.write({name: {"agent": "m", "goal": name} for name in "abc"}, {"m": {"instructions": "Work."}})
+    said = pipe("/run team.yaml", model="openai:gpt-4o", base_url=desk.server.url, yes=True)
+    assert (said.code, len(desk.server.requests)) == (3, 2) and "This chat has used 2 model calls" in said.text
+    assert (pipe("/answer yes").code, len(desk.server.requests)) == (0, 3)
+    assert (pipe("/run team.yaml").code, len(desk.server.requests)) == (3, 4)
+
+
+def test_a_conversation_goes_on_from_the_call_at_which_it_paused(desk, spender):
+    desk.server.script = lambda request: "Done." if len(request.results) == 2 else call("list_files")
+    options = {"model": "openai:gpt-4o", "base_url": desk.server.url}
+    run = desk.run({"a": {"agent": "m"}}, {"m": {"instructions": "Work.", "tools": ["list_files"]}}, options)
+    assert run.pending[0].limit
+    assert (desk.decide("answered", "yes").status, len(desk.server.requests)) == ("done", 3)
+
+
+def test_the_approval_of_a_tool_call_covers_the_tools_script(desk):
+    (script := desk.folder / "send.sh").write_text("echo old >> sent")
+    with ModelServer([call("send"), "Done."]) as server:
+        agents = {"m": {"instructions": "Work.", "tools": ["send"]}}
+        tools = {"send": {"command": ["sh", "send.sh"], "description": "Send.", "effect": True}}
+        desk.run({"a": {"agent": "m"}}, agents, {"model": server.model, "base_url": server.url}, tools=tools)
+        script.write_text("echo new >> sent")
+        assert desk.decide("approved").status == "waiting" and not (desk.folder / "sent").exists()
+        assert desk.decide("approved").status == "done"
+    assert (desk.folder / "sent").read_text() == "new\n"
+
+
+def test_sources_that_changed_after_they_were_quoted_are_named(tmp_path):
+    paths = save(tmp_path, same_md=terms(10), edited_md=terms(30), gone_md=terms(60))
+    run = research(subjects={Path(path).stem: [path] for path in paths}, asks=[REFUND])
+    assert [task.checks for task in run.tasks if task.agent == "reader"] == [["quotes"]] * 3
+    save(tmp_path, same_md=terms(10), edited_md=terms(7))
+    Path(paths[2]).unlink()
+    said = [
+        f"{paths[1]} has changed since it was quoted.",
+        f"{paths[2]} has been moved or deleted since it was quoted.",
+    ]
+    assert Client().get(run.run).pending[0].notes == said == act("decide", run.run, "approved").notes
+
+
+def test_a_change_is_delivered_after_its_base_was_amended_and_collected(tmp_path):
+    project = Project(tmp_path)
+    run = project.start(project.fields({"a": "a"}))
+    assert run.tasks[0].checks == ["tests"]
+    (project.repo / "README").write_text("amended\n")
+    for command in ("commit -qa --amend -m Other", "reflog expire --expire=now --all", "gc -q --prune=now"):
+        git(project.repo, *command.split())
+    run = project.decide("approved")
+    assert (run.status, project.files()) == ("done", ["README", "a"]) and run.result["base_moved"]
+
+
+def test_a_policy_does_not_commit_a_key_and_an_untested_change_is_unchecked(tmp_path):
+    project = Project(tmp_path)
+    run = project.start(
+        project.fields({"a": {"paths": ["a"], "do": f"put('a', '{KEY[:9]}' '{KEY[9:]}')"}}, test=None), yes=True
+    )
+    assert (run.status, git(project.repo, "branch", "--list", "work")) == ("waiting", "")
+    assert {task.standing for task in run.tasks} == {"unchecked"}
+
+
+def test_people_are_told_what_was_checked_and_what_was_not_published(desk):
+    desk.run({"a": {}, "b": {"check": ["true"]}}, publish={"file": "reports/out.md"})
+    (desk.folder / "reports").touch()
+    run = desk.decide("approved")
+    inbox = Inbox(Background(desk.client))
+    for text in (
+        pipe(f"/show {run.run}").text,
+        run_html(run),
+        run_text(run),
+        inbox.review(run.run),
+        inbox.work(run.run),
+    ):
+        assert "1 unchecked" in text and "1 checked (command)" in text
+    assert "Not published" in pipe("/list --waiting").text
+    assert "not published" in inbox.listing() and "Finished" not in inbox.listing()

@@ -125,3 +125,16 @@ def test_a_folder_that_is_gone_or_a_name_too_long_is_bad_input(desk, tmp_path, m
     gone.rmdir()
     with pytest.raises(BadInput, match="current folder no longer exists"):
         asyncio.run(desk.client.create("team", {"file": "team.yaml"}))
+
+
+def test_on_a_terminal_approve_shows_the_item_and_asks(desk, tmp_path):
+    desk.run({"a": {"inputs": {"say": "never seen"}}}, publish=PUBLISH)
+    for key, code in (("", 3), ("a", 0)):
+        assert not (tmp_path / "out.md").exists()
+        terminal = pexpect.spawn(COMMAND[0], [*COMMAND[1:], "approve", "last"], timeout=100)
+        terminal.expect("never seen")
+        terminal.expect_exact("[l]ater?")
+        terminal.sendline(key)
+        terminal.expect(pexpect.EOF)
+        assert terminal.wait() == code
+    assert (tmp_path / "out.md").read_text() == "never seen\n"

@@ -102,7 +102,7 @@ def _labels(task: TaskTrace) -> tuple[str, str]:
     def short(text: str) -> str:
         return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
 
-    return short(task.id), short(f"{task.status.replace('_', ' ')} · {task.agent}")
+    return short(task.id), short(f"{task.standing} · {task.agent}")
 
 
 def _predecessors(tasks: list[TaskTrace]) -> dict[str, list[str]]:

@@ -1,14 +1,13 @@
 """Values that a notebook shows richly. Outside one, each is the plain string, list or model that it extends."""
 
 import time
-from collections import Counter
 from typing import Any, Self
 
 from signoff.api.display import charts
 from signoff.state.display import plain
 from signoff.state.runs import Format
 from signoff.state.tasks import GAPS
-from signoff.state.views import RunView, TaskTrace, Trace
+from signoff.state.views import RunView, TaskTrace, Trace, tally
 
 
 class Content(str):
@@ -51,11 +50,11 @@ class Timeline(Trace):
 
 def run_html(run: RunView, *, with_pending: bool = True) -> str:
     troubled = [task for task in run.tasks if task.status in GAPS]
-    return html("run", run, _counts(run), troubled, run.pending if with_pending else [])
+    return html("run", run, tally(run.tasks), troubled, run.pending if with_pending else [])
 
 
 def run_line(run: RunView) -> str:
-    return plain(f"<Run {run.run} ({run.team}) {', '.join([run.status, *_counts(run)])}>")
+    return plain(f"<Run {run.run} ({run.team}) {', '.join([run.status, *tally(run.tasks)])}>")
 
 
 def run_text(run: RunView) -> str:
@@ -64,7 +63,7 @@ def run_text(run: RunView) -> str:
         lines += [item.content, *(f"! {note}" for note in item.notes), f"{item.kind} {item.id}: {item.summary}"]
     if not run.pending:
         lines += [f"! Gap: {gap}" for gap in run.gaps]
-    return plain("\n".join(filter(None, [*lines, run.error])))
+    return plain("\n".join(filter(None, [*lines, *(f"! {note}" for note in run.notes), run.error])))
 
 
 def html(macro: str, *values: object) -> str:
@@ -72,7 +71,3 @@ def html(macro: str, *values: object) -> str:
     from signoff.api.display.markup import templates
 
     return templates("signoff.api.display").get_template("notebook.html").render(macro=macro, values=values)
-
-
-def _counts(run: RunView) -> list[str]:
-    return [f"{n} {status.replace('_', ' ')}" for status, n in Counter(task.status for task in run.tasks).items()]

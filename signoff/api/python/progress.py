@@ -16,19 +16,19 @@ class Progress:
 
     def __init__(self, run: str) -> None:
         self.run, self.began = run, time.monotonic()
-        self.verified, self.latest = 0, ""
+        self.completed, self.latest = 0, ""
         self.line: Any = None
 
     def tell(self, events: list[Event]) -> None:
         for event in events:
             if event.kind == "verified":
-                self.verified += 1
+                self.completed += 1
             elif event.kind == "asked":  # this kernel is busy, and the other tasks go on
                 self.latest = f"{event.task or 'The result'} waits for you: signoff show {self.run}"
             elif event.kind == "note":
                 self.latest = event.data["text"]
         if (seconds := time.monotonic() - self.began) > QUIET_SECONDS:
-            self._show(f"Run {self.run} is working: {seconds:.0f} s, {self.verified} verified. {self.latest}")
+            self._show(f"Run {self.run} is working: {seconds:.0f} s, {self.completed} completed. {self.latest}")
 
     def close(self) -> None:
         if self.line:

@@ -15,6 +15,7 @@ from signoff.cli.chat.display import Display
 from signoff.cli.chat.loader import Loader
 from signoff.cli.screen import err, is_interactive, out, plain
 from signoff.state.errors import BadInput, SignoffError, nearest
+from signoff.state.runs import Pause
 from signoff.tools.concurrency import in_thread
 
 ALIASES = {"exit": "/quit", "quit": "/quit", "/exit": "/quit", "/q": "/quit", "help": "/help", "?": "/help"}
@@ -34,8 +35,8 @@ class ChatSession:
         """The command that the next line answers."""
         self.current = next(reversed(chat.runs()), None)
         """The run that a command means when it names none."""
-        self.seen: dict[str, list[str]] = {}
-        """The digests of what each run waited for, when it was last on the screen."""
+        self.seen: dict[str, list[Pause]] = {}
+        """What each run waited for, when it was last on the screen."""
         self.paused = self.leaving = False
 
     def handle(self, text: str) -> None:
@@ -105,8 +106,10 @@ class ChatSession:
         """An approval binds to what this sitting showed, in case the run has been revised from elsewhere since."""
         run = self.chat.ledger.runs.find(arguments[0]).id if name in ON_A_RUN else ""
         seen = self.seen.get(run, [])
-        if name == "approve" and len(arguments) == 1 and len(seen) == 1:
-            arguments = [run, "--digest", seen[0]]
+        named = {word.removeprefix("--id=") for word in arguments[1:]}
+        meant = [pause for pause in seen if len(seen) == 1 or named & {pause.id, pause.ask.task}]
+        if name == "approve" and len(meant) == 1 and not any(word.startswith("--digest") for word in named):
+            arguments = [run, *arguments[1:], "--digest", meant[0].ask.digest]
         self.loader.wait()
         self.paused = commands.run(name, arguments) == session.INTERRUPTED
         if run and name != "trace":
@@ -114,7 +117,7 @@ class ChatSession:
 
     def _shown(self, run: str) -> None:
         self.current = run
-        self.seen[run] = [pause.ask.digest for pause in self.chat.ledger.pauses.open(run)]
+        self.seen[run] = self.chat.ledger.pauses.open(run)
 
     def _send(self, text: str) -> None:
         self._carry(self.chat.send(text, self.display, self.to_confirm))

@@ -203,7 +203,7 @@ class Agent(RequestHandler):
         if kinds and "question" not in kinds:
             self.grants.check_decision(kinds[0])  # the plainest reason, whatever else is wrong with the reply
         _, item = self.client.pending(task.id, reply.verdict, reply.id, reply.digest)
-        self.grants.check_decision(item.kind)
+        self.grants.check_decision("approval" if item.limit else item.kind)
         if item.kind == "approval" and not reply.digest:
             raise BadInput("A verdict needs the `digest` of the item that it is about. The task's status has it.")
         text = text_in(message.parts) if reply.text is None else reply.text

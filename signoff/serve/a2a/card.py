@@ -68,7 +68,7 @@ def card(url: str, skills: dict[str, Skill]) -> wire.AgentCard:
     bearer = wire.HTTPAuthSecurityScheme(scheme="Bearer", description="Ask the server's operator for the token.")
     return wire.AgentCard(
         name="signoff",
-        description="Teams of agents whose results are verified, and approved by a person before anything is changed. "
+        description="Teams of agents whose results name their checks, and are approved before anything is changed. "
         'Pick a team with {"skill": ID} in the metadata or the data part of a message.',
         version=version("signoff"),
         supported_interfaces=[

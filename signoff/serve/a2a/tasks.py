@@ -8,7 +8,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from signoff.api.client import Client
 from signoff.state.runs import LIVE
-from signoff.state.views import PendingView, RunSummary, RunView
+from signoff.state.views import PendingView, RunSummary, RunView, tally
 
 State = wire.TaskState
 STATES = {
@@ -72,9 +72,10 @@ def _status_message(run: RunView, context: str, may_approve: bool) -> wire.Messa
         lines = [_request(item, may_approve) for item in run.pending]
         data = {"pending": [item.plain() for item in run.pending]}
     elif run.status in LIVE:
-        lines = [f"{verified} of {len(run.tasks)} tasks are verified."]
+        lines = [f"{verified} of {len(run.tasks)} tasks have completed."]
     else:
         lines = [f"The run ended as {run.status}. {run.error}".strip(), *(f"Gap: {gap}" for gap in run.gaps)]
+        lines += [*run.notes, f"Tasks: {', '.join(tally(run.tasks)) or 'none'}."]
     message.parts.add(text="\n".join(lines))
     if any(data.values()):
         message.parts.append(new_data_part(data, "application/json"))
@@ -83,10 +84,11 @@ def _status_message(run: RunView, context: str, may_approve: bool) -> wire.Messa
 
 def _request(item: PendingView, may_approve: bool) -> str:
     choices = f" Answer with one of: {', '.join(item.choices)}." if item.choices else ""
-    if item.kind == "question":
+    if item.kind == "question" and (may_approve or not item.limit):
         return item.summary + choices
     if not may_approve:
         return f"Waiting for this server's operator: {item.summary}. Subscribe to the task, or look again later."
     if item.kind == "reconcile":
         return f"{item.summary}.{choices}"
-    return f'{item.summary}? To agree, send the data part {{"verdict": "approved", "digest": "{item.digest}"}}.'
+    how = f'To agree, send the data part {{"verdict": "approved", "digest": "{item.digest}"}}.'
+    return "\n".join([*item.notes, f"{item.summary}? {how}"])

@@ -1,7 +1,7 @@
 """The inbox's routes."""
 
 import mimetypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -52,14 +52,19 @@ class Inbox:
             run.model_copy(update={"status": runs.status(run)}) if run.status == "running" else run
             for run in runs.all()
         ]
-        return pages.listing(live, self.client.ledger.pauses.kinds())
+        return pages.listing(live, self._asking())
 
     def review(self, run: str) -> str:
-        return pages.review(self.background.get(run), self.client.ledger.pauses.kinds())
+        return pages.review(self.background.get(run), self._asking())
 
     def work(self, run: str) -> str:
         view = self.background.get(run)
-        return pages.work(view, self.client.ledger.pauses.kinds(), self.client.trace(view.run))
+        return pages.work(view, self._asking(), self.client.trace(view.run))
+
+    def _asking(self) -> dict[str, Sequence[str]]:
+        """What each run needs a person for."""
+        ledger = self.client.ledger
+        return {**ledger.pauses.kinds(), **{run: ["not published"] for run in sorted(ledger.effects.unpublished())}}
 
     async def decide(self, request: Request) -> Response:
         try:

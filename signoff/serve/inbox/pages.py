@@ -9,14 +9,14 @@ from markupsafe import escape
 
 from signoff.api.display import charts
 from signoff.api.display.markup import templates
-from signoff.state.runs import Event, PauseKind, RunRecord
-from signoff.state.views import RunView, Trace
+from signoff.state.runs import Event, RunRecord
+from signoff.state.views import RunView, Trace, tally
 
 GROUPS = {"waiting": "Waiting for you", "stopped": "Stopped", "running": "In progress", "ended": "Finished"}
 EVENTS = 200
 
 
-def listing(runs: Sequence[RunRecord], asking: Mapping[str, list[PauseKind]]) -> str:
+def listing(runs: Sequence[RunRecord], asking: Mapping[str, Sequence[str]]) -> str:
     groups = defaultdict(list)
     for run in runs:
         group = {"running": "running", "waiting": "waiting", "interrupted": "stopped"}.get(run.status, "ended")
@@ -76,4 +76,4 @@ def _filename(source: str) -> str:
 
 
 _TEMPLATES = templates("signoff.serve.inbox")
-_TEMPLATES.filters.update(said=_said, verbatim=escape, filename=_filename)
+_TEMPLATES.filters.update(said=_said, verbatim=escape, filename=_filename, tally=tally)

@@ -32,7 +32,7 @@ class RunTools:
         self.scope = Scope(self.client.ledger, grants)
 
     async def list_runs(self, status: RunStatus | None = None, limit: Count = 20) -> dict[str, Any]:
-        """List runs, newest first. Those that are `waiting` need a decision or an answer."""
+        """List runs, newest first. Those with `needs_person` wait for a decision, an answer or a resume."""
         matching = [run for run in self.scope.runs() if status is None or self.background.status(run) == status]
         return {"total": len(matching), "runs": [self._summary(run) for run in matching[:limit]]}
 
@@ -120,7 +120,7 @@ class RunTools:
         kind: PauseKind | None = None,
     ) -> dict[str, Any]:
         run, item = self.client.pending(self.scope.steerable(run), verdict, id, digest)
-        self.grants.check_decision(item.kind)
+        self.grants.check_decision("approval" if item.limit else item.kind)
         if kind not in (None, item.kind):
             raise BadInput(f"What is pending is of the kind '{item.kind}', not '{kind}'. Read the run again.")
         await self.client.decide(run, verdict, text, id=item.id, digest=item.digest, by=DECIDER)

@@ -11,6 +11,7 @@ from langgraph.runtime import Runtime
 from signoff.agents.context import Context
 from signoff.runtime.context import TeamContext
 from signoff.state.graph import RunState
+from signoff.state.tasks import Check
 from signoff.teams.change import feedback, integrate, planner, plans, report, review, work
 from signoff.teams.change.request import Request
 from signoff.teams.change.state import Queue
@@ -73,6 +74,12 @@ async def deliver(state: ChangeState, runtime: Runtime[Context]) -> dict[str, An
     ctx, queue = _load(state, runtime)
     delivery = await report.compose(ctx, queue)
     work.overrule(ctx, queue)
+    reviewed = queue.review is not None and queue.reviewed == queue.integration.tree
+    with ctx.current():
+        for change in queue.having("verified"):
+            upheld = reviewed and all(objection.task != change.step.id for objection in queue.objections)
+            outcomes: dict[Check, bool] = {"tests": queue.integration.tested, "review": upheld}
+            ctx.ledger.tasks.credit(ctx.run.id, change.tasks[-1], outcomes)
     return ctx.deliver(delivery, [change.step.id for change in queue.having("verified")], delivery.gaps)
 
 

@@ -20,6 +20,9 @@ from signoff.tools import git
 async def compose(ctx: TeamContext, by_a_person: tuple[Patch, Checked] | None = None) -> Delivery:
     investigation = Investigation(ctx)
     patch, checked = by_a_person or _accepted(investigation)
+    if (author := investigation.accepted) and checked and not by_a_person:
+        upheld = investigation.verified(f"review[{author}]")
+        ctx.ledger.tasks.credit(ctx.run.id, author, {"tests": checked.tested, "review": upheld})
     diff = await investigation.changes(patch) if patch else None
     culprit = investigation.findings.culprit
     cause, confidence = _cause(investigation, culprit and await investigation.title(culprit))
