@@ -1,47 +1,52 @@
-"""A user's compiled LangGraph graph as an agent."""
+"""A user's compiled LangGraph graph as an agent. It runs unchanged, and behaves as it does alone."""
 
-from typing import Any
-from uuid import UUID
+import dataclasses
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum
+from typing import Any, get_args, get_type_hints
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import convert_to_messages
-from langchain_core.outputs import LLMResult
-from langgraph.types import Command
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel import Pregel
+from pydantic import BaseModel
 
 from signoff.agents.assignment import Assignment, report_of
 from signoff.agents.job import Job
-from signoff.agents.model.spec import ModelSpec, parse_model
-from signoff.state.contract import pretty
-from signoff.state.tasks import Report, Resource
+from signoff.agents.model.meter import Meter
+from signoff.agents.threads import Graph, Listener, Namespace, Thread
+from signoff.state.tasks import Report
 
-MAX_STEPS = 200
-LEAST: dict[Resource, float] = {"tokens": 1, "cost": 1e-6}
-"""Held during a request, so that none starts on a spent budget. Its size is the graph's to decide."""
+_LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 
 
-async def run_graph(job: Job, graph: Any, assignment: Assignment) -> Report:
-    """The graph gets a thread of its own, so it goes on after a crash. Each of its interrupts asks a person."""
-    graph = graph.copy(update={"checkpointer": job.context.checkpointer})
-    config = {"configurable": {"thread_id": job.thread("graph")}, "recursion_limit": MAX_STEPS}
-    state = await graph.aget_state(config)
-    while state.tasks or not state.created_at:
-        given = _resumption(job, state) if state.created_at else _first_input(graph, assignment)
-        await graph.ainvoke(given, config | {"callbacks": [_Meter(job)]}, durability="sync")
-        state = await graph.aget_state(config)
-    return report_of(_output(graph, state.values))
+async def run_graph(job: Job, graph: Graph, assignment: Assignment, package: str = "") -> Report:
+    """Its pauses ask a person, its calls are charged, and its nodes are traced. `package` is where it came from."""
+
+    def log_node(namespace: Namespace, mode: str, update: dict[str, Any]) -> None:
+        for node in (name for name in update if not name.startswith("__")):
+            job.log("node", name="/".join([*(part.partition(":")[0] for part in namespace), node]))
+
+    thread = Thread(job, graph, "graph", types=_data_types(graph, package))
+    values = await thread.finish(
+        lambda: _first_input(graph, assignment), listeners=[Listener(["updates"], log_node)], callbacks=[Meter(job)]
+    )
+    return report_of(_output(graph, values))
 
 
-def _first_input(graph: Any, assignment: Assignment) -> dict[str, Any]:
+def _first_input(graph: Graph, assignment: Assignment) -> dict[str, Any]:
+    """A state graph gets the keys that its state names. An `@entrypoint` names none, and gets all."""
     offered = dict(assignment) | assignment.needs | assignment.inputs | {"messages": [("user", assignment.prompt())]}
-    return {name: value for name, value in offered.items() if name in graph.channels}
+    takes_all = graph.input_channels == "__start__" and not isinstance(graph, CompiledStateGraph)
+    return {name: value for name, value in offered.items() if takes_all or name in graph.channels}
 
 
-def _resumption(job: Job, state: Any) -> Command[Any] | None:
-    answers = {each.id: job.ask(pretty(each.value), key=each.id) for each in state.interrupts}
-    return Command(resume=answers) if answers else None
-
-
-def _output(graph: Any, state: dict[str, Any]) -> Any:
+def _output(graph: Graph, state: Any) -> Any:
+    if isinstance(graph.output_channels, str):
+        return state
     values = {name: value for name, value in state.items() if name in graph.output_channels}
     for name in ("output", "structured_response"):
         if name in values:
@@ -51,42 +56,34 @@ def _output(graph: Any, state: dict[str, Any]) -> Any:
     return values
 
 
-class _Meter(BaseCallbackHandler):
-    """Charges the run's budget for the model and tool calls that a user's graph makes.
+def _data_types(graph: Graph, package: str) -> set[tuple[str, str]]:
+    """The classes that the graph's checkpoints may hold: data classes that its state declares or its author wrote.
 
-    It is not async, because a plain `invoke` only logs what an async handler raises, and sends the request.
+    Each is loaded already, so a checkpoint cannot make this process import anything, or call a function.
     """
+    graphs = [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True) if isinstance(inner, Pregel))]
+    waiting = [*_own_classes(package), *(channel.ValueType for each in graphs for channel in each.channels.values())]
+    seen: dict[int, Any] = {}
+    while waiting:
+        if id(hint := waiting.pop()) not in seen:
+            seen[id(hint)] = hint
+            waiting += get_args(hint)
+            if isinstance(hint, type):
+                with suppress(Exception):  # a hint may name what only a type checker imports
+                    waiting += get_type_hints(hint).values()
+    return {(hint.__module__, hint.__name__) for hint in seen.values() if _is_data(hint)}
 
-    raise_error = run_inline = True
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.models: dict[UUID, ModelSpec] = {}
+def _own_classes(package: str) -> Iterator[type]:
+    for name, module in list(sys.modules.items()):
+        members, top = getattr(module, "__dict__", {}), name.partition(".")[0]
+        is_library = str(members.get("__file__") or _LIBRARIES[0]).startswith(_LIBRARIES) or top == "signoff"
+        if not is_library or top in ("__main__", package):
+            yield from (each for each in list(members.values()) if _is_data(each) and each.__module__ == name)
 
-    def on_chat_model_start(
-        self, *args: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **keywords: Any
-    ) -> None:
-        model = self.models[run_id] = self._model(metadata or {})
-        if "cost" in self.job.remaining():
-            model.require_price()
-        self.job.reserve({"calls": 1, **LEAST})
 
-    def on_tool_start(self, *args: Any, **keywords: Any) -> None:
-        self.job.reserve({"tools": 1})
-
-    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **keywords: Any) -> None:
-        if not (model := self.models.pop(run_id, None)):
-            return
-        message = getattr(response.generations[0][0], "message", None)
-        usage = getattr(message, "usage_metadata", None) or {}
-        read, written = usage.get("input_tokens", 0), usage.get("output_tokens", 0)
-        cached = usage.get("input_token_details", {}).get("cache_read") or 0
-        cost = model.cost(read, written, cache_read=min(cached, read)) or 0
-        self.job.settle({"tokens": read + written - LEAST["tokens"], "cost": cost - LEAST["cost"]})
-
-    def _model(self, metadata: dict[str, Any]) -> ModelSpec:
-        """The run's model may carry a price that the user gave."""
-        name = metadata.get("ls_model_name", "")
-        if self.job.options.model and (own := parse_model(self.job.options.model)).name == name:
-            return own
-        return ModelSpec(metadata.get("ls_provider", ""), name)
+def _is_data(hint: Any) -> bool:
+    if not issubclass(type(hint), type):
+        return False
+    is_named_tuple = issubclass(hint, tuple) and hasattr(hint, "_asdict")
+    return issubclass(hint, BaseModel | Enum) or dataclasses.is_dataclass(hint) or is_named_tuple

@@ -4,9 +4,12 @@ import json
 from typing import Any
 
 from signoff.ledger.store import Ledger
+from signoff.state import answers
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput
-from signoff.state.runs import LIVE, Delivery, Pause, RunRecord, Verdict
+from signoff.state.runs import LIVE, Ask, Delivery, Pause, RunRecord, Verdict
+from signoff.state.views import PendingView
+from signoff.tools import schemas
 
 MIN_DIGEST = 8
 
@@ -24,7 +27,7 @@ def choose(ledger: Ledger, run: RunRecord, verdict: Verdict, id: str | None, dig
         pauses = [pause for pause in pauses if len(digest) >= MIN_DIGEST and pause.ask.digest.startswith(digest)]
         if not pauses:
             raise BadInput(f"What is pending is not what that digest stood for. Look again: signoff show {run.id}")
-    fitting = [pause for pause in pauses if pause.ask.kind in settles(verdict)]
+    fitting = [pause for pause in pauses if settles(verdict, pause.ask)]
     if not fitting:
         command = f"approve {run.id}" if pauses[0].ask.kind == "approval" else f"answer {run.id} TEXT"
         raise BadInput(f"What is pending is of the kind '{pauses[0].ask.kind}'. Settle it with: signoff {command}")
@@ -34,9 +37,11 @@ def choose(ledger: Ledger, run: RunRecord, verdict: Verdict, id: str | None, dig
     return fitting[0]
 
 
-def settles(verdict: Verdict) -> tuple[str, ...]:
-    """The kinds of item that can take this verdict."""
-    return {"answered": ("question", "reconcile"), "rejected": ("approval", "question")}.get(verdict, ("approval",))
+def settles(verdict: Verdict, item: Ask | PendingView) -> bool:
+    """Whether the item can take this verdict."""
+    if verdict == "answered":
+        return item.kind != "approval" or item.answer_schema is not None
+    return item.kind == "approval" or (verdict, item.kind) == ("rejected", "question")
 
 
 def _what_happened(ledger: Ledger, run: RunRecord) -> str:
@@ -81,16 +86,23 @@ def _answer(pause: Pause, text: str) -> str:
         raise BadInput("The answer is empty. Give it as text.")
     if choices and text.strip().casefold() not in choices:
         raise BadInput(f"'{text}' is not one of the choices: {', '.join(pause.ask.choices)}.")
+    if (schema := pause.ask.answer_schema) and (wrong := schemas.complaint(schema, answers.read(text, schema))):
+        way = "Approve, edit or reject it, or give" if pause.ask.kind == "approval" else "Give"
+        raise BadInput(f"The answer does not fit: {wrong}. {way} JSON that fits its `answer_schema`.")
     return choices.get(text.strip().casefold(), text)
 
 
 def _edited_json(pause: Pause, text: str) -> str:
+    if (schema := pause.ask.edit_schema) is False:
+        raise BadInput("This item cannot be edited. Approve it or reject it.")
     try:
         new: Any = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"The edit is not valid JSON: {error}. Nothing changed.") from None
     if not isinstance(new, dict):
         raise BadInput("The edit must be a JSON object, as the original is. Nothing changed.")
+    if isinstance(schema, dict) and (unfit := schemas.complaint(schema, new)):
+        raise BadInput(f"The edit does not fit: {unfit}. Nothing changed.")
     if pause.ask.authors:  # a task's gate: what is left out stays as it was
         old = json.loads(pause.ask.content)
         if wrong := [key for key, value in new.items() if key not in old or type(value) is not type(old[key])]:

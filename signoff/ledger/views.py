@@ -50,7 +50,8 @@ class Views(Part):
         )
 
     def pending(self, run: str, pause: Pause) -> PendingView:
-        same = {name: getattr(pause.ask, name) for name in ("kind", "digest", "task", "choices", "format", "content")}
+        shown = ("kind", "digest", "task", "choices", "format", "content", "answer_schema")
+        same = {name: getattr(pause.ask, name) for name in shown}
         texts = self.ledger.effects.masked(run, {"summary": pause.ask.summary, "notes": pause.ask.notes})
         return PendingView(
             id=pause.id, since=pause.created, limit=pause.ask.slot.startswith(LIMIT_SLOT), **same, **texts

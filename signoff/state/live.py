@@ -26,7 +26,7 @@ def refer_fields(spec: M, place: str, *fields: str) -> M:
 
 
 def _refer(value: Any, place: str) -> Any:
-    if value is None or isinstance(value, str):
+    if value is None or isinstance(value, str | dict):
         return value
     if isinstance(value, list):
         return [_refer(item, f"{place}/{index}") for index, item in enumerate(value)]

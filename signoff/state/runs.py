@@ -142,6 +142,10 @@ class Ask(Contract):
     """Fingerprints of the existing files that approving would replace or run. None in what 1.0.0 stored."""
     flagged: bool = False
     """Only a person may approve it, never `--yes`."""
+    answer_schema: dict[str, Any] | None = None
+    """The answer is a JSON value that fits this. With it an approval, too, can be settled by an answer."""
+    edit_schema: dict[str, Any] | bool = True
+    """What an edit of a task's item must fit. False allows none."""
 
     @property
     def origin(self) -> str:

@@ -12,6 +12,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    WithJsonSchema,
     model_validator,
 )
 
@@ -22,7 +23,7 @@ from signoff.state.spec import AnyCase, Check, Command, Names, OneOrMany, Place,
 from signoff.state.tasks import Limits
 
 AGENT_KINDS = ("command", "instructions", "function", "graph", "team", "a2a")
-MODEL_KEYS = ("model", "tools", "mcp", "skills", "subagents", "max_steps")
+MODEL_KEYS = ("model", "tools", "mcp", "skills", "subagents", "middleware", "max_steps")
 STEP_KINDS = ("agent", "capability", "ask", "tasks", "vote", "value")
 TYPES = {bool: "boolean", int: "integer", float: "number", Numeral: "number", list: "array", dict: "object"}
 
@@ -109,6 +110,9 @@ class ToolSpec(Spec):
         return self
 
 
+Middleware = Annotated[Any, WithJsonSchema({"type": ["string", "object"]})]
+
+
 class Agent(Spec):
     """Whatever can take a task."""
 
@@ -142,6 +146,8 @@ class Agent(Spec):
     """Folders with a SKILL.md, loaded on demand."""
     subagents: Names = []
     """Agents that it may call as tools."""
+    middleware: Annotated[list[Middleware], OneOrMany] = []
+    """LangChain's middleware by name, as in `summarization: {trigger: [tokens, 4000]}`, or yours as `path.py:name`."""
     handoffs: Names = []
     """Agents that it may pass its task to."""
     permissions: Names | None = None
@@ -338,7 +344,7 @@ class Team(Spec):
             name: live.refer_fields(tool, f"{self.name}/tools/{name}", "function") for name, tool in self.tools.items()
         }
         self.agents = {
-            name: live.refer_fields(agent, f"{self.name}/{name}", "function", "graph", "model", "tools")
+            name: live.refer_fields(agent, f"{self.name}/{name}", "function", "graph", "model", "tools", "middleware")
             for name, agent in self.agents.items()
         }
         self.tasks = _refer_to_checks(self.tasks, f"{self.name}/tasks")

@@ -24,6 +24,8 @@ class PendingView(Contract):
     format: Format
     content: str
     since: float
+    answer_schema: dict[str, Any] | None = None
+    """Set if an answer is read as JSON, which must fit it."""
     limit: bool = False
     """It asks whether the run may go on spending."""
 

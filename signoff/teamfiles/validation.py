@@ -115,6 +115,11 @@ def _check_agent(team: Team, name: str, agent: Agent, variables: Variables) -> N
 
         with at("tools" if agent.tools else "skills"):
             tools.declared(team, agent, [])
+    if agent.middleware:
+        from signoff.teamfiles import middleware  # slow to import
+
+        with at("middleware"):
+            middleware.check(team, agent)
 
 
 def _check_agent_names(team: Team, names: Collection[str], *place: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from ipywidgets import HTML, Button, HBox, Layout, Text, Textarea, VBox  # type: ignore[import-untyped]
 
 from signoff.api.display.notebook import html, run_html
+from signoff.state import answers
 from signoff.state.display import plain
 from signoff.state.errors import SignoffError
 from signoff.state.views import PendingView
@@ -55,9 +56,12 @@ class Panel:
         def choice(answer: str) -> Button:
             return self.button(answer, lambda: run.answer(answer, id=item.id), "primary")
 
+        def typed() -> "Run":
+            return run.answer(answers.read(text.value, item.answer_schema), id=item.id)
+
         if item.choices:
             return _row(*map(choice, item.choices))
-        return _row(text, self.button("Answer", lambda: run.answer(text.value, id=item.id), "primary"))
+        return _row(text, self.button("Answer", typed, "primary"))
 
     def button(self, label: str, decide: Callable[[], object], style: str = "") -> Button:
         button = Button(description=plain(label), button_style=style)

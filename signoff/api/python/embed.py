@@ -17,12 +17,13 @@ from pydantic import ValidationError
 from typing_extensions import TypedDict  # pydantic makes Studio's form from it, and refuses typing's before 3.12
 
 from signoff.api.client import Client
+from signoff.api.decisions import settles
 from signoff.api.python.blocking import Verb
 from signoff.api.python.keywords import Location, Options, kind_of, request_of
 from signoff.api.python.turns import decide_shown, drive_to_pause
 from signoff.graphs import registry, supervisor
 from signoff.runtime import relay
-from signoff.state.contract import Contract, pretty
+from signoff.state.contract import Contract
 from signoff.state.errors import BadInput, explain
 from signoff.state.runs import Event, Verdict
 from signoff.state.teamfile import Team
@@ -60,7 +61,7 @@ class State(Input, Output, total=False):
 
 class Reply(Contract):
     verdict: Verdict | Literal["refresh"]
-    text: str | dict[str, Any] = ""
+    text: Any = ""
     id: str | None = None
 
 
@@ -131,18 +132,19 @@ async def decide(state: State) -> State:
         reply = _reply(state["reply"], shown)
         if reply.verdict != "refresh":
             with closing(Client()) as client:
-                await decide_shown(client, state["run"], shown, reply.verdict, pretty(reply.text), reply.id)
+                await decide_shown(client, state["run"], shown, reply.verdict, reply.text, reply.id)
     except BadInput as error:
         return {"reply": None, "refused": str(error)}
     return {"reply": None, "refused": ""}
 
 
 def _reply(value: Any, shown: list[PendingView]) -> Reply:
-    """A bare word is a verdict, unless only questions are pending: then it is the answer."""
-    if isinstance(value, str):
+    """A bare word is a verdict if an approval is pending. Any other value that names no verdict is the answer."""
+    if isinstance(value, str) and any(item.kind == "approval" for item in shown):
         word = value.strip().lower()
-        asks_only = all(item.kind != "approval" for item in shown)
-        value = {"verdict": "answered", "text": value} if asks_only else {"verdict": WORDS.get(word, word)}
+        value = {"verdict": WORDS.get(word, word)}
+    elif not (isinstance(value, dict) and "verdict" in value) and any(settles("answered", item) for item in shown):
+        value = {"verdict": "answered", "text": value}
     try:
         return Reply.model_validate(value)
     except ValidationError as error:

@@ -13,7 +13,6 @@ from signoff.api.python.blocking import Stream, Verb, detach
 from signoff.api.python.keywords import split
 from signoff.api.python.progress import Progress
 from signoff.api.python.turns import decide_shown, drive_to_pause
-from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, SignoffError, needs_extra
 from signoff.state.runs import Event, RunStatus, Verdict
 from signoff.state.views import EffectView, PendingView, RunView, Spend, TaskView
@@ -132,11 +131,11 @@ class Run:
     @Verb
     async def edit(self, content: str | Mapping[str, Any], *, id: str | None = None, wait: bool = True) -> "Run":
         """Replace what is pending. The new content then waits for approval."""
-        return await self._decide("edited", pretty(content), id, wait)
+        return await self._decide("edited", content, id, wait)
 
     @Verb
-    async def answer(self, text: str, *, id: str | None = None, wait: bool = True) -> "Run":
-        """Answer a question. For an effect in doubt: arrived, resend or drop."""
+    async def answer(self, text: Any, *, id: str | None = None, wait: bool = True) -> "Run":
+        """Answer a question, or a graph's interrupt with any JSON value. For an effect in doubt: arrived, resend or drop."""
         return await self._decide("answered", text, id, wait)
 
     @Verb
@@ -169,7 +168,7 @@ class Run:
             await client.cancel(self.id)
         return self.refresh()
 
-    async def _decide(self, verdict: Verdict, text: str, id: str | None, wait: bool) -> "Run":
+    async def _decide(self, verdict: Verdict, text: Any, id: str | None, wait: bool) -> "Run":
         if not self._view.pending:
             raise BadInput(f"Nothing was pending when this handle last looked at run {self.id}. Try run.refresh().")
         with self._client() as client:

@@ -2,9 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Any
 
 from signoff.api import decisions
 from signoff.api.client import Client
+from signoff.state import answers
+from signoff.state.contract import pretty
 from signoff.state.errors import BadInput
 from signoff.state.runs import Event, Verdict
 from signoff.state.views import PendingView
@@ -33,11 +36,11 @@ async def drive_to_pause(client: Client, run: str, tell: Callable[[list[Event]],
 
 
 async def decide_shown(
-    client: Client, run: str, shown: list[PendingView], verdict: Verdict, text: str, id: str | None
+    client: Client, run: str, shown: list[PendingView], verdict: Verdict, value: Any, id: str | None
 ) -> None:
     """Settle one of the items that a person was shown, unless it has changed since."""
     named = [item for item in shown if id in (None, item.id, item.task)]
-    fitting = [item for item in named if item.kind in decisions.settles(verdict)]
+    fitting = [item for item in named if decisions.settles(verdict, item)]
     if len(fitting) != 1:
         listed = "".join(f"\n  id={item.id!r} ({item.kind}): {item.summary}" for item in shown)
         advice = "Pick one by its id" if fitting or not named else "Approve an approval, and answer any other kind"
@@ -45,4 +48,5 @@ async def decide_shown(
     item, now = fitting[0], client.get(run).pending
     if now and item.id not in [other.id for other in now]:
         raise BadInput(f"What you were shown of run {run} is no longer pending, so nothing changed. Refresh and look.")
+    text = answers.write(value, item.answer_schema) if verdict == "answered" else pretty(value)
     await client.decide(run, verdict, text, id=item.id, digest=item.digest)

@@ -1,16 +1,19 @@
 """A team's model agent: what it is told, and the shape of its answer."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from signoff.agents import python
 from signoff.agents.assignment import Assignment, report_of
 from signoff.agents.job import Job
-from signoff.agents.model.conversation import converse
+from signoff.agents.model.conversation import client_for, converse
 from signoff.agents.model.errors import BadAnswer
 from signoff.state import live
 from signoff.state.tasks import Report
 from signoff.state.teamfile import Agent
+from signoff.teamfiles.middleware import middleware_of
 from signoff.teams.custom import checks, toolkit
+from signoff.teams.custom.lead import profile
 from signoff.teams.custom.scope import StepContext
 
 EVIDENCE = (
@@ -31,18 +34,22 @@ async def think(job: Job, step_ctx: StepContext, agent: Agent, instructions: str
     async def check(answer: Any) -> str | None:
         return await checks.of_content(job, step_ctx, report(answer))
 
+    model = python.load(agent.model, step_ctx.folder) if live.is_live(agent.model) else agent.model
+    stack = middleware_of(step_ctx.team, agent, lambda name: client_for(job, name or model).model)
+    brought = [tool.name for each in stack for tool in getattr(each, "tools", ())]
     try:
         answer = await converse(
             job,
             name="agent",
             instructions=_system_prompt(step_ctx, agent, instructions, handoffs),
             prompt=assignment.prompt(),
-            tools=toolkit.tools_for(job, step_ctx, agent),
+            tools=toolkit.tools_for(job, step_ctx, agent, brought),
             mcp=agent.mcp,
             servers=step_ctx.team.mcpServers,
             answer=_envelope(step_ctx, handoffs) if wrapped else step_ctx.step.output,
             check=check,
-            model=python.load(agent.model, step_ctx.folder) if live.is_live(agent.model) else agent.model,
+            model=model,
+            middleware=stack,
             max_steps=agent.max_steps,
         )
     except BadAnswer as error:
@@ -57,9 +64,14 @@ def _system_prompt(step_ctx: StepContext, agent: Agent, instructions: str, hando
     if step_ctx.step.evidence:
         parts.append(EVIDENCE)
     if handoffs:
-        choices = [f"- {name}: {toolkit.profile(step_ctx.team.agents[name])}" for name in handoffs]
-        parts.append("\n".join([HANDOFF, *choices]))
+        parts.append(_roster(step_ctx, HANDOFF, handoffs))
+    if step_ctx.task.config.get("proposes"):
+        parts.append(_roster(step_ctx, "What each agent is for:", step_ctx.step.inputs["agents"]))
     return "\n\n".join(parts).strip()
+
+
+def _roster(step_ctx: StepContext, heading: str, names: Iterable[str]) -> str:
+    return "\n".join([heading, *(f"- {name}: {profile(step_ctx.team, step_ctx.team.agents[name])}" for name in names)])
 
 
 def _object(required: list[str], **properties: Any) -> dict[str, Any]:

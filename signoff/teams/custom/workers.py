@@ -67,7 +67,8 @@ async def agent(job: Job, step_ctx: StepContext) -> Report:
     if agent.graph:
         from signoff.agents.graph import run_graph  # slow to import
 
-        return await run_graph(job, python.load(agent.graph, step_ctx.folder), assignment)
+        package = agent.graph.partition(":")[0].partition(".")[0]
+        return await run_graph(job, python.load(agent.graph, step_ctx.folder), assignment, package)
     try:
         return report_of(await python.call(python.load(agent.function, step_ctx.folder), assignment))
     except Exception:
