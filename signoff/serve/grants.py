@@ -16,7 +16,7 @@ from signoff.ledger.home import home
 from signoff.serve.background import load_team
 from signoff.state.errors import BadInput, explain, nearest
 from signoff.state.request import Flag, TeamRequest
-from signoff.state.runs import Options, PauseKind
+from signoff.state.runs import ALLOWANCE, Options, PauseKind
 from signoff.state.teamfile import Input
 from signoff.tools import git
 from signoff.tools.concurrency import in_thread
@@ -194,7 +194,17 @@ class Grants:
             elif not isinstance(value, int | float):
                 raise BadInput(f"The option '{name}' takes a number.")
             options[name] = min(ceilings[name], value) if name in ceilings else value
+        if _limits_spending(options) and not _limits_spending(ceilings):
+            # A limit takes the place of the default allowance, so a caller's own must not pass that.
+            calls = options.get("max_calls")
+            options["max_calls"] = ALLOWANCE["calls"] if calls is None else min(calls, ALLOWANCE["calls"])
+            if options.get("max_cost"):
+                options["max_cost"] = min(options["max_cost"], ALLOWANCE["cost"])
         return options
+
+
+def _limits_spending(options: Fields) -> bool:
+    return any(options.get(name) is not None for name in ("max_calls", "max_tokens", "max_cost"))
 
 
 def described(spec: Input) -> str:

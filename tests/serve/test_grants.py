@@ -94,6 +94,12 @@ def test_a_caller_cannot_raise_the_limits_of_a_named_team_or_the_default_concurr
     assert (options.limits.calls, options.limits.tokens, options.concurrency) == (5, 9, 8)
 
 
+def test_a_caller_cannot_lift_the_default_allowance_with_a_high_limit(root):
+    fields = {"question": "When?", "sources": ["terms.md"]}
+    for asked, calls in (({"max_calls": 10**6}, 500), ({"max_tokens": 10**9}, 500), ({"max_calls": 7}, 7), ({}, None)):
+        assert start(Grants(roots=(root,)), "research", fields, asked).options.limits.calls == calls
+
+
 def test_a_caller_can_only_lower_the_operators_limits(root):
     grants = Grants(roots=(root,), options={"max_calls": 5, "max_tokens": 90})
     fields = {"question": "When?", "sources": ["terms.md"]}
