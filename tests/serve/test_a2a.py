@@ -171,6 +171,7 @@ def test_ctrl_c_stops_the_server_cleanly_under_a_waiting_caller(tmp_path, home, 
 def test_a_caller_is_told_when_its_task_cannot_go_on_and_may_try_again(tmp_path, home):
     with Server("--team", team_file(tmp_path, {"a": {"agent": "echoes"}})) as server:
         caller = Caller(server, home)
+        (home / "checkpoints.db").unlink()
         (home / "checkpoints.db").mkdir()
         with pytest.raises(errors.InternalError, match="Cannot save a checkpoint"):
             caller.send("Go", message_id="m")
