@@ -10,7 +10,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-ALONE = ["startup", "chat_prompt", "runtime", "inbox", "change_queue", "logs", "machines", "research_everyday"]
+ALONE = [
+    "startup",
+    "chat_prompt",
+    "runtime",
+    "inbox",
+    "change_queue",
+    "sandbox",
+    "logs",
+    "machines",
+    "research_everyday",
+]
 WITH_DATA = {"research_quality": "research", "research_speed": "research/financebench", "cases": "cases"}
 
 commands = [[name] for name in ALONE]

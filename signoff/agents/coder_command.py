@@ -18,6 +18,7 @@ from signoff.state.errors import BadInput
 from signoff.tools import process
 from signoff.tools.git import Worktree
 from signoff.tools.git.command import UNSET
+from signoff.tools.sandbox import Sandbox
 from signoff.tools.scripts import INTERPRETER
 from signoff.tools.secrets import redact
 
@@ -77,7 +78,13 @@ def _relocated(word: str, origin: Path, worktree: Path) -> str:
 
 
 async def run_command(
-    job: Job, coding: CodingEnv, worktree: Worktree, coder: Coder, assignment: CodingTask, stdin: object = None
+    job: Job,
+    coding: CodingEnv,
+    worktree: Worktree,
+    coder: Coder,
+    assignment: CodingTask,
+    stdin: object = None,
+    sandbox: Sandbox | None = None,
 ) -> process.Finished:
     """Run it in the worktree with the task on standard input (or else `stdin`), in variables and in placeholders."""
     values = _placeholders(job, assignment)
@@ -87,7 +94,9 @@ async def run_command(
     with private_environment(worktree) as env:
         env |= {f"SIGNOFF_{name.upper()}": value for name, value in values.items()} | {"PWD": str(worktree.path)}
         job.log("context", command=coder.command, prompt=values["prompt"], ports=env["SIGNOFF_PORTS"])
-        done = await process.run(words, cwd=worktree.path, env={**UNSET, **env, **coder.env}, stdin=data)
+        done = await (sandbox.run if sandbox else process.run)(
+            words, cwd=worktree.path, env={**UNSET, **env, **coder.env}, stdin=data
+        )
     if done.stderr.strip():
         job.log("tool", name=words[0], exit=done.code, stderr=done.stderr[-8000:].decode(errors="replace"))
     return done

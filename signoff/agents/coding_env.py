@@ -1,16 +1,27 @@
 """Where coders work: a scratch repository, the user's test command, and a private environment for each command."""
 
+import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from signoff.ledger.home import home
+from signoff.state.contract import digest, map_text
+from signoff.state.sandbox import SandboxOptions
 from signoff.tools.git import Scratch, Worktree
 from signoff.tools.git.command import git
 from signoff.tools.ports import port_range
+from signoff.tools.publish import write_file
+from signoff.tools.sandbox import Sandbox
+from signoff.tools.secrets import redact
+from signoff.tools.testing.guard import is_test
 from signoff.tools.testing.outcomes import SuiteRun
 from signoff.tools.testing.run import TIMEOUT, parse, run_tests
+
+_CODE = re.compile(r"\.(py|pyx|[cm]?[jt]sx?|go|rs|rb|php|java|kt|c|cc|cpp|h|hpp|cs|swift|sh)$")
 
 
 @dataclass(frozen=True)
@@ -22,14 +33,77 @@ class CodingEnv:
     timeout: float = TIMEOUT
     folder: str = ""
     """Where the test command starts, relative to the root."""
+    base: str | None = None
+    """The commit of the user's own code. Any other is taken to hold an agent's edit."""
+    options: SandboxOptions = field(default_factory=SandboxOptions)
+    data_folder: Path = field(default_factory=home)
 
-    async def run_tests(self, commit: str, *, only: Sequence[str] = (), thorough: bool = False) -> SuiteRun:
+    def sandbox(self, worktree: Worktree, *, disposable: bool = False) -> Sandbox:
+        """For code that an agent wrote or changed, and for any command that a model chose."""
+        return Sandbox(worktree, self.origin, self.data_folder, self.options, disposable)
+
+    async def run_tests(
+        self, commit: str, *, only: Sequence[str] = (), thorough: bool = False, users_own: bool = False
+    ) -> SuiteRun:
+        """Confined, unless the commit is the base or `users_own`. Raises SandboxRefused if that is why they fail."""
+        confined = not users_own and commit != self.base
+        run, sandbox = await self._run(commit, only, thorough, confined)
+        if sandbox and not run.passed and not self.options.no_sandbox:
+            await self._blame_the_sandbox(sandbox, only, thorough)
+        return run
+
+    async def unchanged(self, *, confined: bool, only: Sequence[str] = (), thorough: bool = False) -> SuiteRun:
+        """The tests on the base. The result is kept, for every task that asks."""
+        assert self.base
+        key = digest([self.base, self.test, self.folder, [*only], thorough, confined and self.options.sandbox_notes()])
+        if not (file := self.scratch.folder / f"unchanged-{key[:16]}").exists():
+            run, _ = await self._run(self.base, only, thorough, confined)
+            await write_file(file, json.dumps(map_text(run.model_dump(), redact)).encode())
+        return SuiteRun.model_validate_json(file.read_bytes())
+
+    async def _blame_the_sandbox(self, sandbox: Sandbox, only: Sequence[str], thorough: bool) -> None:
+        if not self.base or (inside := await self.unchanged(confined=True, only=only, thorough=thorough)).passed:
+            return
+        outside = await self.unchanged(confined=False, only=only, thorough=thorough)
+        if _is_worse(inside, outside):
+            again, _ = await self._run(self.base, only, thorough, confined=True)  # or it may be a flake
+            if _is_worse(again, outside):
+                raise sandbox.refused("the test command passes", "\n".join([again.explain(), again.output]))
+
+    async def tests_see(self, commit: str, run: SuiteRun) -> bool:
+        """Whether `run` really was of `commit`, and not of the checkout that an editable install points to.
+
+        The sandbox sees to that. With none, the changed code is broken on purpose, and the tests must notice.
+        """
+        if not self.options.no_sandbox or not self.base:
+            return True
+        async with self.scratch.worktree(commit, "canary") as copy:
+            changed = [name for name in await self.scratch.changed(self.base, commit) if _CODE.search(name)]
+            files = [copy.path / name for name in [each for each in changed if not is_test(each)] or changed]
+            files = [
+                file for file in files if not file.is_symlink() and file.resolve().is_relative_to(copy.path.resolve())
+            ]
+            for file in filter(Path.is_file, files):
+                file.write_text("raise SystemError('signoff_' + 'canary')\n" if file.suffix == ".py" else ") ] }\n")
+            canary = await self.scratch.commit(await copy.snapshot(), commit, "Canary")
+        if not files:
+            return True
+        broken, _ = await self._run(canary, (), not run.passed, confined=True)
+        if all(file.suffix == ".py" for file in files):  # a linter would fail too, but not print this
+            return "signoff_canary" in broken.model_dump_json()
+        return _is_worse(broken, run)
+
+    async def _run(
+        self, commit: str, only: Sequence[str], thorough: bool, confined: bool
+    ) -> tuple[SuiteRun, Sandbox | None]:
         """In a worktree of their own, so that nothing they write gets into a change."""
         assert self.test
         async with self.scratch.worktree(commit, "tests") as copy:
-            (copy.path / self.folder).mkdir(parents=True, exist_ok=True)  # a change may have moved it
+            if (start := copy.path / self.folder).resolve().is_relative_to(copy.path.resolve()):
+                start.mkdir(parents=True, exist_ok=True)  # a change may have moved it
+            sandbox = self.sandbox(copy, disposable=True) if confined else None
             with private_environment(copy) as env:
-                return await run_tests(
+                run = await run_tests(
                     self.test,
                     copy.path,
                     self.origin,
@@ -38,7 +112,15 @@ class CodingEnv:
                     only=only,
                     thorough=thorough,
                     timeout=self.timeout,
+                    sandbox=sandbox,
                 )
+        return run, sandbox
+
+
+def _is_worse(run: SuiteRun, other: SuiteRun) -> bool:
+    """It fails where the other passed: as a whole, in a test, or by naming no test at all."""
+    failed, before = ({each.id for each in one.failures} for one in (run, other))
+    return not run.passed and (other.passed or bool(failed - before) or bool(before and not failed))
 
 
 async def starting_folder(test: str, repo: Path, here: Path) -> str:

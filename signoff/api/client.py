@@ -248,7 +248,7 @@ class Client:
 
 def options_from(old: Options, flags: Fields) -> Options:
     """`old` with the flags that are not None: `model`, `base_url`, `max_calls`, `max_tokens`, `max_cost`,
-    `max_tools`, `max_tasks`, `deadline`, `concurrency`, `mcp` and `yes`."""
+    `max_tools`, `max_tasks`, `deadline`, `concurrency`, `mcp`, `yes`, and those of `SandboxOptions`."""
     limits = {f"max_{name}": name for name in Limits.model_fields}
     valid = [*limits, *(name for name in Options.model_fields if name != "limits")]
     given = {name: value for name, value in flags.items() if value is not None}
@@ -259,6 +259,7 @@ def options_from(old: Options, flags: Fields) -> Options:
 
         given["mcp"] = str(Path(given["mcp"]).expanduser().absolute())
         mcp_config.read(given["mcp"])
+    given |= _widened(old, given)
     new_limits = old.limits.plain() | {limits[name]: given.pop(name) for name in limits if name in given}
     try:
         options = Options.model_validate(old.plain() | given | {"limits": new_limits})
@@ -269,6 +270,23 @@ def options_from(old: Options, flags: Fields) -> Options:
 
         check_model(options.model, options.base_url, priced=options.limits.cost is not None)
     return options
+
+
+def _widened(old: Options, given: Fields) -> dict[str, list[str]]:
+    """The sandbox's folders and variables: those given are added to those that the run has."""
+    lists = {}
+    for name in {"allow_write", "pass_env"} & given.keys():
+        values = [*map(str, given[name] if isinstance(given[name], list | tuple) else [given[name]])]
+        if name == "allow_write":
+            if missing := [each for each in values if not each or not Path(each).expanduser().exists()]:
+                raise BadInput(f"--allow-write '{missing[0]}' does not exist. Check the path, or make the folder.")
+            values = [str(Path(each).expanduser().resolve()) for each in values]
+            if "/" in values:
+                raise BadInput("--allow-write / would leave nothing of the sandbox. If you mean that: --no-sandbox")
+        elif not all(each.isidentifier() for each in values):
+            raise BadInput("--pass-env takes a variable's name alone. Set its value in your environment.")
+        lists[name] = list(dict.fromkeys([*getattr(old, name), *values]))
+    return lists
 
 
 async def _resolve(

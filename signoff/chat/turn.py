@@ -9,6 +9,7 @@ from signoff.chat.context import ChatContext, Fields, Order, seconds
 from signoff.chat.state import SUPERVISOR, ChatState, Line, ProposedCommand, Stop, is_command, split
 from signoff.state.errors import BadInput
 from signoff.state.graph import Handoff
+from signoff.state.sandbox import SandboxOptions
 
 
 def next_step(state: ChatState) -> str:
@@ -57,6 +58,8 @@ async def vet(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     ctx, proposal = runtime.context, _proposal(state)
     try:
         order = ctx.order(proposal.words)
+        if proposal.by != "person" and order.options.keys() & SandboxOptions.model_fields.keys():
+            raise BadInput("Only the person can widen the sandbox, by typing the command with the flag.")
     except BadInput as error:
         return _refused(ctx, state, error)
     confirmed = proposal.by == "person" or only_reads(ctx, order)

@@ -20,6 +20,16 @@ MaxCost = Annotated[float | None, _flag("--max-cost", "USD", "Spending on models
 Deadline = Annotated[float | None, _flag("--deadline", "SECONDS", "Time, not counting waits for you.")]
 
 
+def _sandbox(name: str, metavar: str | None, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="The sandbox for code that agents write")
+
+
+AllowWrite = Annotated[list[str] | None, _sandbox("--allow-write", "DIR", "Let it read and write here. Repeatable.")]
+AllowNetwork = Annotated[bool | None, _sandbox("--allow-network", None, "Let it reach the network.")]
+PassEnv = Annotated[list[str] | None, _sandbox("--pass-env", "NAME", "Give it this variable. Repeatable.")]
+NoSandbox = Annotated[bool | None, _sandbox("--no-sandbox", None, "Run it with your own rights.")]
+
+
 def run_flags(
     ctx: typer.Context,
     model: Model = None,
@@ -32,6 +42,10 @@ def run_flags(
     max_tasks: Annotated[int | None, _flag("--max-tasks", "N", "Tasks that other tasks spawn.")] = None,
     deadline: Deadline = None,
     concurrency: Annotated[int | None, _flag("--concurrency", "N", "Tasks at once. Default: 8.")] = None,
+    allow_write: AllowWrite = None,
+    allow_network: AllowNetwork = None,
+    pass_env: PassEnv = None,
+    no_sandbox: NoSandbox = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve by policy, recorded as such.")] = False,
     json: Json = False,
 ) -> None:

@@ -37,10 +37,12 @@ def granted(ctx: typer.Context, rights: Collection[str]) -> "Grants":
     from signoff.api.client import options_from
     from signoff.serve.grants import Grants
     from signoff.state.runs import Options
+    from signoff.state.sandbox import SandboxOptions
 
     if missing := [root for root in ctx.params["root"] or () if not Path(root).expanduser().is_dir()]:
         raise BadInput(f"--root {missing[0]} is not a folder. Check the path.")
     options = {name: ctx.params[name] for name in RUN_OPTIONS if ctx.params[name] is not None}
+    options |= {name: ctx.params[name] for name in SandboxOptions.model_fields if ctx.params[name]}
     options_from(Options(), options)  # refuses a bad one now, and not at a caller's first run
     return Grants(roots=_real(ctx.params["root"]), teams=_real(ctx.params["team"]), rights=rights, options=options)
 

@@ -36,10 +36,14 @@ def mcp(
     max_tokens: flags.MaxTokens = None,
     max_cost: flags.MaxCost = None,
     deadline: flags.Deadline = None,
+    allow_write: flags.AllowWrite = None,
+    allow_network: flags.AllowNetwork = None,
+    pass_env: flags.PassEnv = None,
+    no_sandbox: flags.NoSandbox = None,
 ) -> None:
     """Offer the teams, runs and cases to other agents as an MCP server. Without --allow, they can only read.
 
-    The model and the limits are for each run that they start.
+    The model, the limits and the sandbox's flags are for each run that they start.
     """
     from signoff.api.client import Client
     from signoff.cli.session import wait_for

@@ -33,6 +33,16 @@ def decision(item: PendingView) -> tuple[Verdict, str] | None:
         return None
 
 
+def agrees(question: str) -> bool:
+    """Anything but a yes is a no."""
+    forget_typing()
+    try:
+        return input(f"{plain(question)} [y/N] ").strip().lower() in ("y", "yes")
+    except (EOFError, KeyboardInterrupt):
+        out.print()
+        return False
+
+
 def _approval(item: PendingView) -> tuple[Verdict, str] | None:
     while True:
         match input("[a]pprove, [e]dit, [r]eject, [s]end back, [l]ater? ").strip().lower().removeprefix("/"):
@@ -64,7 +74,7 @@ def edited(item: PendingView) -> str:
         draft = _drafts[item.digest] = Path(tempfile.mkdtemp(prefix="signoff-"), item.id + SUFFIXES[item.format])
         draft.write_text(item.content, encoding="utf-8")
     try:
-        subprocess.run([*process.split(editor), draft], check=True)
+        subprocess.run([*process.split(editor), draft], check=True, env=process.environment())
     except (OSError, subprocess.CalledProcessError) as error:
         raise BadInput(f"The editor failed: {error}. Set $EDITOR, or use `signoff edit RUN --file FILE`.") from None
     text = read_text(draft, EDIT_LIMIT)

@@ -22,10 +22,14 @@ def serve(
     max_tokens: flags.MaxTokens = None,
     max_cost: flags.MaxCost = None,
     deadline: flags.Deadline = None,
+    allow_write: flags.AllowWrite = None,
+    allow_network: flags.AllowNetwork = None,
+    pass_env: flags.PassEnv = None,
+    no_sandbox: flags.NoSandbox = None,
 ) -> None:
     """Open the web inbox on this machine, and offer the teams to other agents over A2A.
 
-    The model and the limits are for each run that those agents start.
+    The model, the limits and the sandbox's flags are for each run that those agents start.
     """
     from signoff.api.client import Client
     from signoff.cli.session import wait_for

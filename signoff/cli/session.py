@@ -11,6 +11,7 @@ from signoff.api.client import Client, Fields
 from signoff.cli import draw, progress, prompts
 from signoff.cli.screen import aside, complain, err, is_interactive, out, print_json
 from signoff.state.errors import BadInput, Elsewhere
+from signoff.state.sandbox import NoSandbox
 from signoff.state.views import RunView
 
 T = TypeVar("T")
@@ -24,11 +25,19 @@ Target = tuple[Literal["revise", "fork"], str]
 
 def launch(kind: str, fields: Fields, options: Fields, json: bool, target: Target | None) -> NoReturn:
     client = Client()
-    with aside():
-        if target is None:
-            id = wait_for(client.create(kind, fields, options))
-        else:
-            id = wait_for((client.revise if target[0] == "revise" else client.fork)(target[1], fields, options))
+
+    def start(options: Fields) -> str:
+        with aside():
+            if target is None:
+                return wait_for(client.create(kind, fields, options))
+            return wait_for((client.revise if target[0] == "revise" else client.fork)(target[1], fields, options))
+
+    try:
+        id = start(options)
+    except NoSandbox as error:
+        if json or not is_interactive() or not prompts.agrees(f"{error.reason} Run it with your own rights?"):
+            raise
+        id = start({**options, "no_sandbox": True})
     raise typer.Exit(follow(client, id, json))
 
 

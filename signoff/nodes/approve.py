@@ -24,7 +24,7 @@ async def propose(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
                 summary=steps[0].upper() + steps[1:],
                 content=delivery.content,
                 format=delivery.format,
-                notes=[*_lost_edit(ctx), *_notes(delivery)],
+                notes=[*_lost_edit(ctx), *ctx.options.sandbox_notes(), *_notes(delivery)],
                 authors=delivery.authors,
                 binds=[action.digest for action in delivery.actions],
             )

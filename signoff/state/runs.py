@@ -6,6 +6,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from signoff.state.contract import Contract, digest
 from signoff.state.display import address
+from signoff.state.sandbox import SandboxOptions
 from signoff.state.tasks import Limits, Task
 
 RunStatus = Literal["running", "waiting", "interrupted", "done", "partial", "failed", "rejected", "cancelled"]
@@ -24,7 +25,7 @@ EffectState = Literal["intended", "approved", "submitted", "confirmed", "dropped
 Format = Literal["markdown", "diff", "json", "text"]
 
 
-class Options(Contract):
+class Options(SandboxOptions):
     """How a run goes, whatever its team. Never holds a key."""
 
     model: str | None = None

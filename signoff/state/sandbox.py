@@ -1,10 +1,15 @@
 """How far the person who starts a run widens its sandbox."""
 
-from typing import Annotated
-
-from pydantic import StringConstraints
-
 from signoff.state.contract import Contract
+from signoff.state.errors import BadInput
+
+
+class NoSandbox(BadInput):
+    """This system cannot confine a command."""
+
+    def __init__(self, cause: str) -> None:
+        self.reason = f"Code that an agent wrote runs in a sandbox, and this system offers none: {cause}."
+        super().__init__(f"{self.reason} To run that code with your own rights, add --no-sandbox.")
 
 
 class SandboxOptions(Contract):
@@ -13,7 +18,7 @@ class SandboxOptions(Contract):
     allow_write: list[str] = []
     """Absolute paths."""
     allow_network: bool = False
-    pass_env: list[Annotated[str, StringConstraints(pattern=r"^[^=\s]+$")]] = []
+    pass_env: list[str] = []
     """Names. Their values are never stored."""
     no_sandbox: bool = False
 

@@ -32,6 +32,7 @@ class Project:
     def __init__(self, folder, files=None):
         self.side, self.repo = folder, make_repo(folder / "repo", files or {"README": "start\n"})
         self.client = Client()
+        (folder / "tested").touch()
 
     def fields(self, tasks, check="pass", **more):
         """A task is its paths, or its whole entry. Its `do` is Python; by default it writes its first path."""
@@ -45,7 +46,7 @@ class Project:
         return base | {"test": test} | more
 
     def start(self, fields, **options):
-        return self.then(self.client.create("change", fields, options))
+        return self.then(self.client.create("change", fields, {"allow_write": [self.side / "tested"]} | options))
 
     def decide(self, verdict, text=""):
         return self.then(self.client.decide("last", verdict, text))

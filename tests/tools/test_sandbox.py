@@ -14,10 +14,10 @@ import psutil
 import pytest
 
 from signoff.state.errors import BadInput
-from signoff.state.sandbox import SandboxOptions
+from signoff.state.sandbox import NoSandbox, SandboxOptions
 from signoff.tools import process
 from signoff.tools.git import Scratch
-from signoff.tools.sandbox import NoSandbox, Sandbox, confine, require, variables
+from signoff.tools.sandbox import Sandbox, confine, require, variables
 
 NOBODY = 65534
 PYTHON = "/usr/bin/python3" if Path("/usr/bin/python3").exists() else sys.executable

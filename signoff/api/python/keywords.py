@@ -1,6 +1,6 @@
 """What a Python caller passes, as a team's request and a run's options."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, TypedDict, get_args, get_origin
@@ -26,6 +26,10 @@ class Options(TypedDict, total=False):
     max_tasks: int | None
     deadline: float | None
     concurrency: int | None
+    allow_write: Sequence[Location] | None
+    allow_network: bool | None
+    pass_env: Sequence[str] | None
+    no_sandbox: bool | None
     yes: bool
 
 

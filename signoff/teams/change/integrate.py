@@ -105,6 +105,10 @@ class Integrator:
             self.stack = await self.stacker.stack(self._with_settled(kept))
             self._refuse_misfits()
 
+    async def _seen(self, run: SuiteRun) -> bool:
+        coding = self.trials.coding
+        return await coding.tests_see(await coding.scratch.commit(self.stack.tree, self.batch.base, "Trial"), run)
+
     async def _sum_up(self, before: SuiteRun) -> None:
         found = self.found
         if self.stacker.changing(self.stack.commits):
@@ -112,6 +116,8 @@ class Integrator:
             found.tested = vouches(before, after)
             found.summary = after.summary() if found.tested else redact(after.explain(600)).rstrip()
             found.notes = lost(before, after) if found.tested else []
+            if found.tested and not await self._seen(after):
+                found.tested, found.unseen = False, True
         if before.failures or not before.passed:
             found.failed_before = [failure.id for failure in before.failures] or [UNNAMED]
         if self.trials.flaky:

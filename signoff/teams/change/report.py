@@ -149,7 +149,12 @@ def _left_out(queue: Queue) -> Iterator[str]:
 
 
 def _unchecked(request: Request, queue: Queue) -> Iterator[str]:
-    if request.test and not queue.integration.tested:
+    if queue.integration.unseen:
+        yield (
+            f"Not tested: {_command(request)} does not notice when the changed code is broken on purpose, so it may "
+            "load your checkout instead. Without --no-sandbox, the change takes the checkout's place."
+        )
+    elif request.test and not queue.integration.tested:
         yield (
             f"{_command(request)} fails with and without the change, so the tests show nothing. To keep the work and "
             f"test it again: signoff revise RUN --test CMD\n{queue.integration.summary}"

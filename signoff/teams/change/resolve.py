@@ -11,7 +11,7 @@ from signoff.state.runs import Options
 from signoff.teams.change import plans
 from signoff.teams.change.request import Request
 from signoff.teams.change.state import WHOLE, PlanStep
-from signoff.tools import git
+from signoff.tools import git, sandbox
 from signoff.tools.testing.run import check_command
 
 
@@ -37,6 +37,8 @@ async def resolve(request: Request, options: Options) -> Request:
     for step in request.steps:
         if not (step.coder.command or step.coder.model or options.model):
             raise BadInput(f"Nobody can do task '{step.id}'. Name a command with --worker CMD, or add --model NAME.")
+    if request.test or any(step.check for step in request.steps):
+        await sandbox.require(options)
     return request
 
 

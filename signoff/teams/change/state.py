@@ -75,6 +75,8 @@ class Integration(Contract):
     """The tasks that were put out, with the reason."""
     conflicts: list[Conflict] = []
     tested: bool = False
+    unseen: bool = False
+    """The tests passed, but could not be shown to have run the changed code."""
     summary: str = ""
     failed_before: list[str] = []
     notes: list[str] = []

@@ -77,7 +77,16 @@ class ChangeTeam(BaseTeam[Request]):
 def _workshop(access: RunAccess) -> CodingEnv:
     request = access.request(Request)
     scratch = git.Scratch(access.run_folder / report.SCRATCH)
-    return CodingEnv(scratch, Path(request.repo), request.test, request.timeout, request.folder)
+    return CodingEnv(
+        scratch,
+        Path(request.repo),
+        request.test,
+        request.timeout,
+        request.folder,
+        request.base,
+        access.options,
+        access.context.home,
+    )
 
 
 TEAM = ChangeTeam()

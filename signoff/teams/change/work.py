@@ -19,7 +19,8 @@ from signoff.state.tasks import Report, Task, TaskRecord
 from signoff.teams.change import plans
 from signoff.teams.change.request import Request
 from signoff.teams.change.state import LEFT_OUT, Change, Conflict, Made, PlanStep, Queue
-from signoff.tools import git, schemas
+from signoff.tools import git, process, schemas
+from signoff.tools.sandbox import Sandbox
 from signoff.tools.secrets import redact
 
 OUT_OF_SCOPE = "It wrote outside its paths"
@@ -141,8 +142,20 @@ async def _failed_check(job: Job, coding: CodingEnv, order: Order, done: Work) -
     task = _assignment(job, order)
     result = done.notes.plain() | {"output": done.output, "files": done.files}
     result |= {"task_id": task.id, "inputs": task.inputs, "needs": task.needs}
-    async with coding.scratch.worktree(done.commit, "check") as worktree:
-        ran = await run_command(job, coding, worktree, Coder(command=order.check), task, result)
+
+    async def run(commit: str, confined: bool) -> tuple[process.Finished, Sandbox]:
+        async with coding.scratch.worktree(commit, "check") as worktree:
+            sandbox = coding.sandbox(worktree, disposable=True)
+            checker = Coder(command=order.check)
+            return await run_command(
+                job, coding, worktree, checker, task, result, sandbox if confined else None
+            ), sandbox
+
+    ran, sandbox = await run(done.commit, confined=True)
+    if ran.code and not coding.options.no_sandbox:
+        inside, _ = await run(order.base, confined=True)
+        if inside.code and not (await run(order.base, confined=False))[0].code:
+            raise sandbox.refused("the check passes", inside.tail(20_000))
     return redact(f"Its check exited with {ran.code}. {ran.tail()}") if ran.code else None
 
 

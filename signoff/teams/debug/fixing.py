@@ -82,7 +82,12 @@ async def verify(investigation: Investigation, commit: str) -> Checked:
         results.append(f"The failing tests: {run.summary()}")
     run = await investigation.coding.run_tests(commit, thorough=bool(_excused(investigation)))
     _require(investigation, run, "The test command fails")
-    if lost := guard.lost(investigation.first_run, run):
+    if lost := guard.lost(investigation.first_run, run):  # a test may skip itself for want of a key or the network
+        lost = guard.lost(await investigation.coding.unchanged(confined=True, thorough=True), run)
+        results += (
+            [] if lost else ["Some tests that ran outside the sandbox are skipped in it, with or without the patch."]
+        )
+    if lost:
         raise Refused(f"It weakens the tests: {'; '.join(lost[:10])}.")
     return Checked(tested=run.passed, results=[*results, f"The whole command: {run.summary()}"])
 

@@ -56,7 +56,7 @@ async def _judge(investigation: Investigation, todays_tests: bool, commit: str) 
     assert investigation.first_run
     if todays_tests:
         commit = await _with_todays_tests(investigation, commit)
-    run = await investigation.run_failing(commit)
+    run = await investigation.run_failing(commit, users_own=True)
     failing = investigation.triage.failing if investigation.first_run.pytest else []
     statuses = {run.outcomes[name].status for name in failing if name in run.outcomes}
     if "failed" in statuses:

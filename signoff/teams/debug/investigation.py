@@ -43,8 +43,21 @@ class Investigation:
         self.request = access.request(Request)
         self.repo = Path(self.request.repo)
         self.scratch = Scratch(access.run_folder / SCRATCH)
-        self.coding = CodingEnv(self.scratch, self.repo, self.request.test, self.request.timeout, self.request.folder)
         self.tasks: dict[str, TaskRecord] = {record.id: record for record in access.ledger.tasks.all(access.run.id)}
+
+    @cached_property
+    def coding(self) -> CodingEnv:
+        request, access = self.request, self.access
+        return CodingEnv(
+            self.scratch,
+            self.repo,
+            request.test,
+            request.timeout,
+            request.folder,
+            self.base,
+            access.options,
+            access.context.home,
+        )
 
     @property
     def base(self) -> str:
@@ -140,18 +153,19 @@ class Investigation:
     async def changes(self, patch: Patch, *, binary: bool = True) -> str:
         return (await self.scratch.diff(self.base, patch.commit, binary=binary)).decode(errors="replace")
 
-    async def run_failing(self, commit: str) -> SuiteRun:
+    async def run_failing(self, commit: str, *, users_own: bool = False) -> SuiteRun:
         """Only the failing tests, if the runner can select them and they fail without the others."""
         only = [] if self.triage.order_dependent else self.triage.failing
-        return await self.coding.run_tests(commit, only=only, thorough=True)
+        return await self.coding.run_tests(commit, only=only, thorough=True, users_own=users_own)
 
     @asynccontextmanager
-    async def suite(self, label: str) -> AsyncIterator[Suite]:
+    async def suite(self, label: str, *, confined: bool = False) -> AsyncIterator[Suite]:
         """The tests, ready to be probed in a copy that is thrown away afterwards."""
         assert self.request.test
         async with self.scratch.worktree(self.base, label) as copy:
             with private_environment(copy) as env:
-                yield Suite(self.request.test, copy.path, self.repo, self.request.folder, env)
+                sandbox = self.coding.sandbox(copy, disposable=True) if confined else None
+                yield Suite(self.request.test, copy.path, self.repo, self.request.folder, env, sandbox)
 
     @asynccontextmanager
     async def sources(self, label: str) -> AsyncIterator[Sources]:

@@ -6,9 +6,10 @@ from pathlib import Path
 from signoff.agents.coder_command import find_command
 from signoff.agents.coding_env import starting_folder
 from signoff.state.errors import BadInput
+from signoff.state.runs import Options
 from signoff.state.testing import Failure
 from signoff.teams.debug.request import Request
-from signoff.tools import git, stacktraces
+from signoff.tools import git, sandbox, stacktraces
 from signoff.tools.cases.store import CaseStore
 from signoff.tools.concurrency import in_thread
 from signoff.tools.git.command import fields
@@ -20,7 +21,7 @@ from signoff.tools.testing.run import check_command
 SYMPTOM_LIMIT = 20_000
 
 
-async def resolve(request: Request) -> Request:
+async def resolve(request: Request, options: Options) -> Request:
     if not (request.test or request.log or request.symptom.strip()):
         raise BadInput('There is nothing to debug. Pass --test "CMD" that fails, --log FILE, or a symptom.')
     here = Path(request.repo).expanduser().resolve()
@@ -30,6 +31,7 @@ async def resolve(request: Request) -> Request:
     if request.test is not None:
         request.folder = await starting_folder(request.test, repo, here / request.folder)
         check_command(request.test, repo, request.folder)
+        await sandbox.require(options)
     if request.branch:
         await git.check_branch(repo, request.branch)
     if request.cases:

@@ -57,7 +57,7 @@ async def experiments(job: Job, investigation: Investigation) -> Findings:
     if not (investigation.first_run and investigation.findings.spectra):
         return Findings()
     events = job.ledger.artifacts.json(investigation.findings.spectra)["events"]
-    async with investigation.suite("experiments") as suite:
+    async with investigation.suite("experiments", confined=True) as suite:
         sources = Sources(suite.copy)
         spectra = await in_thread(read_spectra, events, sources)
         done = await experiment(suite, investigation.first_run, spectra, investigation.suspects)

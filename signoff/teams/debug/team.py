@@ -33,7 +33,7 @@ ROLES: dict[str, Callable[[Job, Investigation], Awaitable[Contract]]] = {
 
 class DebugTeam(BaseTeam[Request]):
     async def resolve(self, request: Request, options: Options) -> Request:
-        return await resolve(request)
+        return await resolve(request, options)
 
     def title(self, request: Request) -> str:
         texts = [request.symptom, *(failure.error for failure in request.traces)]

@@ -17,6 +17,7 @@ import psutil
 from signoff.state.documents import Format
 from signoff.state.errors import BadInput
 from signoff.tools.documents.parse import parse
+from signoff.tools.process import environment
 
 TIME_LIMIT = 300.0
 MEMORY_LIMIT = 2_000_000_000
@@ -66,7 +67,7 @@ async def _start() -> asyncio.subprocess.Process:
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env={**environment(), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         start_new_session=True,
         limit=MEMORY_LIMIT,
     )

@@ -12,13 +12,15 @@ from pathlib import Path
 
 from signoff.state.display import listed
 from signoff.state.errors import BadInput
-from signoff.state.sandbox import SandboxOptions
+from signoff.state.sandbox import NoSandbox, SandboxOptions
 from signoff.tools import process
 from signoff.tools.git.command import UNSET
 from signoff.tools.git.worktree import Worktree, delete
 from signoff.tools.sandbox import mounts, variables
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
+_LAUNCH = "import sys; sys.path.append(sys.argv[1]); import launcher; launcher.main(sys.argv[2])"
+"""Imported, because a script would be compiled anew each time."""
 _NO_NETWORK = re.compile(
     r"(?i)network is unreachable|name resolution|connection refused|could not resolve|dial tcp|offline|getaddrinfo"
     r"|network (connectivity is|was) disabled|ENETUNREACH|ECONNREFUSED|EAI_AGAIN|ENOTCACHED|ConnectionError"
@@ -26,14 +28,6 @@ _NO_NETWORK = re.compile(
 _READ_ONLY = re.compile(r"(?im)^.*(?:read-only file system|EROFS).*$")
 _NOT_THERE = re.compile(r"(?im)^.*(?:no such file|ENOENT|permission denied|nonexistent).*$")
 _PATH = re.compile(r"""(?<=['"‘])/[^'"’\n]+|(?<![\w.'"‘])/[^\s:'"]+""")
-
-
-class NoSandbox(BadInput):
-    """This system cannot confine a command."""
-
-    def __init__(self, cause: str) -> None:
-        self.reason = f"Code that an agent wrote runs in a sandbox, and this system offers none: {cause}."
-        super().__init__(f"{self.reason} To run that code with your own rights, add --no-sandbox.")
 
 
 class SandboxRefused(BadInput):
@@ -89,6 +83,7 @@ class Sandbox:
         finally:
             for path, inode in ({} if self.disposable else _nested_repositories(self.worktree.path)).items():
                 if known.get(path) != inode:
+                    path.parent.chmod(path.parent.stat().st_mode | stat.S_IRWXU)
                     delete(path)
 
     def without_secrets(self, file: Path) -> bytes | None:
@@ -157,7 +152,7 @@ async def _launch(
     with tempfile.TemporaryDirectory(prefix="signoff-sandbox-") as folder:
         Path(folder, "plan").write_bytes(marshal.dumps(dict(plan)))
         (report := Path(folder, "error")).touch()
-        launcher = [sys.executable, "-I", "-S", str(_LAUNCHER), folder]
+        launcher = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(_LAUNCHER.parent), folder]
         done = await process.run(launcher, cwd="/", stdin=stdin, timeout=timeout, limit=limit)
         step, _, error = report.read_text("utf-8", "replace").partition(" ")
     if step == "confine":
@@ -170,12 +165,14 @@ async def _launch(
 def _nested_repositories(root: Path) -> dict[Path, int]:
     """Each `.git` below the root, with its inode. Git obeys the settings in one, and settings can name programs."""
     found = {}
-    root.chmod(root.stat().st_mode | stat.S_IRWXU)
-    for folder, folders, files in os.walk(root):
-        if folder != str(root) and ".git" in (*folders, *files):
-            found[Path(folder, ".git")] = Path(folder, ".git").lstat().st_ino
-        folders[:] = [name for name in folders if name != ".git"]
-        for path in (Path(folder, name) for name in folders):
-            if not os.access(path, os.R_OK | os.W_OK | os.X_OK) and not path.is_symlink():
-                path.chmod(stat.S_IRWXU)  # or it could hide one
+    folders = [str(root)]
+    while folders:
+        if not os.access(folder := folders.pop(), os.R_OK | os.X_OK):
+            Path(folder).chmod(stat.S_IRWXU)  # or it could hide one
+        for entry in list(os.scandir(folder)):
+            if entry.name == ".git":
+                found[Path(entry.path)] = entry.inode()
+            elif entry.is_dir(follow_symlinks=False):
+                folders.append(entry.path)
+    found.pop(root / ".git", None)
     return found

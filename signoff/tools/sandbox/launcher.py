@@ -1,11 +1,10 @@
-"""Runs one command in new Linux namespaces, laid out as a plan says: `python -I -S launcher.py FOLDER`.
+"""Runs one command in new Linux namespaces, laid out as a plan says. It needs Linux 5.12, and no privilege.
 
-FOLDER holds the plan, and a file named `error` that says why the command could not be started. This script starts
-before every confined command, so it imports as little as it can. It needs Linux 5.12, and no privilege.
+`main` is called in a bare interpreter before every confined command, so this imports as little as it can.
 """
 
 # pathlib is slow to import.
-# ruff: noqa: PTH102, PTH103, PTH110, PTH112, PTH114, PTH120, PTH123, PTH208, PTH211
+# ruff: noqa: PTH102, PTH103, PTH110, PTH112, PTH120, PTH123, PTH208, PTH211
 import ctypes
 import marshal
 import os
@@ -149,11 +148,8 @@ def lay_out(mounts: list[tuple[str, str, list[str]]], checkout: str, worktree: s
     for folder in sealed:
         restrict("", READ_ONLY, EMPTY_PATH, folder)
     call("umount2", STAGE, 2)
-    call("mount", "proc", "/proc", "proc", NO_SETUID | NO_DEVICES | 8, None)
-    for name in os.listdir("/proc"):  # root could change the kernel's settings through these
-        if not name.isdigit() and not os.path.islink(path := f"/proc/{name}"):
-            restrict("", READ_ONLY, EMPTY_PATH | RECURSIVE, tree := clone(path))
-            attach(tree, path)
+    # Root could change the kernel's settings through /proc, even with no capability.
+    call("mount", "proc", "/proc", "proc", NO_SETUID | NO_DEVICES | 8 | (0 if os.geteuid() else READ_ONLY), None)
     return writable
 
 
@@ -202,6 +198,7 @@ def fork_and_wait() -> None:
 
 
 def main(folder: str) -> None:
+    """The folder holds the `plan`. If the command cannot be started, `error` gets the step that failed, and why."""
     report, step = os.open(f"{folder}/error", os.O_WRONLY | os.O_CREAT, 0o600), "confine"
     with open(f"{folder}/plan", "rb") as file:
         plan = marshal.load(file)
@@ -225,7 +222,3 @@ def main(folder: str) -> None:
     except (OSError, ValueError) as error:
         os.write(report, os.fsencode(f"{step} {error}"))
         os._exit(127)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])

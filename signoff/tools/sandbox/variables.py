@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from signoff.tools import secrets
@@ -32,6 +33,7 @@ OFFLINE = {"UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true", "npm_config_offline":
 """With no network, package managers are to use their caches at once."""
 
 
+@lru_cache(1000)
 def is_harmless(name: str, value: str) -> bool:
     if SECRET_NAME.search(name) or secrets.find(value):
         return False
