@@ -63,11 +63,12 @@ class Client:
         return Worker(shared_context(self.ledger, self.home, registry, STRICT), offer, drive, say)
 
     def get(self, run: str) -> RunView:
-        """A result that waits for approval also names the sources that have changed by now."""
+        """An item that waits for approval also names the quoted files that have changed by now."""
         view = self.ledger.views.run(self.ledger.runs.find(run))
-        for item in view.pending:
-            if item.kind == "approval" and not item.task:
-                item.notes += stale_sources(view.result, view.created)
+        if approvals := [item for item in view.pending if item.kind == "approval"]:
+            stale = stale_sources(view.result, view.created, self.ledger.events.of_kind(view.run, "quoted"))
+            for item in approvals:
+                item.notes += stale
         return view
 
     def runs(self) -> list[RunView]:

@@ -29,7 +29,7 @@ def approve(run: Run, id: Id = None, digest: Digest = None, json: Json = False) 
     view = client.get(run)
     view.pending = [each for each in view.pending if each.id == item.id]
     out.print(draw.headline(view), draw.line(view.title, 200), sep="\n")
-    if not session._ask(client, view):
+    if not session.ask(client, view):
         out.print("Nothing was decided.")
         raise typer.Exit(session.EXIT["waiting"])
     raise typer.Exit(session.follow(client, run, json, seen=not item.task))

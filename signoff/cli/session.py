@@ -68,7 +68,7 @@ def follow(client: Client, id: str, json: bool, *, seen: bool = False) -> int:
             report(run, json, seen=seen)
             return EXIT.get(run.status, 1) if ours else 0
         out.print(draw.headline(run))
-        if not _ask(client, run):
+        if not ask(client, run):
             out.print(
                 "It waits for you, from any folder:", *(draw.how_to_settle(run, i) for i in run.pending), sep="\n"
             )
@@ -99,8 +99,8 @@ def _refuse(client: Client, run: RunView, json: bool) -> int:
     return 2
 
 
-def _ask(client: Client, run: RunView) -> bool:
-    """Whether something was settled."""
+def ask(client: Client, run: RunView) -> bool:
+    """Show the pending items and ask about each, until one is settled. False if none was."""
     for item in run.pending:
         prompts.forget_typing()
         out.print(draw.pending(item))

@@ -236,6 +236,15 @@ def test_sources_that_changed_after_they_were_quoted_are_named(tmp_path):
     assert Client().get(run.run).pending[0].notes == said == act("decide", run.run, "approved").notes
 
 
+def test_a_file_that_a_team_files_task_quoted_is_named_too(desk):
+    (source := desk.folder / "terms.txt").write_text("Pay in 30 days.")
+    claim = {"text": "30", "evidence": [{"source": "terms.txt", "quote": "30 days"}]}
+    run = desk.run({"a": says(status="completed", output="30", claims=[claim])}, publish=OUT)
+    assert run.pending[0].notes == []
+    source.write_text("Pay in 60 days.")
+    assert desk.client.get(run.run).pending[0].notes == [f"{source} has changed since it was quoted."]
+
+
 def test_a_change_is_delivered_after_its_base_was_amended_and_collected(tmp_path):
     project = Project(tmp_path)
     run = project.start(project.fields({"a": "a"}))

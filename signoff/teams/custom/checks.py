@@ -19,6 +19,7 @@ from signoff.teams.custom.scope import StepContext
 from signoff.tools import process, schemas, templates
 from signoff.tools.concurrency import in_thread
 from signoff.tools.documents.quotes import occurs
+from signoff.tools.files import fingerprints
 from signoff.tools.text import decode, read_bytes
 
 MAX_SOURCE = 50_000_000
@@ -37,7 +38,12 @@ def with_typed_output(step_ctx: StepContext, report: Report) -> Report:
 async def complaint(job: Job, step_ctx: StepContext, report: Report) -> str | None:
     if report.handoff:
         return _of_handoff(job, step_ctx, report.handoff)
-    return await of_content(job, step_ctx, report) or await _of_own_check(job, step_ctx, report)
+    if fault := await of_content(job, step_ctx, report):
+        return fault
+    sources = {evidence.source for claim in report.claims for evidence in claim.evidence} - job.needs.keys()
+    if files := fingerprints(str(step_ctx.folder / source) for source in sorted(sources)):
+        job.log("quoted", files=list(files.items()))  # so that an approval can say if one has changed since
+    return await _of_own_check(job, step_ctx, report)
 
 
 def _of_handoff(job: Job, step_ctx: StepContext, handoff: Handoff) -> str | None:

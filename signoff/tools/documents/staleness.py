@@ -1,16 +1,27 @@
 """Whether the files that a result quotes are still as they were read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from signoff.state.errors import BadInput
+from signoff.state.runs import Event
+from signoff.tools.files import fingerprints
+
+GONE = "has been moved or deleted"
 
 
-def stale_sources(result: Any, since: float) -> list[str]:
-    """A sentence for each quoted file that is gone or has changed. Only files modified after `since` are read."""
-    quoted = dict(_quoted(result))
-    return [f"{file} {what} since it was quoted." for file in quoted if (what := _fate(file, quoted[file], since))]
+def stale_sources(result: Any, since: float, events: Sequence[Event]) -> list[str]:
+    """A sentence for each quoted file that is gone or has changed.
+
+    Research names its documents in `result`, and those untouched after `since` are not read. The tasks of a team file
+    log their files' fingerprints in `quoted` events.
+    """
+    fates = {file: _fate(file, document, since) for file, document in dict(_quoted(result)).items()}
+    then = {file: mark for event in events for file, mark in event.data["files"]}
+    now = fingerprints(then)
+    fates |= {file: "has changed" if file in now else GONE for file in then if now.get(file) != then[file]}
+    return [f"{file} {what} since it was quoted." for file, what in fates.items() if what]
 
 
 def _quoted(value: Any) -> Iterator[tuple[str, str]]:
@@ -26,7 +37,7 @@ def _fate(file: str, document: str, since: float) -> str | None:
     path = Path(file)
     try:
         if not path.is_file():
-            return "has been moved or deleted"
+            return GONE
         if path.stat().st_mtime <= since:
             return None
         from signoff.tools.documents.parse import format_of, identify  # slow to import
