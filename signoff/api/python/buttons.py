@@ -56,7 +56,7 @@ class Panel:
         def choice(answer: str) -> Button:
             return self.button(answer, lambda: run.answer(answer, id=item.id), "primary")
 
-        def typed() -> "Run":
+        def typed() -> object:
             return run.answer(answers.read(text.value, item.answer_schema), id=item.id)
 
         if item.choices:

@@ -16,6 +16,7 @@ from langgraph.types import Checkpointer, interrupt
 from pydantic import ValidationError
 from typing_extensions import TypedDict  # pydantic makes Studio's form from it, and refuses typing's before 3.12
 
+from signoff.agents.threads import Graph
 from signoff.api.client import Client
 from signoff.api.decisions import settles
 from signoff.api.python.blocking import Verb
@@ -83,9 +84,17 @@ def graph(
             key = f"graph:{config['configurable']['checkpoint_ns']}"  # the same when this node runs again
             return {"run": await client.create(kind, fields, settings, key), "refused": ""}
 
+    inner: Any = supervisor.build([kind_of(team)] if team else registry.TEAMS).compile(name="supervisor")
+
+    async def awork(state: State, config: RunnableConfig) -> State:
+        return await _work(inner, state, config)
+
+    def work(state: State, config: RunnableConfig) -> State:
+        return Verb(_work)(inner, state, config)
+
     wiring = StateGraph(State, input_schema=Input, output_schema=Output)
     wiring.add_node("start", _either_way(start))
-    wiring.add_node("work", _either_way(work))
+    wiring.add_node("work", RunnableLambda(work, afunc=awork))
     wiring.add_node(ask)
     wiring.add_node("decide", _either_way(decide))
     wiring.add_edge(START, "start")
@@ -93,10 +102,7 @@ def graph(
     wiring.add_conditional_edges("work", lambda state: "ask" if state["pending"] else END, ["ask", END])
     wiring.add_edge("ask", "decide")
     wiring.add_edge("decide", "work")
-    compiled = wiring.compile(checkpointer, name="signoff")
-    inner: Any = supervisor.build([kind_of(team)] if team else registry.TEAMS).compile(name="supervisor")
-    compiled.nodes["work"].subgraphs = [inner]  # so that drawings show what `work` runs
-    return compiled
+    return wiring.compile(checkpointer, name="signoff")
 
 
 def studio() -> CompiledStateGraph[State, None, Input, Output]:
@@ -104,7 +110,7 @@ def studio() -> CompiledStateGraph[State, None, Input, Output]:
     return graph()
 
 
-async def work(state: State, config: RunnableConfig) -> State:
+async def _work(inner: Graph, state: State, config: RunnableConfig) -> State:
     """Drive the run to its next pause or its end. Its events go to the `custom` stream."""
     id, write = state["run"], get_stream_writer()
 
@@ -112,8 +118,9 @@ async def work(state: State, config: RunnableConfig) -> State:
         for event in events:
             write({"run": id, **event.plain()})
 
-    with closing(Client()) as client, relay.to_host(config):
-        await drive_to_pause(client, id, tell)
+    with closing(Client()) as client:
+        async with relay.to_host(config, inner):
+            await drive_to_pause(client, id, tell)
         run = client.get(id)
     ending: State = {"status": run.status, "gaps": run.gaps, "error": run.error}
     return ending | {"result": run.result, "content": run.content, "pending": [item.plain() for item in run.pending]}

@@ -135,7 +135,7 @@ class Run:
 
     @Verb
     async def answer(self, text: Any, *, id: str | None = None, wait: bool = True) -> "Run":
-        """Answer a question, or a graph's interrupt with any JSON value. For an effect in doubt: arrived, resend or drop."""
+        """Answer a question. A graph's takes any JSON value. For an effect in doubt: arrived, resend or drop."""
         return await self._decide("answered", text, id, wait)
 
     @Verb
