@@ -1,6 +1,7 @@
 """The command that offers signoff to other agents over MCP."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +28,7 @@ def mcp(
         list[str] | None, grant("--allow", "RIGHT", "write, approve, execute or network. Repeatable.")
     ] = None,
     no_read: Annotated[bool, grant("--no-read", None, "Withhold reading, which is otherwise granted.")] = False,
+    all_runs: Annotated[bool, grant("--all-runs", None, "Show every run, not only those in the roots.")] = False,
     root: Roots = None,
     team: Teams = None,
     rate_limit: Annotated[int, grant("--rate-limit", "N", "Reads a minute, and as many changes.", min=1)] = 60,
@@ -49,7 +51,7 @@ def mcp(
     from signoff.cli.session import wait_for
     from signoff.tools.urls import is_web_address
 
-    grants = granted(ctx, _rights(allow, no_read, bool(team)))
+    grants = replace(granted(ctx, _rights(allow, no_read, bool(team))), all_runs=all_runs)
     if public_url and not is_web_address(public_url):
         raise BadInput(f"--public-url takes an address such as https://example.com, not '{public_url}'.")
     with needs_extra("mcp"):
