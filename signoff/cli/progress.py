@@ -1,7 +1,7 @@
 """Live progress on stderr: a task tree on a terminal, and a line per event anywhere else."""
 
 import asyncio
-import time
+from itertools import count
 
 from rich.console import Group
 from rich.live import Live
@@ -19,25 +19,22 @@ MAX_LINES = 200
 
 async def drive(client: Client, run: str) -> bool:
     """`Client.drive`, while showing what happens."""
-    cursor, lines = client.ledger.events.last(run), 0
+    lines = count(1)
+
+    def show(events: list[Event]) -> None:
+        for event in events:
+            if event.kind == "note":
+                err.print(Text(plain(event.data["text"]), "dim"), soft_wrap=True)
+            elif event.kind in LOGGED and not err.is_terminal and next(lines) <= MAX_LINES:
+                err.print(_line(event), soft_wrap=True)
+        if err.is_terminal and not driving.done():
+            live.update(_frame(client, run), refresh=True)
+
     driving = asyncio.ensure_future(client.drive(run))
     try:
         with Live(console=err, transient=True, auto_refresh=False, redirect_stdout=False) as live:
-            pause = 0.15
-            while True:
-                done, _ = await asyncio.wait([driving], timeout=pause)
-                began = time.monotonic()
-                for event in client.ledger.events.since(run, cursor):
-                    cursor = event.seq
-                    if event.kind == "note":
-                        err.print(Text(plain(event.data["text"]), "dim"), soft_wrap=True)
-                    elif event.kind in LOGGED and not err.is_terminal and (lines := lines + 1) <= MAX_LINES:
-                        err.print(_line(event), soft_wrap=True)
-                if done:
-                    return driving.result()
-                if err.is_terminal:
-                    live.update(_frame(client, run), refresh=True)
-                pause = max(0.15, 20 * (time.monotonic() - began))  # drawing a huge plan must not slow it down
+            await client.ledger.events.follow(run, driving, show)
+        return driving.result()
     finally:
         await wind_up(driving)
 

@@ -3,8 +3,12 @@
 import hashlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+
+from signoff.state.contract import digest
 
 
 def fingerprints(paths: Iterable[str]) -> dict[str, str]:
@@ -23,12 +27,21 @@ def _fingerprint(path: Path) -> str:
     return f"unread {found.st_mode:o} {found.st_size} {found.st_mtime_ns}"
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one, never a part."""
+def write_whole(path: Path, data: bytes, *, sole_writer: bool = False) -> None:
+    """A reader sees the old file or the new one, never a part. The file keeps its mode.
+
+    A sole writer always uses the same draft, so its next write removes the one that a crash left.
+    """
+    mark = digest(path.name)[:8] if sole_writer else secrets.token_hex(8)
+    draft = path.with_name(f".{path.name[:40]}.{mark}.signoff")
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        draft.write_bytes(data)
+        with draft.open("wb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -2,13 +2,12 @@
 
 import asyncio
 import os
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from signoff.state.contract import digest
 from signoff.state.display import address
 from signoff.state.errors import BadInput, NotSent, SignoffError
+from signoff.tools.files import write_whole
 from signoff.tools.urls import is_web_address
 
 TIMEOUT = 30
@@ -36,19 +35,9 @@ def check_url(url: str) -> str:
 
 
 async def write_file(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name[:40]}.{digest(path.name)[:8]}.signoff")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+        write_whole(path, data, sole_writer=True)
     except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
         raise NotSent(f"Cannot write {path}: {error.strerror}.") from None
 
 

@@ -23,13 +23,9 @@ async def drive_to_pause(client: Client, run: str, tell: Callable[[list[Event]],
         while not await client.drive(run):
             await asyncio.sleep(POLL)
 
-    seen, driving = client.ledger.events.last(run), asyncio.ensure_future(drive())
+    driving = asyncio.ensure_future(drive())
     try:
-        while not driving.done():
-            await asyncio.wait([driving], timeout=POLL)
-            events = client.ledger.events.since(run, seen)
-            tell(events)
-            seen = events[-1].seq if events else seen
+        await client.ledger.events.follow(run, driving, tell)
         driving.result()
     finally:
         await wind_up(driving)
