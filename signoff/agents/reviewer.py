@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
+from pydantic import ConfigDict, Field
+
 from signoff.agents.coder_model import guidance, readers
 from signoff.agents.job import Job
+from signoff.agents.model.answers import Verdict
 from signoff.agents.model.conversation import converse
-from signoff.state.coding import Review
+from signoff.state.coding import Objection, Review
 from signoff.state.errors import nearest
 from signoff.tools.git import Scratch
 from signoff.tools.secrets import redact
@@ -30,10 +33,19 @@ Each objection sends its task back to be done again, so confirm it by reading th
 it right. Put matters of taste, and faults that the code had before, in the summary, or leave them out."""
 
 
+class ReviewVerdict(Verdict):
+    """Your verdict."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    summary: str = Field("", description="Two or three sentences for the person who will approve the work.")
+    objections: list[Objection] = Field(description="An empty list says that the work can go to the person.")
+
+
 async def review(job: Job, scratch: Scratch, commit: str, brief: str, diffs: Mapping[str, str]) -> Review:
     """`commit` holds the result, `brief` the goal, reports and test results, and `diffs` each task's diff by id."""
 
-    async def check(verdict: Review) -> str | None:
+    async def check(verdict: ReviewVerdict) -> str | None:
         unknown = next((each.task for each in verdict.objections if each.task not in diffs), None)
         return None if unknown is None else f"There is no task '{unknown}'. {nearest(unknown, diffs)}"
 
@@ -48,7 +60,7 @@ async def review(job: Job, scratch: Scratch, commit: str, brief: str, diffs: Map
                 instructions=instructions,
                 prompt=f"{brief}\n\n# {title}\n{redact(part)}",
                 tools=readers(Workspace(worktree.path)),
-                answer=Review,
+                answer=ReviewVerdict,
                 check=check,
                 max_steps=30,
             )

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
+from signoff.agents.model.spec import base_url_for, check_model, settled
 from signoff.api import decisions
 from signoff.graphs import registry
 from signoff.ledger.database import Disconnected, StorageError
@@ -266,10 +267,9 @@ def options_from(old: Options, flags: Fields) -> Options:
         options = Options.model_validate(old.plain() | given | {"limits": new_limits})
     except ValidationError as error:
         raise BadInput(explain(error, {f"limits.{name}": f"max-{name}" for name in limits.values()})) from None
+    options = Options.model_validate(options.plain() | settled(old, given))
     if options.model:
-        from signoff.agents.model.spec import check_model
-
-        check_model(options.model, options.base_url, priced=options.limits.cost is not None)
+        check_model(options.model, base_url_for(options.model, options), priced=options.limits.cost is not None)
     return options
 
 

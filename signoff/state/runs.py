@@ -25,11 +25,22 @@ EffectState = Literal["intended", "approved", "submitted", "confirmed", "dropped
 Format = Literal["markdown", "diff", "json", "text"]
 
 
+class Endpoint(Contract):
+    """Where a run calls one provider."""
+
+    url: str = ""
+    """Empty for the provider's own address."""
+    key_mark: str = ""
+    """Twelve bits of a hash of the key that was set beside it: enough to notice another, too few to find this one."""
+
+
 class Options(SandboxOptions):
     """How a run goes, whatever its team. Never holds a key."""
 
     model: str | None = None
     base_url: str | None = None
+    endpoints: dict[str, Endpoint] | None = None
+    """By provider, what the environment said when the run started. Runs stored by 1.0.0 have none, and read it anew."""
     limits: Limits = Limits()
     deadline: PositiveFloat | None = None
     """Seconds of driving. Time spent waiting for a person does not count."""

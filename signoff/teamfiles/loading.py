@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from signoff.agents.model.spec import base_url_for, check_model
+from signoff.agents.model.spec import base_url_for, check_model, check_owner
 from signoff.state import live
 from signoff.state.errors import BadInput
 from signoff.state.runs import Options
@@ -71,6 +71,8 @@ def check_servers(team: Team, options: Options) -> None:
 
 
 def check_models(team: Team, options: Options) -> None:
+    models = [agent.model for each in team.teams() for agent in each.agents.values()]
+    check_owner([model for model in models if model and not live.is_live(model)], options)
     for each in team.teams():
         for name, agent in each.agents.items():
             if agent.model and not live.is_live(agent.model):

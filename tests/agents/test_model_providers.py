@@ -1,11 +1,13 @@
 """What particular providers and servers send and demand, through the real clients."""
 
 import json
+from typing import Literal
 
 import pytest
 
 from signoff.agents.model.conversation import converse
-from signoff.agents.model.errors import ModelFailed
+from signoff.agents.model.errors import ContextFull, ModelFailed
+from signoff.agents.reviewer import ReviewVerdict
 from signoff.agents.toolbox import Tool
 from signoff.state.errors import BadInput, OverBudget
 from tests.support.jobs import RESPONSES, open_desk, serving
@@ -127,9 +129,8 @@ async def test_schemas_are_offered_as_providers_take_them_and_held_in_full(home)
 
 
 async def test_writing_to_claudes_cache_costs_more(home):
-    usage = {"input_tokens": 0, "output_tokens": 1, "cache_creation_input_tokens": 10_000}
-    usage["cache_creation"] = {"ephemeral_5m_input_tokens": 10_000, "ephemeral_1h_input_tokens": 0}
-    reply = raw(type="message", role="assistant", content=[{"type": "text", "text": "Hi"}], usage=usage)
+    lifetimes = {"ephemeral_5m_input_tokens": 10_000, "ephemeral_1h_input_tokens": 0}
+    reply = say("Hi", usage=(0, 1), extra={"cache_creation_input_tokens": 10_000, "cache_creation": lifetimes})
     async with serving(home, [reply], model="anthropic:claude-sonnet-4-6") as (_, desk):
         await talk(desk.job())
         assert desk.used()["cost"] == pytest.approx(10_000 * 3.75e-6 + 15e-6)
@@ -175,3 +176,143 @@ async def test_a_budget_that_retries_used_up_names_their_cause(home):
     async with serving(home, [error(429), error(429)], limits={"calls": 2}) as (_, desk):
         with pytest.raises(OverBudget, match=r"429.*--max-calls"):
             await talk(desk.job())
+
+
+OBJECTION = {"summary": "No.", "objections": [{"task": "a", "problem": "It drops the table."}]}
+
+
+@pytest.mark.parametrize(
+    "vague",
+    [
+        "I object, this must not merge. It sets:\n```json\n{}\n```",
+        'I object. I would not say:\n```json\n{"objections": []}\n```',
+        "{}",
+        answer(),
+        answer(summary="I object."),
+    ],
+)
+async def test_a_verdict_is_explicit_or_it_is_asked_for_again(home, vague):
+    async with serving(home, [vague, f"```json\n{json.dumps(OBJECTION)}\n```"]) as (_, desk):
+        assert (await talk(desk.job(), answer=ReviewVerdict)).model_dump() == OBJECTION
+
+
+async def test_json_that_prose_only_quotes_is_no_answer(home):
+    schema = {"type": "object", "properties": {"faults": {"type": "array"}}}
+    script = ["Bad:\n```\n{}\n```", 'Bad:\n```\n{"debug": true}\n```', 'Here:\n```json\n{"faults": [1]}\n```']
+    async with serving(home, script) as (_, desk):
+        assert await talk(desk.job(), answer=schema) == {"faults": [1]}
+
+
+async def test_reasoning_is_never_the_answer(home):
+    draft = 'Perhaps\n```json\n{"objections": []}\n```\nNo, wait.\n</think>\n'
+    mentions = ["Strip `</think>` first.", "It writes <think> and </think> tags.", '{"tag": "</think>"}']
+    script = [draft + json.dumps(OBJECTION), "<think>Unfinished", "Hm.</think>Two.", *mentions]
+    async with serving(home, script) as (_, desk):
+        assert (await talk(desk.job(), answer=ReviewVerdict)).model_dump() == OBJECTION
+        assert [await talk(desk.job(), name=f"clerk{n}") for n in range(4)] == ["Two.", *mentions]
+
+
+async def test_only_an_ending_known_to_be_complete_is_taken(home):
+    refused = ["content_filter: PROHIBITED_CONTENT", "RECITATION", "SPII"]
+    unknown = [say("Half", ending=ending) for ending in ("OTHER", "pause_turn", "something_new")]
+    script = [*(say("Half", ending=ending) for ending in refused), *unknown, say("Whole.", ending="eos")]
+    async with serving(home, script) as (_, desk):
+        for ending in refused:
+            with pytest.raises(ModelFailed, match=ending.lower()):
+                await talk(desk.job())
+        assert await talk(desk.job()) == "Whole."
+
+
+async def test_a_stream_that_repeats_its_ending_is_complete(home):
+    chunks = [{"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]} for text in ("Two.", "")]
+    async with serving(home, [stream(*chunks)]) as (_, desk):
+        assert await talk(desk.job()) == "Two."
+
+
+async def test_an_empty_reasoning_content_goes_back(home):
+    asked = {"id": "c1", "type": "function", "function": {"name": "add", "arguments": '{"a": 1}'}}
+    deltas = [{"role": "assistant", "reasoning_content": ""}, {"tool_calls": [asked], "reasoning_content": None}]
+    streamed = stream(*({"choices": [{"delta": delta, "finish_reason": "tool_calls"}]} for delta in deltas))
+    whole = raw(choices=[{"message": deltas[1] | deltas[0]}])
+    async with serving(home, [streamed, whole, "Two."], model="deepseek:deepseek-chat") as (server, desk):
+        await talk(desk.job())
+    last = server.requests[-1]
+    assert [turn["reasoning_content"] for turn in last.messages if turn["role"] == "assistant"] == ["", ""]
+    assert last.results == ["2", "2"]
+
+
+@pytest.mark.parametrize("tokens", [None, 45_000, 1_000_000])
+async def test_claude_streams_and_its_cap_stays_above_its_thinking_budget(home, monkeypatch, tokens):
+    monkeypatch.setenv("SIGNOFF_MODEL_OPTIONS", '{"thinking": {"type": "enabled", "budget_tokens": 40000}}')
+    async with serving(home, ["Hi"], model="anthropic:claude-sonnet-4-5", limits={"tokens": tokens}) as (server, desk):
+        await talk(desk.job())
+    assert server.requests[0].body["stream"] and server.requests[0].body["max_tokens"] > 40_000
+
+
+async def test_a_cap_that_is_too_low_is_not_halved(home):
+    refusal = error(400, "`max_tokens` must be greater than `thinking.budget_tokens`.")
+    async with serving(home, [refusal], model=MESSAGES, limits={"tokens": 500_000}) as (_, desk):
+        with pytest.raises(ModelFailed, match="must be greater"):
+            await talk(desk.job())
+
+
+@pytest.mark.parametrize("model", [COMPLETIONS, MESSAGES])
+async def test_arguments_are_coerced_where_they_have_one_reading(home, model):
+    def look(size: int | None, deep: bool, rows: list[int], code: str | int, level: Literal[1, 2]) -> str:
+        return repr((size, deep, rows, code, level))
+
+    loose = {"size": "40", "deep": "true", "rows": '["1", 2]', "code": "7", "level": "2"}
+    script = [call("look", **loose) + call("look", **loose | {"size": "4.5", "deep": "1"}), "Done."]
+    async with serving(home, script, model=model) as (server, desk):
+        await talk(desk.job(), tools=[look])
+    taken, refused = server.requests[1].results
+    assert taken == "(40, True, [1, 2], '7', 2)"
+    assert "size: '4.5' is not of type 'integer'" in refused and "deep: '1' is not of type 'boolean'" in refused
+
+
+async def test_the_model_is_told_of_arguments_that_are_no_object(home):
+    arguments = ["[4, 5]", '{"a": 1', '[{"a": 2}]', json.dumps('{"a": 3}')]
+    async with serving(home, [Reply(calls=tuple(("add", each) for each in arguments)), "Done."]) as (server, desk):
+        await talk(desk.job())
+    *refused, first, second = server.requests[1].results
+    assert (first, second) == ("3", "4") and ["not a JSON object" in each for each in refused] == [True, True]
+
+
+@pytest.mark.parametrize("name", ["gpt-4.1", "gpt-5"])
+async def test_a_priority_tier_is_reserved_and_charged_at_its_own_price(home, monkeypatch, name):
+    usual = say("Hi", usage=(1000, 100))
+    priority = usual.but(extra={"service_tier": "priority"})
+    async with serving(home, [usual, priority, usual], model=f"openai:{name}") as (_, desk):
+        totals = []
+        for number, options in enumerate(["{}", "{}", '{"service_tier": "priority"}']):
+            monkeypatch.setenv("SIGNOFF_MODEL_OPTIONS", options)
+            await talk(desk.job(), name=f"clerk{number}")
+            totals.append(desk.logged("model")[-1]["spent"]["cost"])
+    assert totals[2] == totals[1] >= 1.7 * totals[0]
+
+
+def ollama(context, turns):
+    """It drops the oldest messages that do not fit, but never the system's or the last, which it halves instead."""
+
+    def script(request):
+        system, *rest = [len((message["content"] or "").split()) + 5 for message in request.messages]
+        while len(rest) > 1 and system + sum(rest) > context:
+            rest.pop(0)
+        read = system + sum(rest) if system + sum(rest) <= context else context // 2
+        is_whole = len(rest) + 1 == len(request.messages) and read == system + sum(rest)
+        reply = call("page") if request.step < turns else say("Whole.")
+        return (reply if is_whole else say("Guessed.")).but(usage=(read, 10))
+
+    return script
+
+
+async def test_no_answer_comes_from_a_prompt_that_ollama_cut(home):
+    def page() -> str:
+        return "word " * 1100
+
+    async with serving(home, ollama(4096, 0), model="ollama:qwen3") as (server, desk):
+        assert await talk(desk.job(), prompt="word " * 3900) == "Whole."
+        with pytest.raises(ContextFull, match="OLLAMA_CONTEXT_LENGTH"):
+            await talk(desk.job(), name="long", prompt="word " * 4200)
+        server.script = ollama(4096, 5)
+        assert await talk(desk.job(), name="growing", prompt="word " * 800, tools=[page]) == "Whole."

@@ -8,7 +8,7 @@ from signoff.agents.model.spec import check_model, parse_model
 from signoff.state.errors import BadInput
 from signoff.state.runs import Options
 from signoff.state.teamfile import Agent, Step, Team
-from signoff.teams.custom.resolve import check_models
+from signoff.teamfiles.loading import check_models
 
 LOCAL = "http://127.0.0.1:8080/v1"
 

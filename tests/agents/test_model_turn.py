@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 from email.utils import formatdate
 
@@ -9,7 +10,7 @@ import pytest
 
 from signoff.agents.model.conversation import converse
 from signoff.agents.model.errors import ContextFull, ModelFailed
-from signoff.agents.model.turn import REQUESTS, REQUESTS_WHEN_BUSY, TRIMMED
+from signoff.agents.model.turn import REQUESTS, REQUESTS_WHEN_BUSY, REQUESTS_WHEN_SILENT, TRIMMED
 from signoff.state.errors import BadInput, OverBudget
 from tests.support.jobs import open_desk, serving
 from tests.support.model_server import ModelServer, Reply, call, error, hang, malformed, overflow, rate_limit, say
@@ -42,7 +43,7 @@ async def test_a_passing_fault_is_retried_and_counted(home, model, fault):
 
 async def test_a_reply_that_is_no_reply_is_asked_for_again(home):
     bodies = [b"{}", b"null", b'{"choices": []}', b'{"error": {"message": "Overloaded"}}']
-    faults = [*map(malformed, bodies), say("Hel", ending="error"), Reply(calls=(("page", "[4]"),))]
+    faults = [*map(malformed, bodies), say("Hel", ending="error")]
     faults += [error(400, "Failed to call a function.", "tool_use_failed")]
     async with serving(home, [reply for fault in faults for reply in (fault, "Hello.")]) as (_, desk):
         for number in range(len(faults)):
@@ -102,9 +103,53 @@ async def test_retry_after_is_honoured(home):
 async def test_a_hung_request_times_out_and_its_reservation_stands(home, model, monkeypatch):
     monkeypatch.setenv("SIGNOFF_MODEL_TIMEOUT", "0.2")
     async with serving(home, lambda request: hang(), model=model) as (_, desk):
-        with pytest.raises(ModelFailed, match=r"did not answer in 0\.2 s"):
+        with pytest.raises(ModelFailed, match=r"did not answer in 0\.2 s") as failure:
             await talk(desk.job())
-        assert desk.used()["calls"] == REQUESTS and desk.used()["tokens"] > 0
+        assert desk.used()["calls"] == REQUESTS_WHEN_SILENT and desk.used()["tokens"] > 0
+        assert failure.value.cause != "transient"  # or each retry of the task would wait as long again
+
+
+@both_clients
+async def test_waits_and_retries_are_told_and_a_slow_stream_is_no_silence(home, model, monkeypatch):
+    monkeypatch.setenv("SIGNOFF_MODEL_TIMEOUT", "1.5")
+    monkeypatch.setattr("signoff.agents.model.turn.FIRST_NOTE", 0.2)
+    script = [error(503, "Back soon.").but(delay=0.6), say("slowly, " * 12, pace=0.15)]
+    async with serving(home, script, model=model) as (_, desk):
+        assert await talk(desk.job()) == ("slowly, " * 12).strip()
+        notes = "\n".join(e.data["text"] for e in desk.ledger.views.trace(desk.run.id).events if e.kind == "note")
+    assert re.search(f"waiting for {model}.*nothing has arrived.*retry 1 .*503: Back soon.*pieces have", notes, re.S)
+
+
+async def test_a_reply_that_never_ends_is_given_up(home, monkeypatch):
+    monkeypatch.setenv("SIGNOFF_MODEL_TIMEOUT", "2")
+    monkeypatch.setattr("signoff.agents.model.client.SLOWEST_REPLY", 0.1)
+    async with serving(home, lambda request: say("and on, " * 500, pace=0.02)) as (_, desk):
+        with pytest.raises(ModelFailed, match="still writing"):
+            await talk(desk.job())
+
+
+async def test_a_server_that_will_not_stream_is_asked_without(home):
+    def script(request):
+        refusal = error(400, "Your organization must be verified to stream this model.")
+        return refusal if request.body.get("stream") else "Ok" if request.step else call("page", number=1)
+
+    async with serving(home, script) as (server, desk):
+        assert await talk(desk.job(), tools=[page], on_text=len) == "Ok"
+    assert len(server.requests) == 3
+
+
+async def test_a_throttle_is_told_from_a_spent_balance(home):
+    billing = "You exceeded your current quota, please check your plan and billing details."
+    throttles = [f"{billing} See: https://help.aliyun.com/zh/model-studio/error-code", "Allocated quota exceeded."]
+    spent = [error(429, said, "insufficient_quota") for said in (billing, "Free allocated quota exceeded.")]
+    spent += [error(429, "Your account is suspended.", "exceeded_current_quota_error")]
+    script = [*(error(429, said, "insufficient_quota") for said in throttles), "Hello.", *spent]
+    async with serving(home, script) as (server, desk):
+        assert await talk(desk.job()) == "Hello."
+        for _ in spent:
+            with pytest.raises(ModelFailed, match="HTTP 429"):
+                await talk(desk.job(), name="other")
+    assert len(server.requests) == len(script)
 
 
 async def test_a_server_that_is_down_is_named_and_costs_no_tokens(home):

@@ -10,6 +10,7 @@ need a function. A reply is a `Reply`, a string (text) or a dict (a structured a
 
 import itertools
 import json
+import re
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,8 @@ class Reply:
     calls: tuple = ()  # (name, arguments); arguments given as a string are sent as they are
     usage: tuple | str | None = "counted"  # (input, output) tokens, None for no usage, or a token per 4 characters
     delay: float = 0
+    pace: float = 0  # seconds between the events of a stream
+    extra: dict = field(default_factory=dict)  # further fields of a completion and its chunks, or of a message's usage
     cut: bool = False  # stopped by the cap on output tokens
     ending: str = ""  # any other reason to stop, in the provider's words
     thinking: str = ""  # sent in a sealed block, over Responses and Messages
@@ -193,7 +196,9 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in {"Content-Type": kind, "Content-Length": len(body), **reply.headers}.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(body)
+            for piece in re.split(b"(?<=\n\n)", body) if reply.pace else [body]:
+                self.wfile.write(piece)
+                self.server.stopping.wait(reply.pace)
         except ConnectionError:  # the client timed out or was killed
             pass
 
@@ -238,7 +243,7 @@ def _completion(request, reply):
     if reply.usage:
         read, written = reply.usage
         body["usage"] = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
-    return body
+    return body | reply.extra
 
 
 def _completion_chunks(request, reply) -> Iterator[dict]:
@@ -302,7 +307,7 @@ def _message(request, reply):
         "content": content,
         "stop_reason": reply.ending or ("max_tokens" if reply.cut else "tool_use" if reply.calls else "end_turn"),
         "stop_sequence": None,
-        "usage": {"input_tokens": read, "output_tokens": written},
+        "usage": {"input_tokens": read, "output_tokens": written} | reply.extra,
     }
 
 

@@ -1,7 +1,8 @@
 """JSON schemas as a model sees them, and reading a structured answer out of its reply.
 
 The answer is a call to one more tool. Every provider that can call tools supports that, and it is never forced, since
-some models refuse a forced choice. JSON written as plain text, as small models tend to, is accepted as well.
+some models refuse a forced choice. JSON written as plain text, as small models tend to, is accepted as well,
+unless it may only be something that the model quotes.
 """
 
 import json
@@ -31,6 +32,13 @@ class Mismatch(ValueError):
     @classmethod
     def of(cls, error: ValidationError) -> "Mismatch":
         return cls(_listed((each["loc"], each["msg"]) for each in error.errors()))
+
+
+class Verdict(BaseModel):
+    """An answer that passes or stops someone's work. Each field that decides is required, so none passes by default.
+
+    As text it must be the whole reply, because prose beside it may say the opposite.
+    """
 
 
 class Untitled(GenerateJsonSchema):
@@ -90,7 +98,10 @@ class AnswerFormat:
 
     def from_text(self, text: str) -> Any:
         wrapped = _WRAPPED.search(text)
-        for candidate in (text, wrapped[1] if wrapped else ""):
+        is_verdict = isinstance(self.shape, type) and issubclass(self.shape, Verdict)
+        fields = self.schema.get("properties")
+        in_prose = wrapped is not None and wrapped[0] != text
+        for candidate in (text, wrapped[1] if wrapped and not (in_prose and is_verdict) else ""):
             try:
                 value = json.loads(candidate)
             except (ValueError, RecursionError):
@@ -98,7 +109,9 @@ class AnswerFormat:
             if isinstance(value, dict) and value.get("name") == ANSWER_TOOL:  # a tool call that the server missed
                 arguments = value.get("arguments", value.get("parameters"))
                 return self.from_call(arguments) if isinstance(arguments, dict) else value
-            return value
+            names_no_field = value == {} or (isinstance(value, dict) and fields and not fields.keys() & value.keys())
+            if candidate is text or not (in_prose and names_no_field):
+                return value
         # A server may drop the tools for a model that was not trained on them, so the schema is spelled out.
         schema = json.dumps(self.schema, ensure_ascii=False)
         raise Mismatch(

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
@@ -14,7 +14,6 @@ from signoff.agents.model.client import LONGEST_REPLY, Client
 from signoff.state.tasks import Resource
 
 ROOMY_REPLY = 4_096
-SHORTEST_REPLY = 256
 MESSAGE_FRAME = 16
 TOOLS_FRAME = 600  # providers add instructions of their own when tools are offered
 
@@ -58,7 +57,9 @@ class Charge:
         read = read or self.read
         written = written or min(_size(reply), self.cap or LONGEST_REPLY)
         used: Amounts = {"calls": 1, "tokens": read + written}
-        if (cost := self.client.spec.cost(read, written, cache_read=cached, cache_written=stored)) is not None:
+        if (
+            cost := self.client.billed_as(reply).cost(read, written, cache_read=cached, cache_written=stored)
+        ) is not None:
             used["cost"] = cost
         self._correct(used)
         return used
@@ -91,15 +92,15 @@ def _input_bound(messages: Sequence[BaseMessage], tools: Sequence[object]) -> in
     for message in reversed(messages):
         total += _size(message)
         if isinstance(message, AIMessage) and (usage := message.usage_metadata) and usage["input_tokens"]:
-            return total + usage["input_tokens"] + usage.get("output_token_details", {}).get("reasoning", 0)
+            return total + usage["input_tokens"] + _count(usage.get("output_token_details", {}), "reasoning")
     return total + (TOOLS_FRAME + _bytes(tools) if tools else 0)
 
 
 def _affordable_cap(client: Client, read: int, left: dict[str, float]) -> int:
     """It leaves room for a second reply, so that a lost one can be asked for again."""
     cap = client.longest_reply
-    while cap > SHORTEST_REPLY and not _fits(_at_most(client, read, 2 * cap), left):
-        cap = max(cap // 2, SHORTEST_REPLY)
+    while cap > client.shortest_reply and not _fits(_at_most(client, read, 2 * cap), left):
+        cap = max(cap // 2, client.shortest_reply)
     return cap
 
 
@@ -116,9 +117,13 @@ def _fits(amounts: Amounts, left: dict[str, float]) -> bool:
 
 def _cache_use(usage: UsageMetadata) -> tuple[int, int]:
     """Tokens read from the provider's cache, and written to it. Anthropic names the latter by how long they stay."""
-    counts = {name: count for name, count in usage.get("input_token_details", {}).items() if isinstance(count, int)}
-    by_lifetime = sum(count for name, count in counts.items() if name.startswith("ephemeral_"))
-    return counts.get("cache_read", 0), by_lifetime or counts.get("cache_creation", 0)
+    counts = usage.get("input_token_details", {})
+    return _count(counts, "cache_read"), _count(counts, "_input_tokens") or _count(counts, "cache_creation")
+
+
+def _count(details: Mapping[str, object], suffix: str) -> int:
+    """LangChain puts the service tier before a count's name, as in `priority_cache_read`."""
+    return sum(count for name, count in details.items() if name.endswith(suffix) and isinstance(count, int))
 
 
 def _size(message: BaseMessage) -> int:

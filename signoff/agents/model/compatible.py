@@ -1,7 +1,11 @@
-"""LangChain's OpenAI client keeps to OpenAI's own fields. This one adds what compatible servers need."""
+"""LangChain's OpenAI client keeps to OpenAI's own fields. This one adds what compatible servers need.
+
+The providers' own packages do not replace it: langchain-deepseek reads `reasoning_content`, but does not send it back.
+"""
 
 import json
 from collections.abc import AsyncIterator
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from langchain_core.language_models import LanguageModelInput
@@ -12,6 +16,32 @@ from openai import BaseModel
 
 KEPT = "thinking"
 """Where a reply keeps its reasoning. DeepSeek, Kimi, Gemini and OpenRouter refuse a next turn that lacks it."""
+
+
+class WholeOrStreamed:
+    """OpenAI's `chat.completions`, for a server that may answer a request for a stream with one whole reply."""
+
+    def __init__(self, completions: Any) -> None:
+        self._completions = completions
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._completions, name)
+
+    async def create(self, **payload: Any) -> Any:
+        stream = await self._completions.create(**payload)
+        if payload.get("stream") and "json" in stream.response.headers.get("content-type", ""):
+            with suppress(ValueError):  # a stream after all, under the wrong type
+                return nullcontext(_as_stream(json.loads(await stream.response.aread())))
+        return stream
+
+
+async def _as_stream(body: dict[str, Any]) -> AsyncIterator[dict[str, Any]]:
+    if body.get("error"):
+        raise ValueError(body["error"])
+    choice = body["choices"][0]
+    calls = [call | {"index": index} for index, call in enumerate(choice["message"].get("tool_calls") or [])]
+    delta = choice["message"] | {"tool_calls": calls}
+    yield body | {"choices": [choice | {"delta": delta, "finish_reason": choice.get("finish_reason") or "stop"}]}
 
 
 class ChatCompatible(ChatOpenAI):
@@ -33,14 +63,16 @@ class ChatCompatible(ChatOpenAI):
         choice = body["choices"][0]
         if choice.get("error"):
             raise ValueError(choice["error"])
-        for call in choice["message"].get("tool_calls") or []:
-            if isinstance(arguments := call["function"].get("arguments"), dict):
-                call["function"]["arguments"] = json.dumps(arguments)
+        _mend_calls(choice["message"])
         result = super()._create_chat_result(body, generation_info)
         result.generations[0].message.additional_kwargs[KEPT] = _thinking([choice["message"]])
         return result
 
     def _convert_chunk_to_generation_chunk(self, chunk: dict[str, Any], *others: Any) -> ChatGenerationChunk | None:
+        for choice in chunk.get("choices") or []:
+            if choice.get("error"):
+                raise ValueError(choice["error"])
+            _mend_calls(choice.get("delta") or {})
         converted = super()._convert_chunk_to_generation_chunk(chunk, *others)
         if converted and chunk.get("choices"):
             converted.message.additional_kwargs[KEPT] = chunk["choices"][0]["delta"]
@@ -54,7 +86,10 @@ class ChatCompatible(ChatOpenAI):
             if isinstance(chunk.message, AIMessageChunk) and chunk.message.usage_metadata:
                 usage, chunk.message.usage_metadata = chunk.message.usage_metadata, None
             yield chunk
-        last = AIMessageChunk(content="", additional_kwargs={KEPT: _thinking(deltas)}, usage_metadata=usage)
+        if not deltas:
+            return
+        refusal = {"refusal": said} if (said := _text(deltas, "refusal")) else {}
+        last = AIMessageChunk(content="", additional_kwargs={KEPT: _thinking(deltas)} | refusal, usage_metadata=usage)
         yield ChatGenerationChunk(message=last)
 
 
@@ -67,7 +102,18 @@ def _thinking(pieces: list[dict[str, Any]]) -> dict[str, Any]:
         "reasoning_details": _joined([detail for piece in pieces for detail in piece.get("reasoning_details") or []]),
         "signatures": [call["extra_content"] for call in calls if call.get("extra_content")],
     }
-    return {name: value for name, value in found.items() if value}
+    kept = {name: value for name, value in found.items() if value}
+    is_empty = any(piece.get("reasoning_content") == "" for piece in pieces)  # DeepSeek wants even that back
+    return {"reasoning_content": ""} | kept if is_empty else kept
+
+
+def _mend_calls(message: dict[str, Any]) -> None:
+    """Some servers send arguments as a JSON value and not as its text, or no index, without which a call is dropped."""
+    for call in message.get("tool_calls") or []:
+        call.setdefault("index", None)
+        call["function"] = function = call.get("function") or {}
+        if isinstance(function.get("arguments"), dict | list):
+            function["arguments"] = json.dumps(function["arguments"])
 
 
 def _text(pieces: list[dict[str, Any]], name: str) -> str:

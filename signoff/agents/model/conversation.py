@@ -17,7 +17,7 @@ from signoff.agents.model.answers import AnswerFormat, Schema
 from signoff.agents.model.client import Client, adopt, connect
 from signoff.agents.model.meter import Meter
 from signoff.agents.model.rules import Check, Conversation, Middleware, agent_graph
-from signoff.agents.model.spec import base_url_for
+from signoff.agents.model.spec import base_url_for, has_foreign_key
 from signoff.agents.threads import Listener, Namespace, Thread
 from signoff.agents.toolbox import Toolbox, ToolLike, tool
 from signoff.state.errors import BadInput
@@ -86,4 +86,6 @@ async def _run_agent(talk: Conversation, name: str, prompt: str, on_text: Callab
 def client_for(job: Job, own: str | BaseChatModel | None) -> Client:
     if not (model := own or job.options.model):
         raise BadInput(f"Task '{job.task.id}' needs a model. Add --model PROVIDER:NAME, or set SIGNOFF_MODEL.")
-    return connect(model, base_url_for(model, job.options)) if isinstance(model, str) else adopt(model)
+    if not isinstance(model, str):
+        return adopt(model)
+    return connect(model, base_url_for(model, job.options), keyless=has_foreign_key(model, job.options))

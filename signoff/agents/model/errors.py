@@ -22,11 +22,14 @@ class Passing(ModelFailed):
         self.wait, self.is_busy = wait, is_busy
 
 
+class Silent(Passing):
+    """The server took the request, and did not finish a reply in time."""
+
+
 class ContextFull(ModelFailed):
     """The request is longer than the model can read."""
 
-    def __init__(self, model: object, said: str) -> None:
-        advice = "Use a model or server with a larger context."
+    def __init__(self, model: object, said: str, advice: str = "Use a model or server with a larger context.") -> None:
         super().__init__(f"The request is too long for {model}: {said}. {advice}", "wrong_agent")
 
 

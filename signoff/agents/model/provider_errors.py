@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.exceptions import ContextOverflowError, ModelError
 
 from signoff.agents.model.client import Client
-from signoff.agents.model.errors import ContextFull, ModelFailed, Passing, StaleThinking
+from signoff.agents.model.errors import ContextFull, ModelFailed, Passing, Silent, StaleThinking
 from signoff.agents.model.spec import request_timeout
 from signoff.tools.secrets import without_keys
 
@@ -20,6 +20,11 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _CAP = re.compile(r"max_(new_|completion_|output_)?tokens|in the (completion|output)|output tokens")
+_CAP_TOO_LOW = re.compile(r"budget_tokens|must be (greater|at least)|below minimum")
+_SPENT = {"insufficient_quota", "exceeded_current_quota_error"}
+"""The codes of a 429 that no wait will cure."""
+_THROTTLED = re.compile(r"aliyun|alibabacloud|allocated quota exceeded", re.IGNORECASE)
+"""DashScope, which gives its limit by the minute the code that others give a spent balance."""
 _THINKING = re.compile(r"thinking\W{1,3}block|encrypted[ _]content|reasoning(_content|_details)?\b", re.IGNORECASE)
 _WAIT = re.compile(r"(?:try again|retry) (?:in|after) (\d+(?:\.\d+)?) ?s")
 _ADVICE = {
@@ -45,6 +50,10 @@ class Fault:
             return ContextFull(self.spec, self.said)
         if self.status == 400 and _THINKING.search(self.said):
             return StaleThinking(self._sentence(), "permanent")
+        if self._timed_out:
+            waited = f"did not answer in {request_timeout():g} s"
+            said = self.said if type(self.error) is TimeoutError and self.said else waited
+            return Silent(f"{self.spec} {said}. SIGNOFF_MODEL_TIMEOUT sets that limit.")
         if self._may_pass:
             return Passing(self._sentence(), self._wait, is_busy=self.status in (429, 503, 529))
         return ModelFailed(self._sentence(), "permanent")
@@ -56,7 +65,16 @@ class Fault:
     @property
     def blames_cap(self) -> bool:
         """The request asked for a longer reply than the model can write, or than its context has room for."""
-        return self.status in (400, 422) and bool(_CAP.search(self.said))
+        return self.status in (400, 422) and bool(_CAP.search(self.said)) and not _CAP_TOO_LOW.search(self.said)
+
+    @property
+    def blames_stream(self) -> bool:
+        """The server will not stream this model, or not with tools, or not for this account."""
+        return self.status in (400, 422) and bool(re.search(r"\bstream", self.said, re.IGNORECASE))
+
+    @property
+    def _timed_out(self) -> bool:
+        return not self.status and not self._never_connected and "Timeout" in type(self.error).__name__
 
     @property
     def _wait(self) -> float:
@@ -77,8 +95,9 @@ class Fault:
 
     @property
     def _may_pass(self) -> bool:
-        if "insufficient_quota" in (self.body.get("code"), self.body.get("type")):
-            return False
+        if _SPENT & {str(self.body.get("code")), str(self.body.get("type"))}:
+            is_free_quota = "free allocated quota" in self.said.lower()
+            return bool(_THROTTLED.search(f"{self.said} {self.spec.base_url}")) and not is_free_quota
         if self.body.get("code") == "tool_use_failed":  # the server could not parse what the model wrote
             return True
         if self.status:
@@ -96,6 +115,11 @@ class Fault:
         spec, kind = self.spec, type(self.error).__name__
         if self.status == 404 and spec.provider == "ollama" and spec.name in self.said:
             return f"Ollama does not have the model. Run: ollama pull {spec.name}"
+        if self.status in (401, 403) and spec.keyless:
+            return (
+                f"{spec} needs its key for {spec.base_url}, where this run was started. The key in this shell was not "
+                "sent, because the shell names another address. Set the first address and its key again."
+            )
         if self.status:
             return f"{spec} answered with HTTP {self.status}: {self.said}. {_ADVICE.get(self.status, '')}".strip()
         if self._never_connected:
@@ -104,8 +128,6 @@ class Fault:
             where = f" at {spec.base_url}" if spec.base_url else ""
             advice = "Is the server running?" if spec.is_local else "Check the network, HTTPS_PROXY and SSL_CERT_FILE."
             return f"Cannot reach {spec}{where} ({reason}). {advice}"
-        if "Timeout" in kind:
-            return f"{spec} did not answer in {request_timeout():g} s. SIGNOFF_MODEL_TIMEOUT sets that limit."
         return f"{spec} gave no usable reply ({kind}: {self.said})."
 
 

@@ -1,49 +1,90 @@
 """Reading a model's reply: how it ended, what it says, and the form in which a server will take it back."""
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
 from signoff.agents.model.errors import ContextFull, ModelFailed, Passing
 from signoff.agents.model.spec import ModelSpec
+from signoff.tools.schemas import coerced
 
 CUT_OFF = "Your reply reached the limit on its length and was cut off. Write a shorter one."
-NOT_JSON = "The arguments of this call were not a JSON object, so nothing was done. Call it again."
+NOT_JSON = "The arguments of this call were not a JSON object, so nothing was done. Call it again with one object."
 
-# Why a reply ended: in LangChain's words, and in those of the servers that it does not translate.
-_CUT = {"length", "max_tokens", "model_length"}
-_REFUSED = {"refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety", "sensitive"}
-_BROKEN = {"error", "abort", "insufficient_system_resource", "malformed_function_call"}
-_THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+# Why a reply ended: in LangChain's words, and in those of the servers that it does not translate. A stream may repeat
+# the word, which LangChain then joins, and Gemini adds its own, as in "content_filter: RECITATION".
+_COMPLETE = re.compile(r"(stop(_sequence)?|end(_turn)?|eos(_token)?|completed?|tool_(calls?|use)|function_call)+")
+_CUT = re.compile(r"length|max_tokens")
+_REFUSED = re.compile(r"refusal|content_filter|guardrail|safety|sensitive|recitation|prohibited|blocklist|spii")
+_THOUGHTS_START = re.compile(r"(?<!`)<(?:think|thinking|thought)>")
+_THOUGHTS_END = re.compile(r"(?<!`)</(?:think|thinking|thought)>")
 
 
-def _endings(reply: AIMessage) -> set[str]:
+def _ending(reply: AIMessage) -> str:
+    """The reasons for its end that are not known to mean a whole reply."""
     names = ("normalized_finish_reason", "finish_reason", "stop_reason", "stopReason", "done_reason")
-    return {str(reply.response_metadata.get(name)).lower() for name in names}
+    given = {name: said.lower() for name in names if isinstance(said := reply.response_metadata.get(name), str)}
+    if len(given) > 1 and "other" in given.get(names[0], ""):  # LangChain's word for one that it cannot translate
+        del given[names[0]]
+    return ", ".join(sorted({said for said in given.values() if said and not _COMPLETE.fullmatch(said)}))
 
 
 def was_cut(reply: AIMessage) -> bool:
-    return bool(_endings(reply) & _CUT)
+    return bool(_CUT.search(_ending(reply)))
 
 
 def require_usable(reply: AIMessage, model: ModelSpec) -> None:
     """A provider reports these failures as successes, often with the start of an answer or of a call."""
-    endings = _endings(reply)
-    if "context_exceeded" in endings:
+    ending = _ending(reply)
+    if "context_exceeded" in ending:
         raise ContextFull(model, "the context ran out during the reply")
-    if endings & _REFUSED:
+    if _REFUSED.search(ending):
         said = " ".join(block.get("refusal") or "" for block in reply.content_blocks if block["type"] == "refusal")
-        message = f"{model} refused the request, or its content filter stopped the reply. {said[:400]}"
+        message = f"{model} refused the request, or its content filter stopped the reply ({ending[:80]}). {said[:400]}"
         raise ModelFailed(message.strip(), "permanent")
-    if broken := endings & _BROKEN:
-        raise Passing(f"{model} broke off its reply ({min(broken)}).")
+    if ending and not was_cut(reply):
+        raise Passing(f"{model} broke off its reply ({ending[:80]}).")
 
 
 def words(reply: AIMessage) -> str:
-    """Its text, less the reasoning that some servers leave at the start."""
-    return _THOUGHTS.sub("", reply.text).strip()
+    """Its text, less the reasoning that some servers leave at the start.
+
+    The opening tag is missing where the model's template wrote it into the prompt.
+    """
+    text = reply.text.strip()
+    start, end = _THOUGHTS_START.search(text), _THOUGHTS_END.search(text)
+    is_mention = start and end and 0 < start.start() < end.start()
+    if is_mention or _json(text) is not None:
+        return text
+    answer = _THOUGHTS_END.split(text)[-1].strip()
+    return "" if _THOUGHTS_START.match(answer) else answer
+
+
+def with_typed_arguments(reply: AIMessage, tools: Sequence[dict[str, Any]]) -> AIMessage:
+    """The reply, less those slips in its calls' arguments that have only one reading."""
+    calls, invalid = list(reply.tool_calls), []
+    for call in reply.invalid_tool_calls:
+        value = _json(call["args"])
+        value = _json(value) if isinstance(value, str) else value  # encoded twice
+        value = value[0] if isinstance(value, list) and len(value) == 1 else value
+        if isinstance(value, dict):
+            calls.append(ToolCall(name=call["name"] or "", args=value, id=call["id"], type="tool_call"))
+        else:
+            invalid.append(call)
+    schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in tools}
+    typed = [{**call, "args": coerced(call["args"], schemas.get(call["name"]))} for call in calls]
+    return reply.model_copy(update={"tool_calls": typed, "invalid_tool_calls": invalid})
+
+
+def _json(text: str | None) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text or "")
+    return None
 
 
 def mended(reply: AIMessage) -> list[AnyMessage]:
