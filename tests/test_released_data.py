@@ -36,6 +36,13 @@ def test_research_writes_its_report():
     assert "30 days" in (report := (PROJECT / "terms.md").read_text()) and "60 days" in report
 
 
+def test_a_file_that_appeared_since_the_release_asked_is_not_replaced_unasked():
+    (PROJECT / "terms.md").write_text("mine")
+    run = paused("research").approve()
+    assert (run.status, (PROJECT / "terms.md").read_text()) == ("waiting", "mine")
+    approve(run)
+
+
 def test_debug_makes_its_branch():
     approve(paused("debug"))
     assert git(PROJECT, "show", "fix:limit.txt") == "50"

@@ -86,6 +86,13 @@ def test_a_gated_task_runs_once():
     assert (PROJECT / "shipped").read_text() == "shipped\n"
 
 
+def test_a_gate_whose_script_changed_is_asked_again():
+    (PROJECT / "ship.sh").write_text("echo other >> shipped\n")
+    run = stored("gate").approve()
+    assert run.status == "waiting" and not (PROJECT / "shipped").exists()
+    assert run.approve().status == "done"
+
+
 def test_a_subagent_makes_its_call_and_its_lead_goes_on(model):
     model.script = ["Ann was told.", "All done."]
     run = stored("lead").approve()

@@ -126,7 +126,7 @@ def _decision(pause: Pause, case: Case) -> tuple[Verdict, str]:
     """What stands in for the person. It opens the gates, which the cases file allowed, and lets no effect through."""
     ask = pause.ask
     if ask.kind != "question":
-        return ("approved", "") if ask.slot.startswith("gate:") else ("rejected", WITHHELD)
+        return ("approved", "") if ask.slot.startswith("gate:") and not ask.flagged else ("rejected", WITHHELD)
     choices = [choice.casefold() for choice in ask.choices]
     for words, answer in case.answers.items():
         if judge.says(ask.summary, words) and answer.strip() and (not choices or answer.casefold() in choices):

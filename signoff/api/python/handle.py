@@ -70,6 +70,11 @@ class Run:
         return self._view.gaps
 
     @property
+    def notes(self) -> list[str]:
+        """What publishing came upon: a file that it replaced and kept, or a source that had changed."""
+        return self._view.notes
+
+    @property
     def tasks(self) -> list[TaskView]:
         return self._view.tasks
 
