@@ -6,10 +6,10 @@ They pass any call that no `Meter` watches straight through.
 """
 
 import inspect
+from bisect import bisect_left
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
-from copy import copy
 from functools import cache, wraps
 from typing import Any
 from uuid import UUID
@@ -31,6 +31,7 @@ from signoff.agents.threads import Halt
 from signoff.state.errors import OverBudget
 
 ANY_REPLY = 131_072  # taken for the longest reply of a model that states none
+SHORTEST_REPLY = 256
 
 paid: ContextVar[bool] = ContextVar("paid", default=False)
 """True while a model agent takes its own turn, which pays for itself."""
@@ -137,9 +138,14 @@ def halting() -> Iterator[None]:
 
 
 def _affordable(client: Client, read: int, left: dict[str, float], longest: int) -> int:
-    client = copy(client)
-    client.longest_reply = longest
-    return budget._affordable_cap(client, read, left)
+    """The longest reply that leaves as much again, for the requests beside and after it."""
+
+    def is_too_long(cap: int) -> bool:
+        return not budget._fits(budget._at_most(client, read, 2 * cap), left)
+
+    if not is_too_long(longest):
+        return longest
+    return max(bisect_left(range(longest), True, key=is_too_long) - 1, min(SHORTEST_REPLY, longest))
 
 
 def _longest(client: Client, options: Mapping[str, Any]) -> int:

@@ -210,8 +210,11 @@ class Gate(AgentMiddleware[Progress, Conversation]):
             raise Halt(error) from None
         finally:
             meter.paid.reset(mark)
-        kept = {message.id for message in request.state["messages"]} if turn.rewritten else set()
-        return ModelResponse([*(each for each in turn.rewritten.values() if each.id in kept), *replies.mended(reply)])
+        state, result = cast(Progress, request.state), replies.mended(reply)
+        known = {message.id for message in state["messages"]}
+        if reply.id and reply.id not in known and all(reply.id != id for id, _ in state["calls"]):
+            result[0].id = reply.id  # under a new id, a stream would show its words twice
+        return ModelResponse([*(each for each in turn.rewritten.values() if each.id in known), *result])
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Awaitable[Any]]) -> Any:
         talk, call = cast(Conversation, request.runtime.context), request.tool_call

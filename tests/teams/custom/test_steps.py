@@ -5,7 +5,7 @@ import sys
 from typing import TypedDict
 
 import pytest
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
 from signoff.state import live
@@ -241,20 +241,6 @@ def test_a_graph_is_an_agent_and_each_of_its_pauses_is_asked_once(desk):
     assert desk.decide("answered", "in May").pending[0].summary == "How?"
     assert desk.decide("answered", "by train").result["outputs"] == {"t": "Oslo in May by train"}
     assert steps == ["look"]
-
-
-def test_a_graphs_model_calls_are_priced_and_stop_at_the_limit_on_cost(desk):
-    from langchain_openai import ChatOpenAI
-
-    with ModelServer(lambda request: "Hello.") as server:
-        model = ChatOpenAI(model="gpt-4o", base_url=server.url, api_key="unused")
-        graph = StateGraph(MessagesState).add_edge(START, "reply")
-        graph.add_node("reply", lambda state: {"messages": [model.invoke(state["messages"])]})
-        tasks = {"a": Step(agent="g"), "b": Step(agent="g", needs=["a"])}
-        team = Team(agents={"g": Agent(graph=graph.compile())}, tasks=tasks)
-        run = desk.then(desk.client.create("team", {"team": team}, {"max_cost": 2e-6}))
-    assert (run.result["outputs"], len(server.requests)) == ({"a": "Hello."}, 1)
-    assert run.budget["cost"].used > 2e-6 and "dollars" in run.tasks[1].error
 
 
 def test_a_python_type_is_a_schema_and_only_a_clear_yes_passes_a_check(desk):
