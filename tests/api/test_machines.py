@@ -11,9 +11,11 @@ from typing import TypedDict
 import psutil
 import pytest
 from langgraph.graph import START, StateGraph
+from procrastinate.schema import SchemaManager
 
+from signoff.agents.context import Ticket
 from signoff.api.client import Client
-from signoff.runtime.machines.queue import Queue
+from signoff.runtime.machines.queue import Offer, Queue
 from signoff.state.errors import Elsewhere
 from tests.support.cli import Receiver, signoff, until
 from tests.support.forks import Fork
@@ -220,7 +222,7 @@ def test_a_worker_stops_a_cancelled_attempt_and_prune_leaves_nothing(cluster):
     driver.kill()
     run = cluster.client.get("last").run
     cluster.ledger.runs.end(run, "cancelled")  # as from another machine: no process is killed
-    until(lambda: not is_alive(command) and not cluster.ledger.db.all("SELECT id FROM procrastinate_jobs"))
+    until(lambda: not is_alive(command) and not cluster.queue.entries())
     assert asyncio.run(cluster.client.prune(0))
     for table in ("checkpoints", "checkpoint_writes", "artifacts", "tasks"):
         assert not cluster.ledger.db.all(f"SELECT 1 FROM {table}")
@@ -275,3 +277,21 @@ def test_a_run_stays_with_the_machine_that_has_its_files(cluster, monkeypatch):
     monkeypatch.setattr("socket.gethostname", lambda: "another-machine")
     assert cluster.drive(run)().status == "done"
     assert "30 days" in (cluster.folder / "report.md").read_text()
+
+
+def test_a_queue_that_the_first_release_installed_keeps_its_jobs(postgres):
+    client = Client()
+    queue = Queue(client.ledger.db)
+    offers = "CREATE TABLE offers (worker BIGINT PRIMARY KEY REFERENCES procrastinate_workers, offer JSONB)"
+    queue.db.execute(f"{SchemaManager.get_schema()}; {offers}")
+    entry = queue.put(Ticket(run="r", task="a", revision=1, agent="w", queued=0, fence=0), "/team")
+    queue.install()
+    worker = queue.enrol(Offer(name="w", folders=["/team"]))
+    assert asyncio.run(queue.take(worker, list(queue.waiting()))) == entry
+    assert queue.states([entry.id]) == {entry.id: "doing"}
+    queue.leave(worker)
+    assert queue.states([entry.id]) == {entry.id: "stalled"}
+    for _ in range(2):
+        queue.remove(entry.id)
+    assert not queue.entries()
+    client.close()

@@ -4,7 +4,7 @@ So a job is queued in the transaction that looked at its task, and an outage is 
 attempt and is never handed to a second worker: when its worker is lost, it is deleted and the task is queued anew.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Coroutine
 from dataclasses import asdict, dataclass
 from pathlib import PurePath
 from typing import Any
@@ -17,16 +17,15 @@ from signoff.state.errors import needs_extra
 
 with needs_extra("postgres"):
     from procrastinate.connector import BaseConnector
-    from procrastinate.jobs import Job
+    from procrastinate.jobs import Job, Status
     from procrastinate.manager import JobManager, get_channel_for_queues
     from procrastinate.schema import SchemaManager
 
-OFFERS = (
-    "CREATE TABLE offers (worker BIGINT PRIMARY KEY REFERENCES procrastinate_workers ON DELETE CASCADE, offer JSONB)"
-)
+WORKERS = "CREATE TABLE workers (id BIGINT PRIMARY KEY, offer JSONB, heartbeat TIMESTAMPTZ NOT NULL DEFAULT now())"
+"""Ours, under Procrastinate's ids. Its API lists no workers, and its tables are its own."""
 FORGET_SECONDS = 86400
 """A worker that has been silent for this long is struck off. If it wakes, it enrols again."""
-SILENT = "greatest(last_heartbeat, pg_postmaster_start_time()) < now() - make_interval(secs => ?)"
+SILENT = "greatest(heartbeat, pg_postmaster_start_time()) < now() - make_interval(secs => ?)"
 """No heartbeat can arrive while the server is down, so after a restart every worker has its full time again."""
 
 
@@ -66,20 +65,35 @@ def attempt_fence(ticket: Ticket) -> int:
     return ticket.fence + 1
 
 
+def _queue_name(folder: str, agent: str) -> str:
+    return digest([folder, agent])[:24]
+
+
+def _at_once(call: Coroutine[Any, Any, Any]) -> Any:
+    """Run a call that Procrastinate has only as async. `_Connector` never waits, so it fits in a transaction."""
+    try:
+        call.send(None)
+    except StopIteration as done:
+        return done.value
+    raise RuntimeError("Procrastinate waited for something other than its connector.")
+
+
 class Queue:
     def __init__(self, db: Database) -> None:
         self.db = session(db)
         self.jobs = JobManager(_Connector(self.db))
 
     def install(self) -> None:
-        if not self.db.has_table("offers"):
+        if not self.db.has_table("workers"):
             with self.db.transaction("queue"):
-                if not self.db.has_table("offers"):
-                    self.db.execute(f"{SchemaManager.get_schema()}; {OFFERS}")
+                if not self.db.has_table("workers"):
+                    # 1.0.0 installed Procrastinate's schema along with a table `offers`.
+                    first = "DROP TABLE offers" if self.db.has_table("offers") else SchemaManager.get_schema()
+                    self.db.execute(f"{first}; {WORKERS}")
 
     def put(self, ticket: Ticket, folder: str) -> Entry:
         job = Job(
-            queue=digest([folder, ticket.agent])[:24],
+            queue=_queue_name(folder, ticket.agent),
             task_name="attempt",
             task_kwargs={"ticket": asdict(ticket), "folder": folder},
             lock=None,
@@ -87,20 +101,22 @@ class Queue:
         )
         return Entry.of(self.jobs.defer_job(job).id, job.task_kwargs)
 
+    def entries(self, id: int | None = None, status: str | None = None) -> list[Entry]:
+        return [Entry.of(job.id, job.task_kwargs) for job in self.jobs.list_jobs(id=id, status=status)]
+
     def of_task(self, run: str, task: str) -> list[Entry]:
-        sql = "SELECT id, args FROM procrastinate_jobs WHERE args -> 'ticket' @> ?"
-        return [Entry.of(row["id"], row["args"]) for row in self.db.all(sql, {"run": run, "task": task})]
+        return [entry for entry in self.entries() if (entry.ticket.run, entry.ticket.task) == (run, task)]
 
     def states(self, ids: Collection[int]) -> dict[int, str]:
         """`todo`, `doing` or `stalled`. A job that has ended is left out."""
-        rows = self.db.all(
-            f"SELECT job.id, CASE WHEN status = 'doing' AND (worker.id IS NULL OR {SILENT}) THEN 'stalled' "
-            "ELSE status::text END AS state FROM procrastinate_jobs job "
-            "LEFT JOIN procrastinate_workers worker ON worker.id = job.worker_id WHERE job.id = ANY(?)",
-            self.db.stall,
-            list(ids),
-        )
-        return {row["id"]: row["state"] for row in rows}
+        wanted = set(ids)
+        jobs = {job.id: job for job in self.jobs.list_jobs() if job.id in wanted}
+        alive = self._alive()  # read second, so that it has every worker that took one of these jobs
+        return {
+            id: "stalled" if job.status == "doing" and job.worker_id not in alive else str(job.status)
+            for id, job in jobs.items()
+            if id
+        }
 
     def withdraw(self, id: int) -> None:
         """Delete the job, unless a worker has it."""
@@ -108,20 +124,22 @@ class Queue:
 
     def remove(self, id: int) -> None:
         """Unlike Procrastinate's `finish_job`, this may come second: a driver and a woken worker both call it."""
-        self.db.all("DELETE FROM procrastinate_jobs WHERE id = ?", id)
+        for entry in self.entries(id):
+            with self.db.transaction(entry.ticket.run):
+                if self.entries(id):
+                    _at_once(self.jobs.finish_job_by_id_async(id, Status.SUCCEEDED, delete_job=True))
 
-    def remove_runs(self, runs: Iterable[str]) -> None:
-        self.db.all("DELETE FROM procrastinate_jobs WHERE args -> 'ticket' ->> 'run' = ANY(?)", list(runs))
+    def remove_runs(self, runs: Collection[str]) -> None:
+        for entry in self.entries():
+            if entry.ticket.run in runs:
+                self.remove(entry.id)
 
-    def waiting(self) -> list[Row]:
-        """The `queue`, `folder` and `agent` of each kind of job that waits for a worker."""
-        return self.db.all(
-            "SELECT DISTINCT queue_name AS queue, args ->> 'folder' AS folder, args -> 'ticket' ->> 'agent' AS agent "
-            "FROM procrastinate_jobs WHERE status = 'todo'"
-        )
+    def waiting(self) -> set[tuple[str, str]]:
+        """The folder and agent of each kind of job that waits for a worker."""
+        return {(entry.folder, entry.ticket.agent) for entry in self.entries(status="todo")}
 
-    async def take(self, worker: int, queues: list[str]) -> Entry | None:
-        job = await self.jobs.fetch_job(queues, worker)
+    async def take(self, worker: int, kinds: list[tuple[str, str]]) -> Entry | None:
+        job = await self.jobs.fetch_job([_queue_name(*kind) for kind in kinds], worker)
         return Entry.of(job.id, job.task_kwargs) if job else None
 
     async def taken_by(self, worker: int) -> set[int]:
@@ -136,22 +154,32 @@ class Queue:
         """Block until any job is queued. False if none was."""
         return self.db.use(lambda connection: bool(list(connection.notifies(timeout=seconds, stop_after=1))))
 
-    async def enrol(self, offer: Offer) -> int:
-        await self.jobs.prune_stalled_workers(FORGET_SECONDS)
-        worker = await self.jobs.register_worker()
-        self.db.insert("offers", worker=worker, offer=offer.plain())
+    def enrol(self, offer: Offer) -> int:
+        with self.db.transaction("queue"):
+            forgotten = _at_once(self.jobs.prune_stalled_workers(FORGET_SECONDS))
+            self.db.all("DELETE FROM workers WHERE id = ANY(?)", forgotten)
+            worker: int = _at_once(self.jobs.register_worker())
+            self.db.insert("workers", id=worker, offer=offer.plain())
         return worker
+
+    def beat(self, worker: int) -> None:
+        self.db.all("UPDATE workers SET heartbeat = now() WHERE id = ?", worker)
+        _at_once(self.jobs.update_heartbeat(worker))
+
+    def leave(self, worker: int) -> None:
+        self.db.all("DELETE FROM workers WHERE id = ?", worker)
+        _at_once(self.jobs.unregister_worker(worker))
 
     def offers(self) -> list[Offer]:
         """Of the workers that are alive."""
-        rows = self.db.all(
-            f"SELECT offer FROM offers JOIN procrastinate_workers ON id = worker WHERE NOT {SILENT} ORDER BY id",
-            self.db.stall,
-        )
-        return [Offer.model_validate(row["offer"]) for row in rows]
+        return [Offer.model_validate(offer) for offer in self._alive().values()]
 
     def is_enrolled(self, worker: int) -> bool:
-        return bool(self.db.one("SELECT 1 FROM offers WHERE worker = ?", worker))
+        return bool(self.db.one("SELECT 1 FROM workers WHERE id = ?", worker))
+
+    def _alive(self) -> dict[int, Any]:
+        rows = self.db.all(f"SELECT id, offer FROM workers WHERE NOT {SILENT} ORDER BY id", self.db.stall)
+        return {row["id"]: row["offer"] for row in rows}
 
 
 class _Connector(BaseConnector):

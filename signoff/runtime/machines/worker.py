@@ -74,16 +74,16 @@ class Worker:
                 flight.cancel()
             await asyncio.gather(*self.flying.values(), self.takeover.hand_back(), return_exceptions=True)
             with suppress(StorageError):
-                await self.queue.jobs.unregister_worker(self.id)
+                self.queue.leave(self.id)
 
     def _beat(self, queue: Queue, loop: asyncio.AbstractEventLoop, stopped: threading.Event) -> None:
         """On a thread and a session of its own: say that this process lives, and wake it for each new job."""
         interval, due = min(TICK, queue.db.stall / 5), 0.0
-        with closing(queue.db), asyncio.Runner() as runner:
+        with closing(queue.db):
             while not stopped.is_set():
                 try:
                     if time.monotonic() >= due:
-                        runner.run(queue.jobs.update_heartbeat(self.id))
+                        queue.beat(self.id)
                         queue.listen()
                         due = time.monotonic() + interval
                     if queue.await_job(max(0, due - time.monotonic())) and len(self.flying) < self.offer.concurrency:
@@ -96,7 +96,7 @@ class Worker:
         if time.monotonic() - self.tidied < TICK:
             return
         if not self.queue.is_enrolled(self.id):
-            self.id = await self.queue.enrol(self.offer)
+            self.id = self.queue.enrol(self.offer)
         for id in await self.queue.taken_by(self.id) - self.flying.keys():  # a reply was lost in an outage
             self.queue.remove(id)
         if len(self.context.requests) > CACHED_REQUESTS:
@@ -107,8 +107,8 @@ class Worker:
 
     async def _take(self) -> None:
         while len(self.flying) < self.offer.concurrency and not self.draining:
-            queues = [kind["queue"] for kind in self.queue.waiting() if self._can_run(kind["folder"], kind["agent"])]
-            entry = await self.queue.take(self.id, queues) if queues else None
+            kinds = [kind for kind in self.queue.waiting() if self._can_run(*kind)]
+            entry = await self.queue.take(self.id, kinds) if kinds else None
             if not entry:
                 return
             self.flying[entry.id] = asyncio.create_task(self._serve(entry))
