@@ -8,6 +8,7 @@ import pytest
 
 from signoff.api.client import Client
 from signoff.cli import prompts, session
+from signoff.serve.grants import Grants
 from signoff.state.errors import BadInput
 from signoff.state.sandbox import NoSandbox
 from signoff.tools.sandbox import confine
@@ -67,6 +68,31 @@ def test_a_tasks_check_is_confined_too(tmp_path):
     assert statuses(run)["a"] == "verified"
     assert not (tmp_path / "outside").exists()
     assert f"no task is at fault. It was refused writing in {tmp_path} (--allow-write" in " ".join(run.gaps)
+    assert statuses(project.then(project.client.revise("last", {}, {"allow_write": tmp_path})))["b"] == "verified"
+
+
+def test_debug_refuses_no_patch_for_what_the_sandbox_withholds(tmp_path, monkeypatch):
+    monkeypatch.setenv("SERVICE_KEY", "hush")
+    tests = """import os, unittest, app
+class Tests(unittest.TestCase):
+    def test_ok(self): assert app.ok
+    def test_key(self): os.environ['SERVICE_KEY']
+"""
+    repo = make_repo(tmp_path / "repo", {"app.py": "ok = False", "test_app.py": tests})
+    run = finish("debug", repo=str(repo), test=f"{sys.executable} -m unittest -v", worker=worker("app.py", "ok = True"))
+    assert "no task is at fault. It was refused the variable SERVICE_KEY (--pass-env" in " ".join(run.gaps)
+    client = Client()
+    asyncio.run(client.drive(asyncio.run(client.revise("last", {}, {"pass_env": ["SERVICE_KEY"]}))))
+    assert client.get("last").result["tested"]
+
+
+@pytest.mark.parametrize(
+    "option", [{"no_sandbox": True}, {"allow_write": ["."]}, {"allow_network": 1}, {"pass_env": ["A"]}]
+)
+def test_a_remote_caller_cannot_widen_it_whatever_its_rights(option):
+    grants = Grants(roots=(), teams=(), rights={"write", "approve", "execute", "network"}, options={})
+    with pytest.raises(BadInput, match="A caller cannot set"):
+        grants._options(option, {})
 
 
 @pytest.mark.parametrize("no_sandbox", [False, True])

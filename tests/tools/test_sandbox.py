@@ -124,6 +124,9 @@ def test_it_reads_no_credential_store_even_where_it_may_write(world, monkeypatch
     stores = ".ssh/id .aws/credentials .netrc .config/gh/hosts.yml .cargo/credentials.toml .new-tool/login .bashrc"
     stores = [*stores.split(), "project/.env", "cloud.json", "signoff-data/tokens/inbox"]
     world.write(dict.fromkeys(stores, "hush") | {"notes.txt": "plain"})
+    world.write({"dotfiles/pgpass": "hush"})
+    (world.home / ".pgpass").symlink_to("dotfiles/pgpass")
+    stores.append("dotfiles/pgpass")
     world.git("config", "http.extraheader", "hush")
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", f"{world.home}/cloud.json")
     for options in ({}, {"allow_write": [str(world.root)]}):
@@ -131,6 +134,14 @@ def test_it_reads_no_credential_store_even_where_it_may_write(world, monkeypatch
         assert "plain" in said
         assert "hush" not in said
     assert world.says("cat ~/.aws/credentials", allow_write=[f"{world.home}/.aws"]) == "hush"
+
+
+def test_a_toolchain_in_a_hidden_folder_works_without_the_login_beside_it(world, monkeypatch):
+    world.write({".tool/1.0/bin/tool": "#!/bin/sh\ncat ~/.tool/1.0/lib/part ~/.tool/login", ".tool/login": "hush"})
+    world.write({".tool/1.0/lib/part": "works"})
+    (world.home / ".tool/1.0/bin/tool").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{world.home}/.tool/1.0/bin", prepend=":")
+    assert world.run("tool").stdout == b"works"
 
 
 def test_it_gets_no_secret_variable_under_any_name_nor_sees_other_processes(world, monkeypatch):
@@ -205,6 +216,13 @@ def test_a_system_with_no_sandbox_is_refused_by_naming_the_flag(monkeypatch):
     asyncio.run(require(SandboxOptions(no_sandbox=True)))
     with pytest.raises(NoSandbox, match="--no-sandbox"):
         asyncio.run(require(SandboxOptions()))
+
+
+def test_a_kernel_that_allows_no_user_namespace_is_refused_likewise():
+    ask = "import asyncio, signoff.tools.sandbox.confine as c; asyncio.run(c.require(c.SandboxOptions()))"
+    limited = f"echo 0 > /proc/sys/user/max_user_namespaces && {sys.executable} -c '{ask}'"  # in this namespace alone
+    done = subprocess.run(["unshare", "-Ur", "sh", "-c", limited], capture_output=True, text=True, check=False)
+    assert "user namespaces allowed" in done.stderr.splitlines()[-1]
 
 
 def test_a_dotenv_file_keeps_only_harmless_lines_and_those_passed_by_name(tmp_path):

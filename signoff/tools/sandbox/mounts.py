@@ -34,11 +34,13 @@ CREDENTIALS = """.cargo/credentials .cargo/credentials.toml .m2/settings.xml .m2
 .ivy2/.credentials .gradle/gradle.properties .nuget/NuGet .npm/_logs .config/git/credentials .cache/huggingface/token
 .cache/huggingface/stored_tokens .cache/mozilla .cache/google-chrome .cache/chromium .local/share/keyrings
 .local/share/kwalletd .local/share/python_keyring .local/share/uv/credentials .local/share/opencode .local/share/fish
-.local/share/atuin .local/share/signoff .local/share/gem/credentials .cache/git .pixi/auth.json snap"""
+.local/share/atuin .local/share/signoff .local/share/gem/credentials .cache/git .local/state .pixi/auth.json snap"""
 SETTINGS = ".gitconfig .config/git/config .config/pip/pip.conf .config/uv/uv.toml .config/go/env .cargo/config.toml"
 """Shown unless they hold a secret."""
 SYSTEM_SECRETS = "/etc/shadow /etc/shadow- /etc/gshadow /etc/ssl/private /run/secrets /run/credentials /run/user"
-CREDENTIAL_VARIABLES = re.compile(r"KUBECONFIG|GNUPGHOME|NETRC|DOCKER_CONFIG|AWS_CONFIG_FILE|\w+_CONFIG_DIR|PGPASSFILE")
+CREDENTIAL_VARIABLES = re.compile(
+    r"KUBECONFIG|GNUPGHOME|NETRC|DOCKER_CONFIG|AWS_CONFIG_FILE|(GH|AZURE)_CONFIG_DIR|PGPASSFILE"
+)
 MOST_TEMPORARY_ENTRIES = 500
 """Each is a mount. A /tmp with more is read-only as a whole."""
 
@@ -84,11 +86,13 @@ def _inside(path: str, folder: str) -> bool:
 
 
 def _programs(words: Sequence[str], env: Mapping[str, str]) -> list[str]:
-    """The folders that the command's programs come from."""
+    """The folders that the command's programs come from, each `bin` with the installation round it."""
     program = shutil.which(words[0], path=env.get("PATH")) or ""
     searched = f"{env.get('PATH', '')}:{env.get('PYTHONPATH', '')}".split(":")
     folders = [*searched, os.path.dirname(program), os.path.dirname(os.path.realpath(program))]
-    return [folder for folder in folders if folder.startswith("/")]
+    folders = [folder for folder in folders if folder.startswith("/")]
+    prefixes = [os.path.dirname(folder) for folder in folders if folder.endswith("/bin")]
+    return [*folders, *(prefix for prefix in prefixes if os.path.isdir(f"{prefix}/lib"))]
 
 
 def _temporary() -> Iterator[Mount]:
@@ -115,10 +119,12 @@ def _home(home: str, programs: Sequence[str], env: Mapping[str, str]) -> Iterato
     for folder, shown in TOOLCHAINS.items():
         for _, path, _ in _at("only", [f"{home}/{folder}"]):
             names = os.listdir(path)
-            yield "only", path, [name for name in names if name in shown.split() or not (folder or name[0] == ".")]
-            gone = [name for name in names if name not in shown.split() and (folder or name[0] == ".")]
-            # Such as ~/.tool/bin, or a link into ~/.dotfiles.
-            yield from _at("read", (each for each in programs for name in gone if each.startswith(f"{path}/{name}/")))
+            gone = [name for name in names if name not in shown.split() and (folder or name.startswith("."))]
+            yield "only", path, [name for name in names if name not in gone]
+            for entry in (f"{path}/{name}" for name in gone):
+                yield from _at("read", (each for each in programs if _inside(each, entry)))
+                if os.path.islink(entry) and not any(_inside(at, os.path.realpath(entry)) for at in [home, *programs]):
+                    yield from _at("only", [entry])  # where a folder of dotfiles really keeps it
     for name in CACHES.split():
         if os.path.isdir(path := f"{home}/{name}"):
             yield from _at("overlay", [path])
