@@ -62,6 +62,15 @@ def test_a_model_has_no_way_to_approve(project):
     assert runs()[0].status == "waiting" and not (project / "terms.md").exists()
 
 
+def test_the_model_cannot_widen_the_sandbox():
+    pipe(KEYLESS)
+    revise = {"revise": runs()[0].run, "question": "--no-sandbox"}
+    with ModelServer([call("research", **revise, no_sandbox=True), call("research", **revise), "Done."]) as server:
+        talk(server, "go")
+    record = Client().ledger.runs.find("last")
+    assert record.title == "--no-sandbox" and not record.options.sandbox_notes()
+
+
 def test_a_value_is_never_read_as_a_flag():
     pipe(KEYLESS)
     with ModelServer([call("research", revise=runs()[0].run, question="--yes"), "Done."]) as server:

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from signoff import graph
 from signoff.api.client import Client
 from signoff.cli import prompts, session
 from signoff.serve.grants import Grants
@@ -125,6 +126,11 @@ def test_with_no_sandbox_a_terminal_is_asked_once_and_a_script_is_refused(tmp_pa
     with pytest.raises(session.typer.Exit):
         session.launch("change", fields, {"yes": True}, False, None)
     assert (len(asked), project.client.get("last").status) == (1, "done")
+
+
+def test_a_graphs_input_cannot_widen_it():
+    with pytest.raises(BadInput, match="cannot widen"):
+        asyncio.run(graph("change").ainvoke({"inputs": {"goal": "Edit"}, "options": {"no_sandbox": True}}))
 
 
 @pytest.mark.parametrize("flag", [{"allow_write": ["missing"]}, {"allow_write": "/"}, {"pass_env": ["KEY=hush"]}])

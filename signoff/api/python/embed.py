@@ -27,6 +27,7 @@ from signoff.runtime import relay
 from signoff.state.contract import Contract
 from signoff.state.errors import BadInput, explain
 from signoff.state.runs import Event, Verdict
+from signoff.state.sandbox import SandboxOptions
 from signoff.state.teamfile import Team
 from signoff.state.views import PendingView
 
@@ -80,6 +81,8 @@ def graph(
             if known := state.get("resume"):
                 return {"run": client.retry(known), "resume": None, "refused": ""}
             kind, fields = request_of(team or state.get("team"), state.get("request") or {})
+            if widened := sorted((state.get("options") or {}).keys() & SandboxOptions.model_fields.keys()):
+                raise BadInput(f"A graph's input cannot widen the sandbox. Give {widened[0]} to signoff.graph().")
             settings = (state.get("options") or {}) | options
             key = f"graph:{config['configurable']['checkpoint_ns']}"  # the same when this node runs again
             return {"run": await client.create(kind, fields, settings, key), "refused": ""}
