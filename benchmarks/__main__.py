@@ -14,6 +14,7 @@ ALONE = [
     "startup",
     "chat_prompt",
     "runtime",
+    "long_agent",
     "inbox",
     "change_queue",
     "sandbox",
