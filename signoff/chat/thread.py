@@ -37,8 +37,8 @@ class Chat:
         self.folder = Path(self.ledger.artifacts.load(record.request, Place).folder) if record else Path.cwd()
         old = record.options if record else Options()
         model = old.model or environ.get("SIGNOFF_MODEL") or None
-        self.options = old.model_copy(update={"model": model, "yes": False})  # --yes lasts for one sitting
-        self.configure(flags)
+        self.options = old.model_copy(update={"yes": False})  # --yes lasts for one sitting
+        self.configure({**flags, "model": flags.get("model") or model})
 
     def _find(self, name: str) -> RunRecord | None:
         if not _NAME.fullmatch(name):
@@ -72,11 +72,7 @@ class Chat:
 
     def configure(self, flags: Fields) -> None:
         """Change the model or the limits. A base URL does not follow the chat to another provider."""
-        old = self.options
-        provider = str(flags.get("model") or "").partition(":")[0]
-        if provider and old.model and not old.model.startswith(f"{provider}:"):
-            old = old.model_copy(update={"base_url": None})
-        self.options = options_from(old, flags)
+        self.options = options_from(self.options, flags)
         if self.id:
             self._lock(self.id)
             self._change(options=self.options.model_dump_json())

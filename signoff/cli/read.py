@@ -39,8 +39,10 @@ def trace(
     from signoff.api.client import Client
     from signoff.cli import screen, timeline
 
-    found = Client().trace(run, task)
+    client = Client()
+    found = client.trace(run, task)
     if json:
         screen.print_json(found.plain())
     else:
+        found = timeline.to_date(found, is_running=client.get(found.run).status == "running")
         screen.out.print(timeline.of_task(found) if task else timeline.of_run(found))

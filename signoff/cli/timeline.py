@@ -1,5 +1,7 @@
 """A trace, drawn."""
 
+import time
+
 from rich.console import Group
 from rich.padding import Padding
 from rich.table import Table
@@ -13,6 +15,15 @@ from signoff.state.views import TaskTrace, Trace, nested
 
 WIDTH = 20
 ROUTINE = ("verified", "suspended", "created", "remembered")
+
+
+def to_date(trace: Trace, *, is_running: bool) -> Trace:
+    """With an end for each open attempt: now, or the last sign of life if no process drives the run."""
+    now = time.time() if is_running else max((event.at for event in trace.events), default=0)
+    trace = trace.model_copy(deep=True)
+    for attempt in (attempt for task in trace.tasks for attempt in task.history):
+        attempt.ended = attempt.ended or max(now, attempt.started)
+    return trace
 
 
 def of_run(trace: Trace) -> Group:

@@ -15,6 +15,7 @@ from signoff.state.errors import BadInput, nearest, needs_extra
 from signoff.state.mcp import OTHER_NAMES, McpServer
 from signoff.state.runs import Options
 from signoff.tools import secrets
+from signoff.tools.plain_http import require_private
 from signoff.tools.templates import strings
 from signoff.tools.text import read_text
 from signoff.tools.urls import is_web_address
@@ -160,6 +161,8 @@ def _http_problem(server: McpServer) -> str | None:
     for name, value in server.headers.items():
         if not (_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value)):
             return f"cannot send the header '{name}'. Use ASCII, on one line."
+        if _is_key(name, value):
+            require_private(server.url or "", f"the MCP server's header {name}")
     return None
 
 

@@ -11,6 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from signoff.state.mcp import McpServer
 from signoff.tools import process
+from signoff.tools.plain_http import past_the_proxy
 
 CONNECT_SECONDS, GOODBYE_SECONDS = 30, 5
 EVENT_LIMIT = 32_000_000
@@ -52,6 +53,7 @@ async def _stdio(server: McpServer, stderr: IO[bytes]) -> AsyncIterator[Any]:
 async def _http(url: str, headers: dict[str, str]) -> AsyncIterator[Any]:
     http = httpx2.AsyncClient(
         headers=headers,
+        mounts=past_the_proxy(url),
         timeout=httpx2.Timeout(CONNECT_SECONDS, read=None),  # the SDK times each request
         event_hooks={"request": [_bound_goodbye], "response": [_check_status]},
     )

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from signoff.state.errors import BadInput, needs_extra
 from signoff.tools.http import fetch
+from signoff.tools.plain_http import require_private
 from signoff.tools.urls import is_url
 
 RESULTS = 8
@@ -56,8 +57,10 @@ async def _searxng(base: str, query: str) -> _Results:
 async def _tavily(query: str) -> _Results:
     from tavily import AsyncTavilyClient
 
+    url = os.environ.get("SIGNOFF_TAVILY_URL")
+    require_private(url or "", "TAVILY_API_KEY")
     try:
-        async with AsyncTavilyClient(api_base_url=os.environ.get("SIGNOFF_TAVILY_URL")) as client:
+        async with AsyncTavilyClient(api_base_url=url) as client:
             return _Results.model_validate(await client.search(query[:400], max_results=RESULTS, timeout=30))
     except Exception as error:  # its errors share no base class
         raise BadInput(f"Tavily failed ({type(error).__name__}: {error}). Check your key and quota.") from None

@@ -87,7 +87,7 @@ def test_a_command_that_cannot_run_is_refused_early(command, tmp_path):
 
 def test_the_reviewer_reads_all_of_a_long_diff_and_cannot_write(shop, home, monkeypatch):
     monkeypatch.setattr(reviewer, "PART", 100)
-    script = [{"objections": [{"task": id, "problem": "Wrong"}]} for id in ("nobody", "a")] + [{}, {}]
+    script = [{"objections": [{"task": id, "problem": "Wrong"}]} for id in ("nobody", "a")] + [{"objections": []}] * 2
 
     async def work():
         async with serving(home, script) as (server, desk):

@@ -9,7 +9,10 @@ from signoff.agents.model.conversation import converse
 from signoff.agents.model.spec import base_url_for, check_model
 from signoff.api.client import Client, options_from
 from signoff.state.errors import BadInput
+from signoff.state.mcp import McpServer
 from signoff.state.runs import Options
+from signoff.tools import mcp_config
+from signoff.tools.a2a import client as a2a
 from signoff.tools.plain_http import require_private
 from tests.support.jobs import serving
 from tests.support.model_server import ModelServer
@@ -113,3 +116,12 @@ def test_no_key_goes_over_plain_http_unless_the_host_is_named(monkeypatch, model
 def test_a_name_that_only_looks_local_is_another_machine(host):
     with pytest.raises(BadInput, match="plain HTTP"):
         require_private(f"http://{host}/", "a key")
+
+
+async def test_no_agents_or_servers_token_goes_over_plain_http(monkeypatch):
+    monkeypatch.setenv("PEER_TOKEN", "a-token-0123456789")
+    with pytest.raises(BadInput, match="PEER_TOKEN over plain HTTP"):
+        a2a._token(REMOTE, "PEER_TOKEN")
+    with pytest.raises(BadInput, match="Authorization over plain HTTP"):
+        mcp_config.filled("peer", McpServer(url=REMOTE, headers={"Authorization": "Bearer ${PEER_TOKEN}"}))
+    assert mcp_config.filled("peer", McpServer(url=REMOTE, headers={"X-Region": "eu"})).url == REMOTE

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from pydantic import BaseModel, Field
 
 from signoff.agents.job import Job
+from signoff.agents.model.answers import Verdict
 from signoff.agents.model.conversation import converse
 from signoff.state.documents import Evidence
 from signoff.teams.research.formats.layout import line
@@ -33,7 +34,9 @@ class Judgement(BaseModel):
     supports: bool = Field(description="Whether it supports its own claim.")
 
 
-class Verdict(BaseModel):
+class FactCheck(Verdict):
+    """Your verdict."""
+
     judgements: list[Judgement] = Field(description="One for each quote.")
     answer_holds: bool = Field(description="Whether the supporting quotes bear out all of the answer.")
     contradicting: list[int] = Field([], description="The numbers of the quotes that contradict each other, if any.")
@@ -42,14 +45,16 @@ class Verdict(BaseModel):
 async def fact_check(job: Job, task: CellTask, answer: str, evidence: list[Evidence]) -> Reading:
     numbered = dict(enumerate(evidence, 1))
 
-    async def check(verdict: Verdict) -> str | None:
+    async def check(verdict: FactCheck) -> str | None:
         judged = sorted(judgement.quote for judgement in verdict.judgements)
         return None if judged == [*numbered] else f"Judge each of the quotes 1 to {len(numbered)} exactly once."
 
     head = [f"Subject: {task.subject}", f"Question: {task.question}", *(f"Convention: {c}" for c in task.conventions)]
     quotes = (_show(number, item, task, answer) for number, item in numbered.items())
     prompt = "\n\n".join(["\n".join([*head, f"Answer: {answer}"]), *quotes])
-    verdict = await converse(job, name="checker", instructions=INSTRUCTIONS, prompt=prompt, answer=Verdict, check=check)
+    verdict = await converse(
+        job, name="checker", instructions=INSTRUCTIONS, prompt=prompt, answer=FactCheck, check=check
+    )
     return _apply(verdict, answer, numbered)
 
 
@@ -69,7 +74,7 @@ def _show(number: int, item: Evidence, task: CellTask, answer: str) -> str:
     )
 
 
-def _apply(verdict: Verdict, answer: str, numbered: dict[int, Evidence]) -> Reading:
+def _apply(verdict: FactCheck, answer: str, numbered: dict[int, Evidence]) -> Reading:
     """Only what was upheld goes on. An answer that says more than its quotes gives way to them."""
     refused = {judgement.quote: judgement.why for judgement in verdict.judgements if not judgement.supports}
     upheld = {number: item for number, item in numbered.items() if number not in refused}

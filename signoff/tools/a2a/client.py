@@ -15,6 +15,7 @@ from a2a.utils.errors import A2AError, InternalError, InvalidAgentResponseError,
 from google.protobuf.json_format import ParseError
 
 from signoff.state.errors import BadInput, NotSent, SignoffError
+from signoff.tools.plain_http import past_the_proxy, require_private
 
 T = TypeVar("T")
 
@@ -83,7 +84,9 @@ async def connect(url: str, token_env: str | None, patience: float = 0) -> Async
     if token_env:
         headers["Authorization"] = f"Bearer {_token(url, token_env)}"
     timeout = httpx.Timeout(TIMEOUT, read=None)
-    async with httpx.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [_bound]}) as http:
+    async with httpx.AsyncClient(
+        headers=headers, timeout=timeout, event_hooks={"response": [_bound]}, mounts=past_the_proxy(url)
+    ) as http:
         resolver = A2ACardResolver(http, url, "" if url.endswith(".json") else AGENT_CARD_WELL_KNOWN_PATH)
         card = await patiently(lambda: _call(url, resolver.get_agent_card()), patience)
         for each in card.supported_interfaces:
@@ -119,6 +122,7 @@ def _token(url: str, variable: str) -> str:
     token = os.environ.get(variable, "").strip()
     if not (token and token.isascii() and token.isprintable()):
         raise BadInput(f"The agent at {url} needs a token. Set {variable} to one line of ASCII.")
+    require_private(url, variable)
     return token
 
 

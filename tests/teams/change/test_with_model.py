@@ -58,7 +58,7 @@ def team(request):
         return [call("search", pattern="shop.payment"), {"tasks": cyclic}, {"tasks": PLAN}][request.step]
     if role(request) == "review":
         objection = {"task": "docs", "problem": "Name the unit."}
-        return {"summary": "Sound."} if "# Payments, in cents" in request.prompt else {"objections": [objection]}
+        return {"summary": "Sound.", "objections": [] if "# Payments, in cents" in request.prompt else [objection]}
     return coder(request)
 
 
