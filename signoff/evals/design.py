@@ -21,7 +21,7 @@ from signoff.state.spec import Place
 from signoff.state.tasks import Limits
 from signoff.state.teamfile import Agent, RunLimits, Team
 from signoff.teamfiles import loading
-from signoff.teamfiles.inputs import values
+from signoff.teamfiles.inputs import previewed
 from signoff.teamfiles.loading import check_models, check_servers
 from signoff.teams.custom import versions
 from signoff.tools.yamlfile import YamlFile
@@ -65,7 +65,7 @@ class Design:
         for name, case in self.suite.cases.items():
             with self._at("cases", name, "inputs"):
                 for side in self.sides.values():
-                    values(side.team, case.inputs)
+                    previewed(side.team, case.inputs)
 
     def flags(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The options of every run. The user's win over the cases file's limits, and those over the team's."""

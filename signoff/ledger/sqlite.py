@@ -20,7 +20,7 @@ class SQLite(Database):
         self.types = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB"}
         self.folder = folder
         with self._errors():
-            make_private(folder)  # whoever can write here can approve
+            make_private(folder, databases=True)  # whoever can write here can approve
             self.connection = sqlite3.connect(
                 folder / "ledger.db", timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )

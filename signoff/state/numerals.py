@@ -38,10 +38,9 @@ def marked(value: Any) -> Any:
 
 def _numeric(operation: Callable[[Any, Any], Any], *, reflected: bool = False) -> Any:
     def method(self: "Numeral", other: Any) -> Any:
+        sides: list[Any] = [str(self), other]
         if isinstance(other, int | float | Numeral):
             sides = [number(side) if isinstance(side, Numeral) else side for side in (self, other)]
-        else:
-            sides = [str(self), other]
         return operation(*reversed(sides) if reflected else sides)
 
     return method

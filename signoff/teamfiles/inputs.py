@@ -41,6 +41,11 @@ def values(team: Team, given: dict[str, Any]) -> dict[str, Any]:
     return defaults(team) | {name: _typed(name, known[name], value) for name, value in given.items()}
 
 
+def previewed(team: Team, given: dict[str, Any]) -> dict[str, Any]:
+    """The values as a run would store them."""
+    return values(team, without_secrets(team, given, {})[0])
+
+
 def without_secrets(team: Team, given: dict[str, Any], kept: dict[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
     """The inputs with a stand-in for each secret, and the variable of each stand-in. `kept` are a revised run's.
 

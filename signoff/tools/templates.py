@@ -7,8 +7,10 @@ from typing import Any
 
 from jinja2 import TemplateAssertionError, TemplateSyntaxError, meta, nodes
 
+from signoff.state.display import host
 from signoff.state.errors import BadInput
 from signoff.tools import jinja
+from signoff.tools.urls import is_url
 
 NO = ("", "false", "no", "0", "null", "none", "[]", "{}")
 """What a command prints, or a person answers, to mean that a condition does not hold."""
@@ -125,4 +127,5 @@ def _explained(source: str) -> Iterator[None]:
         why = str(error) or type(error).__name__
         for jinjas, ours in REWORDED.items():
             why = why.replace(jinjas, ours)
-        raise BadInput(f"Cannot work out `{source.strip()[:200]}`: {why.rstrip('.')}.") from None
+        shown = f"{host(source)}/…" if is_url(source) else source.strip()[:200]  # it may be a webhook's
+        raise BadInput(f"Cannot work out `{shown}`: {why.rstrip('.')}.") from None

@@ -175,7 +175,7 @@ class YamlFile:
             return None
         if kind not in ("int", "float", "bool") or (deciding := _deciding_key(keys)) in VERBATIM:
             return _mended(node.value)
-        if kind != "bool" and deciding in AS_TYPED and not node.style:
+        if kind != "bool" and deciding in AS_TYPED:
             return numerals.read(node.value)
         try:
             return self._yaml.constructor.construct_object(node)

@@ -6,8 +6,12 @@ import os
 import sys
 
 import pytest
+from a2a import types as wire
+from a2a.helpers import new_data_part
 
 from signoff.api.client import Client
+from signoff.serve.a2a import tasks
+from signoff.serve.mcp.audit import Audit
 from signoff.state.display import address
 from signoff.state.errors import BadInput
 from signoff.state.runs import Action
@@ -84,8 +88,8 @@ def test_a_secret_input_reaches_commands_and_is_neither_stored_nor_shown(desk, h
     code = "import os, sys; print(sys.argv[1], os.environ['T']); print(sys.argv[1], file=sys.stderr); sys.exit(1)"
     fails = {"command": [sys.executable, "-c", code, "{{ inputs.token }}"], "env": {"T": "{{ inputs.token }}"}}
     check = [sys.executable, "-c", "import sys; sys.exit(len(sys.argv[1]) != 16)", "{{ inputs.token }}"]
-    tasks = {"a": USES | {"check": check}, "b": {"agent": "fails"}}
-    run = desk.run(tasks, {"fails": fails}, given={"token": SECRET}, inputs=TOKEN)
+    steps = {"a": USES | {"check": check}, "b": {"agent": "fails"}}
+    run = desk.run(steps, {"fails": fails}, given={"token": SECRET}, inputs=TOKEN)
     assert desk.calls("a")[0]["inputs"] == {"say": SECRET}
     assert run.result["outputs"] == {"a": "[key removed]"} and run.title == "token=[REDACTED]"
     assert "sesame" not in shown(desk) and b"sesame" not in stored(home)
@@ -150,6 +154,19 @@ def test_a_chat_takes_no_secret_and_keeps_no_webhook_in_its_transcript(desk, hom
         assert desk.decide("approved").status == "done"
     [chat] = desk.client.ledger.runs.chats()
     assert "sesame" not in str([chat, desk.client.ledger.events.since(chat.id), shown(desk)])
+
+
+def test_what_remote_callers_send_is_logged_without_its_secrets(desk, home):
+    run = desk.run({"a": {}}, given={"word": SECRET}, inputs={"word": {"secret": True}})
+    fields = {"inputs": {"word": SECRET}, "webhook": "https://hooks.example/sesame"}
+    tasks.remember(desk.client, run.run, wire.Message(message_id="m", parts=[new_data_part(fields)]))
+    Audit(home / "mcp-audit.jsonl").record(arguments=fields | {"inputs": {"word": "sesame, not yet known"}})
+    assert "hooks.example (#" in (home / "mcp-audit.jsonl").read_text() and b"sesame" not in stored(home)
+
+
+def test_a_webhooks_template_that_fails_is_not_quoted(desk):
+    run = desk.run({"a": {}}, publish={"webhook": "https://ann:sesame@hooks.example/sesame/{{ needs.a.absent }}"})
+    assert "hooks.example" in run.gaps[0] and "sesame" not in shown(desk)
 
 
 def test_a_title_is_masked_before_it_is_cut(desk):

@@ -7,8 +7,10 @@ from a2a.helpers import new_data_part
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from signoff.api.client import Client
+from signoff.state.display import address
 from signoff.state.runs import LIVE
 from signoff.state.views import PendingView, RunSummary, RunView, tally
+from signoff.tools.secrets import without_keys
 
 State = wire.TaskState
 STATES = {
@@ -30,8 +32,18 @@ def remember(client: Client, run: str, message: wire.Message) -> None:
         known = history(client, run)
         if all(earlier.message_id != message.message_id for earlier in known):
             context = known[0].context_id if known else message.context_id or run
-            stored = MessageToDict(message) | {"taskId": run, "contextId": context}
+            stored = MessageToDict(message)
+            stored |= {"parts": _without_secrets(stored.get("parts", [])), "taskId": run, "contextId": context}
             client.ledger.events.add(run, "a2a message", **stored)
+
+
+def _without_secrets(value: Any) -> Any:
+    """The run has been created by now, so its secret inputs are known."""
+    if isinstance(value, dict):
+        return {key: address(str(item)) if key == "webhook" else _without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(item) for item in value]
+    return without_keys(value) if isinstance(value, str) else value
 
 
 def history(client: Client, run: str) -> list[wire.Message]:

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from signoff.state.display import address
 from signoff.state.errors import BadInput
 from signoff.tools import secrets
 from signoff.tools.mcp_config import KEY_NAME
@@ -73,9 +74,13 @@ def _safe(value: Any, depth: int = 0) -> Any:
         return [_safe(item, depth + 1) for item in value[:MAX_ITEMS]]
     if isinstance(value, dict):
         items = list(value.items())[:MAX_ITEMS]
-        return {_safe(name): "[REDACTED]" if _is_secret(name) else _safe(item, depth + 1) for name, item in items}
+        return {_safe(name): _safe(_shown(name, item), depth + 1) for name, item in items}
     return value
 
 
-def _is_secret(name: str) -> bool:
-    return bool(KEY_NAME.search(name)) and name != "key"  # that one only tells a repeated call
+def _shown(name: str, value: Any) -> Any:
+    if name == "webhook":
+        return address(str(value))
+    if name == "inputs" and isinstance(value, dict):  # a call is logged before it is known which of them are secret
+        return dict.fromkeys(value, secrets.HIDDEN)
+    return secrets.HIDDEN if KEY_NAME.search(name) and name != "key" else value  # that one only tells a repeated call

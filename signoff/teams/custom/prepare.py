@@ -87,7 +87,7 @@ def _settings(step_ctx: StepContext, task: Task, variables: dict[str, Any]) -> d
 
 def _own_inputs(step_ctx: StepContext, task: Task, variables: dict[str, Any]) -> dict[str, Any]:
     """The task's. One that only passes on an input of the team keeps that one's spelling."""
-    spelled = {value: value for value in variables["inputs"].values() if isinstance(value, Spelled)}
+    spelled: dict[float, float] = {value: value for value in variables["inputs"].values() if isinstance(value, Spelled)}
     written = step_ctx.step.inputs
     return {
         name: spelled.get(value, value) if isinstance(value, float) and isinstance(written.get(name), str) else value
