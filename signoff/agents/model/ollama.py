@@ -45,7 +45,8 @@ def _since_last_turn(sent: Sequence[AnyMessage], tools: Sequence[Any], changed: 
     if isinstance(old[-1], HumanMessage):  # some templates list the tools only while a user's message is the last
         least -= len(json.dumps(tools)) // 2
     if isinstance(new[-1], HumanMessage):  # and some drop all earlier reasoning at a user's message
-        least -= sum((each.usage_metadata or {}).get("output_tokens", 0) for each in old if isinstance(each, AIMessage))
+        usages = [each.usage_metadata for each in old if isinstance(each, AIMessage) and each.usage_metadata]
+        least -= sum(usage["output_tokens"] for usage in usages)
     return before, least
 
 
