@@ -69,6 +69,8 @@ class Document(BaseModel, frozen=True):
     version: str | None = None
     scanned: tuple[int, ...] = ()
     """Pages that are images whose text could not be recognised."""
+    unread: tuple[str, ...] = ()
+    """Why attachments could not be read."""
 
     @property
     def text(self) -> str:
@@ -87,6 +89,7 @@ class Source(Contract):
     version: str | None = None
     pages: int = 0
     scanned: tuple[int, ...] = ()
+    unread: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
 
     def within(self, since: datetime.date | None, until: datetime.date | None) -> "Source":
         """This source, with a `problem` unless it is known to be inside the window."""

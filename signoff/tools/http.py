@@ -25,6 +25,7 @@ class Fetched:
     """After redirects."""
     data: bytes
     content_type: str
+    charset: str | None = None
 
 
 class _Refused(Exception):
@@ -47,18 +48,22 @@ async def fetch(url: str, *, trusted: bool, limit: int = SIZE_LIMIT, timeout: fl
 
 async def _follow(url: httpx.URL, trusted: bool, limit: int) -> Fetched:
     typed_host = url.host if trusted else None
+    cookies = httpx.Cookies()  # for this download only
     for _ in range(REDIRECTS + 1):
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
             raise _Refused(f"{url} is not an http or https address")
         is_typed = url.host == typed_host  # no other host goes through a proxy, which would look its name up again
         async with httpx.AsyncClient(headers=_HEADERS, timeout=None, verify=_tls(), trust_env=is_typed) as client:
             request = client.build_request("GET", url)
+            cookies.set_cookie_header(request)
             if not is_typed:
                 await _pin(request)
             response = await client.send(request, stream=True)
             if not response.has_redirect_location:
                 kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-                return Fetched(str(url), await _body(response, limit), kind)
+                return Fetched(str(url), await _body(response, limit), kind, response.charset_encoding)
+            response.request = httpx.Request("GET", url)  # a cookie belongs to the name, not to the pinned address
+            cookies.extract_cookies(response)
             url = url.join(response.headers["location"])
     raise _Refused(f"it redirects more than {REDIRECTS} times")
 

@@ -12,7 +12,7 @@ import regex
 
 from signoff.state import globs
 from signoff.state.errors import BadInput, Denied
-from signoff.tools.text import decode, detect, read_bytes
+from signoff.tools.text import decode, encoding_of, read_bytes
 
 MAX_FILE = 5_000_000
 MAX_OUTPUT = 24_000
@@ -60,7 +60,7 @@ class Workspace:
         file = self._writable(path)
         with self._editing:
             data = self._bytes(path)
-            codec = detect(data).original_encoding or "utf-8"
+            codec = encoding_of(data) or "utf-8"
             text = data.decode(codec, "surrogateescape")  # so that a byte order mark and stray bytes stay
             old, new = _with_line_ends(text, old, new)
             count = text.count(old) if old else 0

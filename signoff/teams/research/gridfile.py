@@ -6,7 +6,8 @@ from pathlib import Path
 
 from signoff.state.errors import BadInput
 from signoff.teams.research.state import Query
-from signoff.tools.documents.tables import Rows, read_sheets
+from signoff.tools.documents.content import Rows
+from signoff.tools.documents.sheets import read_sheets
 from signoff.tools.text import read_bytes
 from signoff.tools.urls import is_url
 

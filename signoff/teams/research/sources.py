@@ -55,7 +55,13 @@ async def gather(job: Job) -> Shelf:
     request, earlier = job.request(Request), Shelf.model_validate(earlier_output(job) or {})
     named = dict.fromkeys([*request.locations, *(location for row in request.rows for location in row.sources)])
     files = {location: await in_thread(_files, location, earlier, request.out) for location in named}
-    read = await library(job).add([file for each in files.values() for file in each], trusted=True)
+
+    def progress(location: str, done: int, total: int) -> None:
+        if done == total or done % (1 + total // 20) == 0:
+            text = f"Reading {_as_text(Path(location).name)} by OCR: {done} of {total} page(s)"
+            job.log("note", text=text, done=done, total=total)
+
+    read = await library(job).add([file for each in files.values() for file in each], trusted=True, progress=progress)
     sources = {_as_text(source.location): _usable(source, earlier) for source in read}
     files = {location: list(map(_as_text, each)) for location, each in files.items()}
     _, notice = await in_thread(load_encoder)

@@ -4,24 +4,28 @@ import asyncio
 import mimetypes
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import aclosing, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from signoff.state.documents import Document, Format, Source
 from signoff.state.errors import BadInput
-from signoff.tools.documents.parse import SUFFIXES, format_of, identify, is_document
+from signoff.tools.documents.parse import SUFFIXES, format_of, identify, is_document, is_logo
 from signoff.tools.documents.worker import Parser
 from signoff.tools.files import write_whole
 from signoff.tools.http import SIZE_LIMIT, fetch
-from signoff.tools.text import read_bytes
+from signoff.tools.text import decode, read_bytes
 from signoff.tools.urls import is_url
 
 FILE_LIMIT = 5000
+_TEXTUAL = ("html", "markdown", "text", "table")
 PROCESSES = min(os.cpu_count() or 1, 6)
+
+Progress = Callable[[str, int, int], None]
+"""Is told a source that is being read by OCR, how many of its scanned pages are done, and how many there are."""
 
 
 def expand(location: str) -> list[str]:
@@ -37,7 +41,9 @@ def expand(location: str) -> list[str]:
 def _walk(folder: str) -> Iterator[str]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        yield from (str(Path(parent, name)) for name in names if is_document(name) and not name.startswith((".", "~$")))
+        for path in (Path(parent, name) for name in names if is_document(name) and not name.startswith((".", "~$"))):
+            if not (SUFFIXES.get(path.suffix.lower()) == "image" and path.is_file() and is_logo(str(path))):
+                yield str(path)
 
 
 class Library:
@@ -55,14 +61,16 @@ class Library:
             path.unlink(missing_ok=True)
         return bool(others)
 
-    async def add(self, locations: Sequence[str], *, trusted: bool) -> list[Source]:
+    async def add(
+        self, locations: Sequence[str], *, trusted: bool, progress: Progress = lambda *_: None
+    ) -> list[Source]:
         """Read files and URLs, several at a time. One that fails comes back with its `problem`, which is not cached."""
         waiting, sources = iter(dict.fromkeys(locations)), {}
 
         async def work() -> None:
             async with aclosing(Parser()) as parser:
                 for location in waiting:
-                    sources[location] = await self._add(location, trusted, parser)
+                    sources[location] = await self._add(location, trusted, parser, partial(progress, location))
 
         try:
             async with asyncio.TaskGroup() as workers:
@@ -72,13 +80,13 @@ class Library:
             raise failures.exceptions[0] from None
         return [sources[location] for location in locations]
 
-    async def _add(self, location: str, trusted: bool, parser: Parser) -> Source:
+    async def _add(self, location: str, trusted: bool, parser: Parser, progress: Callable[[int, int], None]) -> Source:
         try:
             data, format = await download(location, trusted) if is_url(location) else await _open(location)
             id = identify(data, format)
             async with self._parsing[id]:
                 if not self._holds(id):
-                    write_whole(self.folder / f"{id}.json", await parser.parse(data, location, format))
+                    write_whole(self.folder / f"{id}.json", await parser.parse(data, location, format, progress))
                 document = self.get(id)
         except BadInput as error:
             return Source(location=location, problem=str(error))
@@ -86,7 +94,7 @@ class Library:
             location=location,
             document=id,
             pages=len(document.pages),
-            **document.model_dump(include={"title", "date", "version", "scanned"}),
+            **document.model_dump(include={"title", "date", "version", "scanned", "unread"}),
         )
 
     def _holds(self, id: str) -> bool:
@@ -122,8 +130,11 @@ async def download(url: str, trusted: bool) -> tuple[bytes, Format]:
     served = mimetypes.guess_extension(fetched.content_type)
     telling = served in SUFFIXES and fetched.content_type != "text/plain"
     format = format_of(fetched.data, url, served if telling else reached)
-    if format == "html" and asked in (".pdf", ".docx", ".xlsx"):
+    if format == "html" and asked in (".pdf", ".docx", ".xlsx", ".pptx"):
         raise BadInput(
             f"{url} gave a web page, such as a sign-in, in place of the file. Download it and pass the file."
         )
+    if fetched.charset and fetched.content_type.startswith(("text/", "application/xhtml")) and format in _TEXTUAL:
+        with suppress(BadInput):  # a workbook that is served as text
+            return decode(fetched.data, url, fetched.charset).encode("utf-8-sig"), format  # the mark outranks <meta>
     return fetched.data, format

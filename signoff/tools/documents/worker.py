@@ -10,12 +10,14 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
 
 from signoff.state.documents import Format
 from signoff.state.errors import BadInput
+from signoff.tools.documents import ocr
 from signoff.tools.documents.parse import parse
 from signoff.tools.process import environment
 
@@ -30,15 +32,15 @@ class Parser:
     def __init__(self) -> None:
         self.child: asyncio.subprocess.Process | None = None
 
-    async def parse(self, data: bytes, name: str, format: Format) -> bytes:
-        """The document as JSON."""
+    async def parse(self, data: bytes, name: str, format: Format, progress: Callable[[int, int], None]) -> bytes:
+        """The document as JSON. Each page of OCR is told to `progress`, and starts the time limit afresh."""
         child = self.child = self.child or await _start()
         assert child.stdin and child.stdout
         header = json.dumps({"name": name, "format": format, "size": len(data)})
         child.stdin.write(f"{header}\n".encode() + data)
         try:
-            async with asyncio.timeout(TIME_LIMIT):
-                reply = await child.stdout.readline()
+            while (reply := await asyncio.wait_for(child.stdout.readline(), TIME_LIMIT)).startswith(b"["):
+                progress(*json.loads(reply))
         except TimeoutError:
             await self.aclose()
             raise BadInput(
@@ -74,9 +76,18 @@ async def _start() -> asyncio.subprocess.Process:
 
 
 def _serve() -> None:
-    """A request is a line of JSON and the file's bytes. A reply is a line: the document, or an error string."""
+    """A request is a line of JSON and the file's bytes. A reply is a line: the document, or an error string.
+
+    Lines of `[done, total]` come before it while OCR is at work.
+    """
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not reach the replies
+
+    def report(done: int, total: int) -> None:
+        faulthandler.dump_traceback_later(TIME_LIMIT * 2, exit=True)
+        os.write(replies.fileno(), f"[{done}, {total}]\n".encode())
+
+    ocr.progress.set(report)
     while line := requests.readline():
         header = json.loads(line)
         faulthandler.dump_traceback_later(TIME_LIMIT * 2, exit=True)  # ends an orphan that hangs holding the GIL

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from signoff.state.errors import BadInput
 from signoff.tools.logs.lines import as_printed
-from signoff.tools.text import detect
+from signoff.tools.text import encoding_of
 
 MAX_LOG = 4_000_000_000
 EVERY_PLACE = 12_000_000
@@ -102,7 +102,7 @@ def _encoding(file: BufferedIOBase, path: Path) -> str:
         _check_size(file.tell(), path)
         if not block.isascii():
             whole_lines = block if b"\n\0" in block else block + file.readline(_BLOCK)  # UTF-16 is cut evenly as it is
-            return detect(whole_lines).original_encoding or "utf-8"
+            return encoding_of(whole_lines) or "utf-8"
     return "utf-8"
 
 

@@ -14,7 +14,7 @@ from signoff.teams.research.formats.layout import unwrap
 from signoff.teams.research.formats.markdown import to_markdown
 from signoff.teams.research.formats.render import renderer
 from signoff.teams.research.state import Cell, Findings, Statement
-from signoff.tools.documents.tables import read_sheets
+from signoff.tools.documents.sheets import read_sheets
 
 HOSTILE = '=1+1 <img src=x onerror="alert(1)"> ![a](http://a.test/a.png) | *b* &amp; \x1b[31m'
 

@@ -8,7 +8,7 @@ import pytest
 from signoff.api.client import Client
 from signoff.state.errors import BadInput
 from signoff.teams.research.request import SUBJECT
-from signoff.tools.documents.tables import read_sheets
+from signoff.tools.documents.sheets import read_sheets
 from tests.support.cli import Receiver, signoff
 from tests.support.documents import IMAGE, pdf, site, xlsx
 from tests.support.research import REFUND, act, attempts, research, save, statuses, terms
@@ -39,7 +39,11 @@ def test_a_bad_file_is_named_the_rest_goes_on_and_it_is_tried_again(tmp_path):
     first, quiet, *_ = run.result["cells"]
     assert [first["evidence"][0][key] for key in ("source", "page", "quote")] == [good, 3, SENTENCE]
     assert (quiet["answer"], quiet["evidence"]) == (None, [])
-    for words in ("scan.pdf is scanned", "locked.pdf is password-protected", "matching passages, not reasoned answers"):
+    for words in (
+        "scan.pdf holds no text",
+        "locked.pdf is password-protected",
+        "matching passages, not reasoned answers",
+    ):
         assert words in run.result["report"]
 
     Path(locked).write_bytes(pdf(SENTENCE))

@@ -1,4 +1,6 @@
 import asyncio
+import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -7,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from PIL import Image
 
 from signoff.tools.documents import library, worker
 from signoff.tools.documents.library import Library, expand
@@ -16,7 +19,7 @@ FAULTS = """
 import os, sys, time
 if "-P" in sys.orig_argv:
     from signoff.tools.documents import parse
-    real = parse._READERS["text"]
+    real = parse._read_plain
     def read(data, name):
         with open(name + ".pid", "a") as file:
             file.write(str(os.getpid()))
@@ -26,7 +29,7 @@ if "-P" in sys.orig_argv:
             time.sleep(100)
         print("chatter", flush=True)
         return real(data, name)
-    parse._READERS["text"] = read
+    parse._read_plain = read
 """
 
 
@@ -124,4 +127,26 @@ def test_a_folder_gives_its_documents_without_hidden_and_lock_files(tmp_path):
     for name in ["b.PDF", "deep/a.md", "old.doc", "logo.png", "~$b.docx", ".git/c.txt"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert expand(str(tmp_path)) == [str(tmp_path / name) for name in ["b.PDF", "deep/a.md", "old.doc"]]
+    Image.new("1", (200, 80)).save(tmp_path / "logo.png")
+    Image.new("1", (800, 600)).save(tmp_path / "scan.png")
+    assert expand(str(tmp_path)) == [str(tmp_path / name) for name in ["b.PDF", "deep/a.md", "old.doc", "scan.png"]]
+
+
+def test_a_download_keeps_cookies_across_redirects_and_takes_the_headers_charset(home):
+    def terms(request):
+        if request.headers["cookie"] != "seen=1":
+            return 302, {"Location": "/consent"}, ""
+        return 200, {"Content-Type": "text/html; charset=ISO-8859-7"}, "<meta charset=big5>5 €λ".encode("iso8859-7")
+
+    with site({"/terms": terms, "/consent": (302, {"Location": "/terms", "Set-Cookie": "seen=1"}, "")}) as server:
+        (source,) = add(home, [f"{server.url}/terms"])
+    assert Library(home).get(source.document).text == "5 €λ"
+
+
+def test_text_stored_by_an_earlier_reader_still_opens_but_is_not_reused(home, files):
+    (location,) = files(a="New words.")
+    old = hashlib.sha256(b"3 text New words.").hexdigest()
+    home.mkdir(parents=True, exist_ok=True)
+    (home / f"{old}.json").write_text(json.dumps({"id": old, "format": "text", "pages": [{"text": "Old words."}]}))
+    (source,) = add(home, [location])
+    assert [Library(home).get(id).text for id in (old, source.document)] == ["Old words.", "New words."]

@@ -8,7 +8,8 @@ import xlsxwriter
 from docx.oxml import OxmlElement
 
 from signoff.state.errors import BadInput
-from signoff.tools.documents import formats, tables
+from signoff.tools.documents import content, sheets
+from signoff.tools.documents import pdf as pdf_reader
 from signoff.tools.documents.parse import parse
 from signoff.tools.documents.stated import stated_date, stated_version
 from signoff.tools.retrieval.layout import spans
@@ -22,7 +23,7 @@ def headings(page):
     return [(heading.text, heading.level) for heading in page.headings]
 
 
-def test_a_pdf_keeps_page_numbers_and_names_scanned_pages_whatever_its_suffix():
+def test_a_pdf_keeps_page_numbers_and_names_illegible_pages_whatever_its_suffix():
     document = parse(pdf("Dated 3 March 2024\nCover", IMAGE, "", SENTENCE), "terms.txt")
     assert [(page.number, page.text) for page in document.pages][::3] == [
         (1, "Dated 3 March 2024\nCover"),
@@ -122,7 +123,7 @@ def test_chinese_text_however_it_was_saved(encoding):
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
-        ("a.pdf", pdf(IMAGE, IMAGE), "is scanned"),
+        ("a.pdf", pdf(IMAGE, IMAGE), "holds no text"),
         ("a.pdf", pdf(SENTENCE, locked=True), "is password-protected"),
         ("a.pdf", pdf(SENTENCE)[:40], "is corrupt"),
         ("a.pdf", b"<html>Please sign in</html>", "is corrupt"),
@@ -130,7 +131,9 @@ def test_chinese_text_however_it_was_saved(encoding):
         ("a.docx", xlsx(a=[[1]]), "is corrupt"),
         ("a.xlsx", xlsx(a=[[1]])[:300], "is corrupt"),
         ("a.xlsx", xlsx(a={0: [None] * 16000 + [1], 1_000_000: [1]}), "is oversized"),
-        ("a.pptx", b"PK", "is a .pptx file"),
+        ("a.ppt", b"PK", "is a .ppt file"),
+        ("a.pptx", b"PK", "is corrupt"),
+        ("a.png", b"\x89PNG", "is corrupt"),
         ("a.txt", b"", "is empty"),
         ("a.txt", bytes(range(256)) * 4, "is not text"),
         ("a.html", b"<script>draw()</script>", "holds no text"),
@@ -144,8 +147,8 @@ def test_a_bad_file_is_named_with_its_cause(name, data, cause):
 
 
 def test_limits_on_unpacked_size_and_pages(monkeypatch):
-    monkeypatch.setattr(tables, "UNPACKED_LIMIT", 100_000)
-    monkeypatch.setattr(formats, "PAGE_LIMIT", 1)
+    monkeypatch.setattr(sheets, "UNPACKED_LIMIT", 100_000)
+    monkeypatch.setattr(pdf_reader, "PAGE_LIMIT", 1)
     bomb = io.BytesIO()
     with zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED) as package:
         package.writestr("word/document.xml", b" " * 200_000)
@@ -171,7 +174,7 @@ def test_only_what_a_document_plainly_states_is_its_date_and_version(text, date,
 
 
 def test_a_workbook_keeps_percent_and_currency_signs_and_fills_merged_rows():
-    shown = {"0.0%": "99.5%", '0.000"%"': "0.995%", '"$"#,##0': "$0.995", "[$€-407]0.00": "€0.995", "[$-409]0": "0.995"}
+    shown = {"0.0%": "99.5%", '0.000"%"': "0.995%", '"$"#,##0': "$1", "[$€-407]0.00": "€1.00", "[$-409]0": "1"}
     file = io.BytesIO()
     with xlsxwriter.Workbook(file) as book:
         sheet = book.add_worksheet()
@@ -189,8 +192,10 @@ def test_an_ods_is_read_and_its_repeated_cells_count_against_the_limit(monkeypat
     with zipfile.ZipFile(file, "w") as package:
         package.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         package.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        package.writestr("content.xml", f'<table:table table:name="a">{row}</table:table>')
+        package.writestr(
+            "content.xml", f'<table:table xmlns:table="t" xmlns:office="o" table:name="a">{row}</table:table>'
+        )
     assert parse(file.getvalue(), "a.ods").text.splitlines() == ["7 | 7 | 7"] * 3
-    monkeypatch.setattr(tables, "CELL_LIMIT", 8)
+    monkeypatch.setattr(content, "CELL_LIMIT", 8)
     with pytest.raises(BadInput, match="spans more than 8 cells"):
         parse(file.getvalue(), "a.ods")
