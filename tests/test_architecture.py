@@ -1,6 +1,9 @@
 """The architecture page shows the compiled graphs. To redraw them, run this file."""
 
+from graphlib import TopologicalSorter
 from pathlib import Path
+
+import grimp
 
 from signoff.chat import graph as chat
 from signoff.graphs import registry, supervisor
@@ -21,6 +24,13 @@ def drawn():
     graphs = {"supervisor": supervisor.build(), **teams, "chat": chat.build()}
     text = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
     return text + MARK + "".join(diagram(name, graph) for name, graph in graphs.items())
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    imports = grimp.build_graph("signoff", cache_dir=None)  # late imports and those for types count too
+    TopologicalSorter(
+        {module: imports.find_modules_directly_imported_by(module) for module in imports.modules}
+    ).prepare()
 
 
 def test_the_diagrams_are_current():

@@ -37,6 +37,8 @@ class CodingEnv:
     """The commit of the user's own code. Any other is taken to hold an agent's edit."""
     options: SandboxOptions = field(default_factory=SandboxOptions)
     data_folder: Path = field(default_factory=home)
+    handed_over: bool = False
+    """An earlier stage made the base, so no commit here is the user's own."""
 
     def sandbox(self, worktree: Worktree, *, disposable: bool = False) -> Sandbox:
         """For code that an agent wrote or changed, and for any command that a model chose."""
@@ -62,6 +64,8 @@ class CodingEnv:
         return SuiteRun.model_validate_json(file.read_bytes())
 
     async def _blame_the_sandbox(self, sandbox: Sandbox, only: Sequence[str], thorough: bool) -> None:
+        if self.handed_over:  # nothing may run outside, to compare with
+            return
         if not self.base or (inside := await self.unchanged(confined=True, only=only, thorough=thorough)).passed:
             return
         outside = await self.unchanged(confined=False, only=only, thorough=thorough)
@@ -101,7 +105,7 @@ class CodingEnv:
         async with self.scratch.worktree(commit, "tests") as copy:
             if (start := copy.path / self.folder).resolve().is_relative_to(copy.path.resolve()):
                 start.mkdir(parents=True, exist_ok=True)  # a change may have moved it
-            sandbox = self.sandbox(copy, disposable=True) if confined else None
+            sandbox = self.sandbox(copy, disposable=True) if confined or self.handed_over else None
             with private_environment(copy) as env:
                 run = await run_tests(
                     self.test,

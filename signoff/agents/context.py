@@ -2,13 +2,17 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel
 
 from signoff.ledger.store import Ledger
+from signoff.state.contract import digest
+from signoff.state.graph import Handoff
 from signoff.state.runs import Options, RunRecord
+from signoff.state.stages import Stage
 from signoff.state.tasks import Report, TaskRecord
 
 if TYPE_CHECKING:
@@ -43,10 +47,49 @@ class Context:
 
 
 class RunAccess:
-    """What a node and a worker may both read of their run."""
+    """What a node and a worker may both read of their run and stage. Task ids are the stage's own, with no prefix."""
 
     context: Context
     run: RunRecord
+    stage_id: str
+
+    @cached_property
+    def stage(self) -> Stage:
+        stage = self.ledger.stages.get(self.run.id, self.stage_id) if self.stage_id else Stage.of(self.run)
+        assert stage
+        return stage
+
+    @property
+    def handoffs(self) -> list[Handoff]:
+        """From the stages that this one builds on, in their order."""
+        return [self.shared(artifact, Handoff) for artifact in self.stage.received]
+
+    def handed_over(self) -> str:
+        """What those stages found, for a prompt."""
+        facts = {"Established": "established", "Ruled out": "ruled_out"}
+        return "\n".join(
+            f"- {label}, by the stage '{handoff.sender}': {fact}"
+            for handoff in self.handoffs
+            for label, field in facts.items()
+            for fact in getattr(handoff, field)[:20]
+        )
+
+    def stages(self) -> list[Stage]:
+        """Those directly within this one. One that is a task counts once that is verified."""
+        return [
+            stage
+            for stage in self.ledger.stages.current(self.run)
+            if stage.within == self.stage_id
+            and (not stage.is_task or self.ledger.tasks.get(self.run.id, stage.id).status == "verified")
+        ]
+
+    def tasks(self) -> dict[str, TaskRecord]:
+        """The stage's plan on this revision, in the order in which it grew."""
+        records = map(self.stage.local, self.ledger.tasks.of_stage(self.run.id, self.stage_id))
+        return {record.id: record for record in records}
+
+    def task_record(self, id: str) -> TaskRecord:
+        return self.stage.local(self.ledger.tasks.get(self.run.id, self.stage.prefix + id))
 
     @property
     def ledger(self) -> Ledger:
@@ -58,12 +101,13 @@ class RunAccess:
 
     @property
     def run_folder(self) -> Path:
-        """Scratch space on this machine. `fork` copies it and `prune` removes it."""
-        return self.context.home / "work" / self.run.id
+        """The stage's part of the run's scratch space on this machine. `fork` copies it and `prune` removes it."""
+        folder = self.context.home / "work" / self.run.id
+        return folder / "stages" / digest(self.stage_id)[:10] if self.stage_id else folder
 
     def request(self, model: type[M]) -> M:
-        """The run's input on its current revision."""
-        return self.shared(self.run.request, model)
+        """The stage's input on the current revision."""
+        return self.shared(self.stage.request, model)
 
     def shared(self, artifact: str, model: type[M]) -> M:
         """An artifact that many tasks read, parsed once. Do not change it."""

@@ -32,7 +32,7 @@ class Job(RunAccess):
     run: RunRecord
     record: TaskRecord
     task: Task
-    """As prepared for this attempt: `task.agent` is who took it."""
+    """As prepared for this attempt: `task.agent` is who took it. The ledger knows it as `lease.task`."""
     needs: dict[str, Any]
     """The outputs of its verified needs."""
     lease: Lease
@@ -41,6 +41,9 @@ class Job(RunAccess):
     code: Callable[[], Watched] = dict
     """The files that hold its agent's and its tools' code, which the approval of a tool call covers."""
     _threads: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.stage_id = self.record.stage
 
     @property
     def attempt(self) -> int:
@@ -54,7 +57,7 @@ class Job(RunAccess):
     @property
     def answers(self) -> list[dict[str, str]]:
         """What people have told this task."""
-        pauses = self.ledger.pauses.answered(self.run.id, self.task.id)
+        pauses = self.ledger.pauses.answered(self.run.id, self.lease.task)
         return [{"question": pause.ask.summary, "answer": pause.text} for pause in pauses]
 
     @property
@@ -64,11 +67,11 @@ class Job(RunAccess):
 
     def log(self, kind: str, /, **data: Any) -> None:
         """Add to the audit log, with secrets taken out. `context`, `model` and `tool` show in `trace --task`."""
-        self.ledger.events.add(self.run.id, kind, self.task.id, **_redacted(data))
+        self.ledger.events.add(self.run.id, kind, self.lease.task, **_redacted(data))
 
     def thread(self, name: str) -> str:
         """A checkpoint thread that outlasts crashes and waits, but not a failed attempt or new input."""
-        thread = f"{self.run.id}/{self.task.id}/{self.record.epoch}/{name}"
+        thread = f"{self.run.id}/{self.lease.task}/{self.record.epoch}/{name}"
         if thread not in self._threads:
             self.ledger.runs.add_thread(self.run.id, thread)
             self._threads.add(thread)
@@ -78,15 +81,15 @@ class Job(RunAccess):
         """Charge the budget before a request, or raise OverBudget. A run with no limit may first ask to go on."""
         with self.ledger.attempts.holding(self.lease):
             if not (amounts.get("calls") and self.ledger.budget.ask_to_go_on(self.run)):
-                return self.ledger.budget.reserve(self.run.id, self.task.id, amounts)
+                return self.ledger.budget.reserve(self.run.id, self.lease.task, amounts)
         raise Suspend  # outside the transaction, which must commit the question
 
     def settle(self, difference: Mapping[Resource, float]) -> None:
         """Correct a reservation by what was used minus what was reserved."""
-        self.ledger.budget.adjust(self.run.id, self.task.id, difference)
+        self.ledger.budget.adjust(self.run.id, self.lease.task, difference)
 
     def remaining(self) -> dict[str, float]:
-        return self.ledger.budget.remaining(self.run.id, self.task.id)
+        return self.ledger.budget.remaining(self.run.id, self.lease.task)
 
     def recall(self) -> dict[str, dict[str, Any]]:
         return self.ledger.memory.read(self.run.id, self.task.agent)
@@ -94,7 +97,7 @@ class Job(RunAccess):
     def remember(self, write: Write) -> int:
         """The entry's new version. Raises Stale when another writer came first."""
         with self.ledger.attempts.holding(self.lease):
-            return self.ledger.memory.write(self.run.id, self.task.id, self.task.agent, write)
+            return self.ledger.memory.write(self.run.id, self.lease.task, self.task.agent, write)
 
     def ask(self, question: str, choices: Sequence[str] = (), content: str = "", key: str = "") -> str:
         """A person's answer. The same question is asked once, unless its `key` differs."""
@@ -106,8 +109,10 @@ class Job(RunAccess):
 
     def pause(self, ask: Ask) -> Pause:
         """The settled pause. Raises Denied, with the person's reason, when it was rejected."""
+        prefix = self.stage.prefix
+        stored = {"task": self.lease.task, "slot": prefix + ask.slot, "authors": [prefix + id for id in ask.authors]}
         with self.ledger.attempts.holding(self.lease):
-            pause = self.ledger.pauses.ask(self.run, ask.model_copy(update={"task": self.task.id}))
+            pause = self.ledger.pauses.ask(self.run, ask.model_copy(update=stored))
         if pause.state == "open":
             raise Suspend
         if pause.state in ("rejected", "redo"):
@@ -141,7 +146,7 @@ class Job(RunAccess):
         approved = json.loads(pause.ask.content)
         action = Action(kind="tool", target=tool, content=self.put(approved), idempotent=idempotent)
         with self.ledger.attempts.holding(self.lease):
-            effect = self.ledger.effects.intend(self.run, self.task.id, str(position), action)
+            effect = self.ledger.effects.intend(self.run, self.lease.task, str(position), action)
             if effect.state in ("intended", "approved"):
                 pause = recheck(self.ledger, self.run, pause, code, "runs it as it is now")
         if pause.state == "open":
@@ -151,15 +156,17 @@ class Job(RunAccess):
     def delegate(self, tasks: Sequence[Task]) -> list[TaskRecord]:
         """Add these children to the plan and return their records once all have ended. Ids are the caller's to keep
         unique within the run, and the same on every call."""
-        lineage = {record.id for record in self.ledger.tasks.lineage(self.run.id, self.task.id)}
+        lineage = {record.id for record in self.ledger.tasks.lineage(self.run.id, self.lease.task)}
         if len(lineage) >= MAX_DEPTH:
             raise BadInput(f"Tasks are nested {MAX_DEPTH} deep, which is the limit. Flatten the team.")
+        tasks = self.stage.stored(tasks)
         known = self.ledger.tasks.planned(self.run.id, {need for task in tasks for need in task.needs}) - lineage
         if found := plan_errors(tasks, known):
             raise BadInput(" ".join(found))
         with self.ledger.attempts.holding(self.lease):
-            self.ledger.tasks.plan(self.run.id, tasks, self.task.id)
-        records = [self.ledger.tasks.get(self.run.id, task.id) for task in tasks]
+            if added := self.ledger.tasks.plan(self.run.id, tasks, self.lease.task, self.stage_id):
+                self.ledger.budget.reserve(self.run.id, self.lease.task, {"tasks": added})
+        records = [self.stage.local(self.ledger.tasks.get(self.run.id, task.id)) for task in tasks]
         if any(record.status in UNFINISHED for record in records):
             raise Suspend
         return records

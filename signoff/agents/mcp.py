@@ -84,7 +84,7 @@ async def _listing(job: Job, connection: "Connection", server: McpServer) -> lis
             return list(job.ledger.artifacts.json(event.data["digest"]))
     tools = await connection.tools()
     listed = {"server": connection.name, "tools": len(tools), "key": key, "digest": job.put(tools)}
-    job.ledger.events.add(job.run.id, "mcp", job.task.id, **listed)
+    job.ledger.events.add(job.run.id, "mcp", job.lease.task, **listed)
     return tools
 
 

@@ -51,10 +51,10 @@ async def read_card(url: str, token_env: str | None, skill: str | None) -> tuple
 
 async def work(job: Job, url: str, token_env: str | None = None, skill: str | None = None) -> Report:
     await remote_links.release(job.ledger, job.run.id)
-    name = [job.run.id, job.run.created, job.task.id, job.record.epoch, url]
+    name = [job.run.id, job.run.created, job.lease.task, job.record.epoch, url]
     message = str(uuid.UUID(digest(name)[:32]))  # the same after a crash
     link = remote_links.links(job.ledger, job.run.id).get(message) or Link(
-        task=job.task.id, epoch=job.record.epoch, url=url, token_env=token_env, message=message, sent=time.time()
+        task=job.lease.task, epoch=job.record.epoch, url=url, token_env=token_env, message=message, sent=time.time()
     )
     try:
         async with connect(url, token_env, PATIENCE if link.sends else 0) as peer:

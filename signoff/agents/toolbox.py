@@ -113,7 +113,7 @@ class Toolbox:
         self.job.reserve({"tools": 1})
         try:
             if not wanted.effect:
-                return await self._run(wanted, arguments, digest([self.job.task.id, name, arguments, position])[:16])
+                return await self._run(wanted, arguments, digest([self.job.lease.task, name, arguments, position])[:16])
             perform = partial(self._perform, wanted, arguments)
             receipt = await self.job.effect(name, arguments, perform, position=position, idempotent=wanted.idempotent)
             return str(receipt or "Its reply was lost, but a person confirmed that the call took effect.")
@@ -145,7 +145,7 @@ class Toolbox:
 
 def permissions(job: Job) -> set[str] | None:
     """What the task and every one of its parents allow, or None if none of them restricts it."""
-    parents = job.ledger.tasks.lineage(job.run.id, job.task.id)[1:]
+    parents = job.ledger.tasks.lineage(job.run.id, job.lease.task)[1:]
     declared = [task.config.get("permissions") for task in (job.task, *(record.task for record in parents))]
     grants = [set(names) for names in declared if names is not None]
     return set.intersection(*grants) if grants else None

@@ -23,6 +23,7 @@ from signoff.ledger.home import home as default_home
 from signoff.ledger.store import Ledger
 from signoff.state.errors import BadInput, explain, explain_path, nearest
 from signoff.state.runs import LIVE, Event, Options, RunRecord, Verdict
+from signoff.state.stages import RESULT
 from signoff.state.tasks import Limits
 from signoff.state.views import PendingView, RunSummary, RunView, Trace
 from signoff.tools.documents.staleness import stale_sources
@@ -67,7 +68,8 @@ class Client:
         """An item that waits for approval also names the quoted files that have changed by now."""
         view = self.ledger.views.run(self.ledger.runs.find(run))
         if approvals := [item for item in view.pending if item.kind == "approval"]:
-            stale = stale_sources(view.result, view.created, self.ledger.events.of_kind(view.run, "quoted"))
+            quoted, results = self.ledger.events.of_kind(view.run, "quoted"), [view, *view.stages]
+            stale = dict.fromkeys(note for each in results for note in stale_sources(each.result, view.created, quoted))
             for item in approvals:
                 item.notes += stale
         return view
@@ -150,36 +152,72 @@ class Client:
         id: str | None = None,
         digest: str | None = None,
         by: str | None = None,
+        stage: str | None = None,
     ) -> str:
-        """Settle one pending item. `text` is the answer, the reason, or the edited content."""
+        """Settle one pending item. `text` is the answer, the reason, or the edited content.
+
+        `stage` is the one that a `redo` goes back to, in place of the last.
+        """
         record = self.ledger.runs.find(run)
         pause, edited = decisions.choose(self.ledger, record, verdict, id, digest), None
         if verdict == "edited" and not pause.ask.task and (delivery := self.ledger.runs.delivery(record)):
             from signoff.runtime.context import TeamContext
             from signoff.runtime.team import team_of
 
+            if stages := [each.id for each in self.ledger.stages.current(record) if each.delivery]:
+                raise BadInput(
+                    f"This result joins the work of {', '.join(stages)}, so it cannot be edited. "
+                    f"Send a part back: signoff reject {record.id} --redo --stage {stages[-1]} --why TEXT"
+                )
             if not text.strip():
                 raise BadInput("The edit is empty, so nothing changed. To turn the result down, reject it.")
             async with self.context() as context:
                 ctx = TeamContext(context, record)
                 edited = await team_of(ctx).edit(ctx, delivery, text)
-        decisions.record(self.ledger, record, pause, verdict, text, by or _user(), edited)
+        decisions.record(self.ledger, record, pause, verdict, text, by or _user(), edited, stage)
         return record.id
 
-    async def revise(self, run: str, fields: Fields, options: Fields | None = None) -> str:
+    async def revise(self, run: str, fields: Fields, options: Fields | None = None, stage: str | None = None) -> str:
+        """With `stage`, the fields are those of that stage's team."""
         record = self.ledger.runs.find(run)
         if record.status == "cancelled":
             raise BadInput(f"Run {record.id} was cancelled. To build on its work: signoff fork {record.id}")
-        self.ledger.runs.revise(record.id, *await self._changed(record, record.options, fields, options))
+        changed = await self._changed(record, record.options, {} if stage else fields, options)
+        changes = await self._stage_changes(record, stage, fields, changed[2]) if stage else []
+        with self.ledger.transaction(record.id):
+            self.ledger.runs.revise(record.id, *changed)
+            if stage:
+                self.ledger.stages.change(record.id, stage, changes=changes)
         return record.id
 
-    async def fork(self, run: str, fields: Fields, options: Fields | None = None) -> str:
+    async def fork(self, run: str, fields: Fields, options: Fields | None = None, stage: str | None = None) -> str:
         record = self.ledger.runs.find(run)
         inherited = record.options.model_copy(update={"yes": False})
-        id = self.ledger.runs.fork(record, *await self._changed(record, inherited, fields, options)).id
+        changed = await self._changed(record, inherited, {} if stage else fields, options)
+        changes = await self._stage_changes(record, stage, fields, changed[2]) if stage else []
+        with self.ledger.transaction(record.id):
+            id = self.ledger.runs.fork(record, *changed).id
+            if stage:
+                self.ledger.stages.change(id, stage, changes=changes)
         if (folder := self.home / "work" / record.id).exists():
             shutil.copytree(folder, folder.with_name(id), symlinks=True)
         return id
+
+    async def _stage_changes(self, run: RunRecord, id: str, fields: Fields, options: Options) -> list[dict[str, Any]]:
+        """All that is laid over the stage's input from now on. Its team is asked first whether it would take it."""
+        from signoff.runtime.stages import located
+
+        stage = self.ledger.stages.find(run, id)
+        model = registry.request(stage.kind)
+        change = located(model, fields, Path.cwd())
+        if stage.request:
+            await _resolve(stage.kind, self.ledger.artifacts.load(stage.request, model), change, options, {})
+        return [*stage.changes, change]
+
+    def kind(self, run: str, stage: str | None = None) -> str:
+        """The team whose flags `revise` and `fork` take."""
+        record = self.ledger.runs.find(run)
+        return self.ledger.stages.find(record, stage).kind if stage else record.kind
 
     async def _changed(
         self, record: RunRecord, old: Options, fields: Fields, options: Fields | None
@@ -188,6 +226,23 @@ class Client:
         before = self.ledger.artifacts.load(record.request, registry.request(record.kind))
         request, settings = await _resolve(record.kind, before, fields, settings, options or {})
         return _title(record.kind, request), request, settings
+
+    def cancel_stage(self, run: str, stage: str) -> str:
+        """Take one stage out of a live run, which then goes on without it."""
+        id = self.ledger.runs.find(run).id
+        with self.ledger.transaction(id):
+            record = self.ledger.runs.get(id)
+            found = self.ledger.stages.find(record, stage)
+            offered = self.ledger.pauses.latest(id, f"{RESULT}{record.revision}")
+            if record.status not in LIVE or (record.delivery and offered and offered.state == "approved"):
+                raise BadInput(f"Run {id} has ended or is being published, so stage '{stage}' cannot be cancelled.")
+            self.ledger.stages.cancel(record, found)
+            if record.delivery:
+                self.ledger.pauses.void(id)
+                self.ledger.effects.drop_unsent(id)
+            is_at_work = found.is_task and found.status == "running"  # so only its tasks need to be stopped
+            self.ledger.runs.signal(id, delivery=None, generation=record.generation + (not is_at_work))
+        return id
 
     async def cancel(self, run: str) -> str:
         from signoff.agents import remote_links
@@ -211,9 +266,10 @@ class Client:
 
     async def _tidy(self, record: RunRecord) -> None:
         from signoff.runtime.context import TeamContext
+        from signoff.runtime.stages import tidy
 
         async with self.context() as context:
-            registry.team(record.kind).tidy(TeamContext(context, record))
+            tidy(TeamContext(context, record))
 
     async def prune(self, days: float, *, dry_run: bool = False) -> list[str]:
         """Delete the runs that ended more than `days` ago. One that still needs a person is never deleted."""
@@ -303,6 +359,7 @@ async def _resolve(
     except OSError as error:
         raise BadInput(explain_path(error)) from None
     team.check_servers(resolved, options)
+    team.check_stages(resolved, registry)
     stood = team.flags(old) if old else {}
     own = {name: value for name, value in team.flags(resolved).items() if value != stood.get(name)}
     return resolved, options_from(options, {name: own[name] for name in own if flags.get(name) is None})

@@ -59,9 +59,18 @@ def _what_happened(ledger: Ledger, run: RunRecord) -> str:
 
 
 def record(
-    ledger: Ledger, run: RunRecord, pause: Pause, verdict: Verdict, text: str, by: str, edited: Delivery | None = None
+    ledger: Ledger,
+    run: RunRecord,
+    pause: Pause,
+    verdict: Verdict,
+    text: str,
+    by: str,
+    edited: Delivery | None = None,
+    stage: str | None = None,
 ) -> None:
-    """`edited` is the delivery that takes the place of an edited one."""
+    """`edited` is the delivery that takes the place of an edited one. `stage` is sent back in place of the authors."""
+    if stage and (verdict != "redo" or pause.ask.task):
+        raise BadInput("--stage goes with `reject --redo`, on the result of a run. Leave it out.")
     if verdict == "answered":
         text = _answer(pause, text)
     with ledger.transaction(run.id):
@@ -71,7 +80,8 @@ def record(
             ask = pause.ask.model_copy(update={"content": _edited_json(pause, text), "notes": notes})
             ledger.pauses.add(run, ask, pause.origin)
         if verdict == "redo":
-            ledger.tasks.reopen(run.id, pause.ask.authors, text or "A person sent this back, and gave no reason.")
+            authors = [ledger.stages.find(run, stage).id] if stage else pause.ask.authors
+            ledger.stages.send_back(run, authors, text or "A person sent this back, and gave no reason.")
         if verdict == "rejected" and pause.ask.kind == "question" and pause.ask.task:
             ledger.tasks.close(run.id, [pause.ask.task], "cancelled", f"A person rejected it. {text}".strip())
         if verdict in ("redo", "edited") and not pause.ask.task:

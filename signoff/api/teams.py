@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+from signoff.graphs import registry
 from signoff.state.errors import BadInput
 from signoff.state.teamfile import Step, Team
 from signoff.teamfiles import loading
@@ -15,7 +16,13 @@ from signoff.tools import templates
 
 def load(file: Team | Path | str) -> Team:
     """The team in the file, or BadInput with the line of what is wrong."""
-    return loading.load(file if isinstance(file, Team) else Path(file).expanduser().resolve())
+    source = file if isinstance(file, Team) else Path(file).expanduser().resolve()
+    team = loading.load(source)
+    if any(isinstance(agent.team, str) for each in team.teams() for agent in each.agents.values()):
+        from signoff.teams.custom import stages  # slow to import
+
+        stages.check(team, None if isinstance(source, Team) else str(source), registry)
+    return team
 
 
 def json_schema() -> dict[str, Any]:
@@ -30,11 +37,11 @@ def outline(team: Team, inputs: Mapping[str, Any] | None = None) -> list[dict[st
 
 
 def _rows(team: Team, steps: dict[str, Step], variables: dict[str, Any]) -> list[dict[str, Any]]:
-    stages: dict[str, int] = {}
+    waves: dict[str, int] = {}
     for name in TopologicalSorter({name: step.needs for name, step in steps.items()}).static_order():
-        stages[name] = 1 + max((stages[need] for need in steps[name].needs), default=0)
-    ordered = sorted(steps, key=stages.__getitem__)
-    return [{"id": name, "stage": stages[name]} | _row(team, steps[name], variables) for name in ordered]
+        waves[name] = 1 + max((waves[need] for need in steps[name].needs), default=0)
+    ordered = sorted(steps, key=waves.__getitem__)
+    return [{"id": name, "stage": waves[name]} | _row(team, steps[name], variables) for name in ordered]
 
 
 def _row(team: Team, step: Step, variables: dict[str, Any]) -> dict[str, Any]:

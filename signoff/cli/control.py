@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from signoff.cli import main
-from signoff.cli.flags import Json, Run
+from signoff.cli.flags import Json, Run, Stage
 from signoff.graphs import registry
 from signoff.state.errors import BadInput
 
@@ -21,23 +21,23 @@ def resume(run: Run, json: Json = False) -> None:
     raise typer.Exit(follow(client, client.retry(run), json))
 
 
-def revise(ctx: typer.Context, run: Run) -> None:
+def revise(ctx: typer.Context, run: Run, stage: Stage = None) -> None:
     """Change a run's input or limits, with its team's own flags. Only the affected tasks run again.
 
     `signoff revise RUN --help` lists the flags.
     """
-    _with_team_flags(ctx, "revise", run)
+    _with_team_flags(ctx, "revise", run, stage)
 
 
-def fork(ctx: typer.Context, run: Run) -> None:
+def fork(ctx: typer.Context, run: Run, stage: Stage = None) -> None:
     """Branch a run, with its team's own flags. Its verified work is reused, and its approvals never are.
 
     `signoff fork RUN --help` lists the flags.
     """
-    _with_team_flags(ctx, "fork", run)
+    _with_team_flags(ctx, "fork", run, stage)
 
 
-def _with_team_flags(ctx: typer.Context, verb: Literal["revise", "fork"], run: str) -> None:
+def _with_team_flags(ctx: typer.Context, verb: Literal["revise", "fork"], run: str, stage: str | None) -> None:
     from signoff.api.client import Client
 
     if run in HELP:
@@ -45,19 +45,23 @@ def _with_team_flags(ctx: typer.Context, verb: Literal["revise", "fork"], run: s
         return
     if run.startswith("-"):
         raise BadInput(f"Name the run before any flag: signoff {verb} RUN {run}")
-    record = Client().ledger.runs.find(run)
-    name = next(name for name, kind in registry.COMMANDS.items() if kind == record.kind)
+    client = Client()
+    id, team = client.ledger.runs.find(run).id, client.kind(run, stage)
+    name = next(name for name, kind in registry.COMMANDS.items() if kind == team)
     command = typer.main.get_group(main.build([name])).commands[name]
-    with command.make_context(f"{verb} {run}", ctx.args, parent=ctx.find_root(), obj=(verb, record.id)) as inner:
+    with command.make_context(f"{verb} {run}", ctx.args, parent=ctx.find_root(), obj=(verb, id, stage)) as inner:
         command.invoke(inner)
 
 
-def cancel(run: Run, json: Json = False) -> None:
-    """Stop a run and its workers, whichever process drives it."""
+def cancel(run: Run, stage: Stage = None, json: Json = False) -> None:
+    """Stop a run and its workers, whichever process drives it. With --stage, the rest of the run goes on."""
     from signoff.api.client import Client
-    from signoff.cli.session import report, wait_for
+    from signoff.cli.session import INTERRUPTED, follow, report, wait_for
 
     client = Client()
+    if stage:
+        code = follow(client, client.cancel_stage(run, stage), json)
+        raise typer.Exit(code if code == INTERRUPTED else 0)
     report(client.get(wait_for(client.cancel(run))), json, seen=True)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from signoff.cli.flags import Json, Run
+from signoff.cli.flags import Json, Run, Stage
 from signoff.state.errors import BadInput
 
 if TYPE_CHECKING:
@@ -39,12 +39,13 @@ def reject(
     run: Run,
     why: Annotated[str, typer.Option(metavar="TEXT", help="The reason.")] = "",
     redo: Annotated[bool, typer.Option("--redo", help="Send the work back to its author with the reason.")] = False,
+    stage: Stage = None,
     id: Id = None,
     digest: Digest = None,
     json: Json = False,
 ) -> None:
     """Turn down what is pending. That ends the run, or only the gated task."""
-    _decide(run, "redo" if redo else "rejected", why, id, digest, json)
+    _decide(run, "redo" if redo else "rejected", why, id, digest, json, stage)
 
 
 def edit(
@@ -79,11 +80,15 @@ def answer(
     _decide(run, "answered", text, id, digest, json)
 
 
-def _decide(run: str, verdict: "Verdict", text: str, id: str | None, digest: str | None, json: bool) -> NoReturn:
+def _decide(
+    run: str, verdict: "Verdict", text: str, id: str | None, digest: str | None, json: bool, stage: str | None = None
+) -> NoReturn:
     from signoff.api.client import Client
     from signoff.cli.session import INTERRUPTED, follow, wait_for
 
     client = Client()
     seen = bool(client.get(run).content)
-    code = follow(client, wait_for(client.decide(run, verdict, text, id=id, digest=digest)), json, seen=seen)
+    code = follow(
+        client, wait_for(client.decide(run, verdict, text, id=id, digest=digest, stage=stage)), json, seen=seen
+    )
     raise typer.Exit(0 if verdict == "rejected" and code != INTERRUPTED else code)

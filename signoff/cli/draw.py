@@ -58,6 +58,14 @@ def headline(run: RunView) -> Text:
     return Text.assemble((f"{plain(run.team)} {run.run} ", "bold"), status(run.status), (tail, "dim"))
 
 
+def stages(run: RunView) -> Iterator[Text]:
+    """A line for each team that worked, unless that is only the run's own."""
+    for stage in run.stages if [(each.id, each.team) for each in run.stages] != [(run.team, run.team)] else ():
+        team = f" ({stage.team})" if stage.team != stage.id else ""
+        why = f"  {line(stage.error or stage.why, 300 if stage.error else 90)}"
+        yield Text.assemble("  stage ", (plain(f"{stage.id}{team} "), "bold"), status(stage.status), (why, "dim"))
+
+
 def task_tree(tasks: Sequence[TaskView], most: int) -> Group:
     """Of a long plan, the tasks that are at work or in trouble."""
     rows = nested(tasks)
@@ -117,6 +125,7 @@ def outcome(run: RunView, body: RenderableType | None = None, most: int = 20) ->
     """`body` is the result, for a run that has nothing pending."""
     yield from [body, Text()] if body else []
     yield headline(run)
+    yield from stages(run)
     yield task_tree(run.tasks, most)
     for effect in run.effects:
         if effect.state in ("confirmed", "submitted"):

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 Run = Annotated[str, typer.Argument(metavar="RUN", help="An id, a unique prefix of one, or `last`.")]
+Stage = Annotated[str | None, typer.Option("--stage", metavar="ID", help="Only this stage, of a run that has several.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and never ask.")]
 
 

@@ -44,7 +44,7 @@ def _frame(client: Client, run: str) -> Group:
     asks = [
         Text.assemble(f"{draw.line(item.summary, 60)}  ", draw.how_to_settle(view, item)) for item in view.pending[:3]
     ]
-    return Group(draw.headline(view), draw.task_tree(view.tasks, min(14, err.height - 6)), *asks)
+    return Group(draw.headline(view), *draw.stages(view), draw.task_tree(view.tasks, min(14, err.height - 6)), *asks)
 
 
 def _line(event: Event) -> str:

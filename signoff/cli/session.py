@@ -20,7 +20,7 @@ EXIT = {"done": 0, "rejected": 0, "running": 0, "waiting": 3, "partial": 4}
 """Any other status exits with 1."""
 INTERRUPTED = 130
 
-Target = tuple[Literal["revise", "fork"], str]
+Target = tuple[Literal["revise", "fork"], str, str | None]
 
 
 def launch(kind: str, fields: Fields, options: Fields, json: bool, target: Target | None) -> NoReturn:
@@ -30,7 +30,9 @@ def launch(kind: str, fields: Fields, options: Fields, json: bool, target: Targe
         with aside():
             if target is None:
                 return wait_for(client.create(kind, fields, options))
-            return wait_for((client.revise if target[0] == "revise" else client.fork)(target[1], fields, options))
+            return wait_for(
+                (client.revise if target[0] == "revise" else client.fork)(target[1], fields, options, target[2])
+            )
 
     try:
         id = start(options)

@@ -9,27 +9,36 @@ from signoff.graphs import registry
 from signoff.nodes.apply import apply, in_doubt
 from signoff.nodes.approve import propose, verdict
 from signoff.nodes.dispatch import wait
-from signoff.nodes.handoff import goes_on, handoff, receiver, supervisor
+from signoff.nodes.handoff import handoff, stage_of
+from signoff.nodes.merge import merge
+from signoff.nodes.route import supervisor
 from signoff.nodes.wiring import Graph
-from signoff.state.graph import RunState
+from signoff.state.graph import SupervisorState
+from signoff.state.stages import ROUTED
 
 
-def build(teams: Collection[str] = registry.TEAMS) -> Graph:
-    """A driver names only its run's team, and so does not import the others."""
-    graph: Graph = StateGraph(RunState, Context)
-    graph.add_node(supervisor)
+def build(kinds: Collection[str] = (ROUTED,)) -> Graph:
+    """A run that was started for one team gets only that one, and so does not import the others."""
+    teams = [team for team in registry.TEAMS if team != ROUTED and {ROUTED, team}.intersection(kinds)]
+    graph: Graph = StateGraph(SupervisorState, Context)
+    graph.add_node(supervisor, destinations=(*teams, "ask", "merge", "propose", END))
+    graph.add_edge(START, "supervisor")
+
+    for team in teams:
+        graph.add_node(team, stage_of(registry.graph(team).compile(name=team)))
+        graph.add_edge(team, "handoff")
     graph.add_node(handoff)
+    graph.add_edge("handoff", "supervisor")
+
+    graph.add_node("ask", wait)
+    graph.add_edge("ask", "supervisor")
+
+    graph.add_node(merge)
     graph.add_node(propose)
     graph.add_node("approve", wait)
     graph.add_node(apply)
     graph.add_node("reconcile", wait)
-    for team in teams:
-        graph.add_node(team, registry.graph(team).compile(name=team))
-        graph.add_edge(team, "handoff")
-
-    graph.add_edge(START, "supervisor")
-    graph.add_conditional_edges("supervisor", goes_on, {True: "handoff", False: END})
-    graph.add_conditional_edges("handoff", receiver, [*teams, "propose"])
+    graph.add_edge("merge", "propose")
     graph.add_conditional_edges("propose", verdict, ["approve", "apply", "supervisor"])
     graph.add_conditional_edges(
         "approve", verdict, {"approve": "propose", "apply": "apply", "supervisor": "supervisor"}

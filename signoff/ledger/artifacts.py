@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from signoff.ledger.database import EVERYTHING, StorageError
-from signoff.ledger.part import Part
+from signoff.ledger.database import EVERYTHING, Database, StorageError
 from signoff.state.contract import digest
 
 M = TypeVar("M", bound=BaseModel)
 
 
-class Artifacts(Part):
+@dataclass
+class Artifacts:
+    db: Database
+
     def put(self, run: str, value: object) -> str:
         """Store bytes as they are, and a contract or any other value as JSON."""
         if isinstance(value, BaseModel):

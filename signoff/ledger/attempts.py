@@ -5,9 +5,14 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from signoff.ledger.part import Part
+from signoff.ledger.database import Database
+from signoff.ledger.events import Events
+from signoff.ledger.pauses import Pauses
+from signoff.ledger.runs import Runs
+from signoff.ledger.tasks import Tasks
 from signoff.state.errors import Fenced
 from signoff.state.tasks import UNFINISHED, Lease, TaskStatus
 
@@ -15,20 +20,25 @@ MOST_LOST = 10
 """Workers lost in a row, after which the task itself is taken to be what kills them."""
 
 
-class Attempts(Part):
+@dataclass
+class Attempts:
+    db: Database
+    events: Events
+    pauses: Pauses
+    tasks: Tasks
+    runs: Runs
+
     def start(self, run: str, revision: int, task: str, agent: str, queued: float) -> Lease:
         """Take the task over from whoever had it. An attempt that was cut off does not count as a failure."""
-        with self.ledger.runs.current(run, revision):
+        with self.runs.current(run, revision):
             sql = "SELECT status, fence, attempts, suspended FROM tasks WHERE run = ? AND id = ?"
             row = self.db.all(sql, run, task)[0]
             if row["status"] not in UNFINISHED:
                 raise Fenced(f"Task {task} is already {row['status']}.")
             if row["status"] == "running":
-                self.end(run, task, "interrupted", "Its process was gone.")
+                self.tasks.end_attempt(run, task, "interrupted", "Its process was gone.")
             fence, number = row["fence"] + 1, row["attempts"] + (not row["suspended"])
-            self.ledger.tasks.change(
-                run, task, status="running", fence=fence, attempts=number, agent=agent, suspended=0
-            )
+            self.tasks.change(run, task, status="running", fence=fence, attempts=number, agent=agent, suspended=0)
             self.db.insert(
                 "attempts",
                 **{"run": run, "task": task, "fence": fence, "number": number, "agent": agent, "revision": revision},
@@ -56,30 +66,30 @@ class Attempts(Part):
     def finish(self, lease: Lease, status: TaskStatus, outcome: str, why: str = "", **columns: Any) -> None:
         """Accept the attempt's end, once. `status` is where the task stands after it."""
         with self.holding(lease):
-            self.ledger.tasks.change(lease.run, lease.task, status=status, **columns)
-            self.end(lease.run, lease.task, outcome, why)
+            self.tasks.change(lease.run, lease.task, status=status, **columns)
+            self.tasks.end_attempt(lease.run, lease.task, outcome, why)
             if status != "waiting":
-                self.ledger.pauses.void(lease.run, lease.task)
+                self.pauses.void(lease.run, lease.task)
             if status not in UNFINISHED:
-                children = [child.id for child in self.ledger.tasks.children(lease.run, lease.task)]
-                self.ledger.tasks.close(lease.run, children, "cancelled", "Its parent ended.")
-            self.ledger.events.add(lease.run, outcome, lease.task, **({"why": why} if why else {}))
+                children = [child.id for child in self.tasks.children(lease.run, lease.task)]
+                self.tasks.close(lease.run, children, "cancelled", "Its parent ended.")
+            self.events.add(lease.run, outcome, lease.task, **({"why": why} if why else {}))
 
     def revoke(self, run: str, task: str, why: str) -> None:
         """Fence out a worker that was lost, whether or not it had started. The task is then due again."""
         with self.db.transaction(run):
-            record = self.ledger.tasks.get(run, task)
-            self.ledger.tasks.change(run, task, fence=record.fence + 1)
+            record = self.tasks.get(run, task)
+            self.tasks.change(run, task, fence=record.fence + 1)
             if record.status != "running":
                 return
             sql = "SELECT outcome FROM attempts WHERE run = ? AND task = ? ORDER BY fence DESC LIMIT ?"
             if sum(row["outcome"] == "lost" for row in self.db.all(sql, run, task, MOST_LOST)) == MOST_LOST - 1:
                 why = f"{MOST_LOST} workers in a row were lost while they ran it. See whether it exhausts their memory."
-                self.ledger.tasks.close(run, [task], "failed", why)
+                self.tasks.close(run, [task], "failed", why)
                 return
-            self.ledger.tasks.change(run, task, status="pending")
-            self.end(run, task, "lost", why)
-            self.ledger.events.add(run, "lost", task, why=why)
+            self.tasks.change(run, task, status="pending")
+            self.tasks.end_attempt(run, task, "lost", why)
+            self.events.add(run, "lost", task, why=why)
 
     def cut_off(self, run: str, task: str) -> list[int]:
         """The fences of the attempts that did not record their own end."""
@@ -97,10 +107,6 @@ class Attempts(Part):
             "AND started >= (SELECT min(started) FROM attempts WHERE run = ? AND task = ? AND number = ?) "
             "ORDER BY started",
             *(lease.run, len(group) + 1, f"{group}/", lease.task, lease.fence),
-            *(lease.run, group, self.ledger.tasks.get(lease.run, group).attempts),
+            *(lease.run, group, self.tasks.get(lease.run, group).attempts),
         )
         return [(row["started"], row["ended"] or time.time()) for row in rows]
-
-    def end(self, run: str, task: str, outcome: str, why: str) -> None:
-        where = {"run": run, "task": task, "outcome": "running"}
-        self.db.update("attempts", where, outcome=outcome, why=why, ended=time.time())

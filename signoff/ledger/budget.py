@@ -1,12 +1,18 @@
 """Spending. A task's charge falls on it, on each of its parents and on the run, so a budget is split, never copied.
 
+A routed stage has an account under its prefix.
 A run that a chat started also charges that chat, whichever process drives it.
 """
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
-from signoff.ledger.part import Part
+from signoff.ledger.database import Database
+from signoff.ledger.pauses import Pauses
+from signoff.ledger.runs import Runs
+from signoff.ledger.stages import Stages
+from signoff.ledger.tasks import Tasks
 from signoff.state.errors import OverBudget
 from signoff.state.runs import ALLOWANCE, LIMIT_SLOT, RESERVE, Ask, Pause, RunRecord
 from signoff.state.tasks import Resource
@@ -15,7 +21,14 @@ NAMES = {"calls": "model calls", "tokens": "tokens", "cost": "dollars", "tools":
 RUN = ""
 
 
-class Budget(Part):
+@dataclass
+class Budget:
+    db: Database
+    pauses: Pauses
+    tasks: Tasks
+    stages: Stages
+    runs: Runs
+
     def reserve(self, run: str, task: str, amounts: Mapping[Resource, float]) -> None:
         """Charge before a request, or refuse it. After a crash the charge stands, so a limit is never passed."""
         with self.db.transaction(run):
@@ -27,6 +40,11 @@ class Budget(Part):
                         if scope
                         else f"Raise it: `signoff revise {run} --max-{resource} N`"
                     )
+                    if scope.endswith("/"):
+                        whose, way = (
+                            f"stage '{scope[:-1]}'",
+                            f"Raise the run's: `signoff revise {run} --max-{resource} N`",
+                        )
                     if owner.kind == "chat":
                         whose, way = f"chat {owner.id}", f"Raise it in the chat: `/budget --max-{resource} N`"
                     raise OverBudget(f"The budget of {whose}, {limit:g} {NAMES[resource]}, has too little left. {way}.")
@@ -38,7 +56,7 @@ class Budget(Part):
         limits = [owner.options.limits for owner in owners]
         if owners[0].kind == "chat" or any((each.calls, each.tokens, each.cost) != (None,) * 3 for each in limits):
             return {}
-        granted = self.ledger.pauses.last_allowance(owners[-1].id)
+        granted = self.pauses.last_allowance(owners[-1].id)
         return dict(granted.ask.binds if granted else ALLOWANCE)
 
     def ask_to_go_on(self, run: RunRecord) -> Pause | None:
@@ -47,7 +65,7 @@ class Budget(Part):
         if all(used.get(resource, 0) < most for resource, most in allowance.items()):
             return None
         calls, cost, slot = used.get("calls", 0), used.get("cost", 0), f"{LIMIT_SLOT}{run.revision}"
-        last = self.ledger.pauses.latest(run.id, slot)
+        last = self.pauses.latest(run.id, slot)
         if last and last.state == "open":
             return last
         way = f"`signoff revise {run.id} --max-calls N` sets a limit of your own"
@@ -63,13 +81,15 @@ class Budget(Part):
             choices=["yes", "no"],
             binds={resource: used.get(resource, 0) + amount for resource, amount in ALLOWANCE.items()},
         )
-        return self.ledger.pauses.ask(run, ask)
+        return self.pauses.ask(run, ask)
 
     def adjust(self, run: str, task: str, amounts: Mapping[Resource, float]) -> None:
         """Settle after a request, by the difference between what it used and what was reserved."""
         with self.db.transaction(run):
             accounts = [(owner.id, RUN) for owner in self._owners(run)]
-            for account in [*accounts, *((run, record.id) for record in self.ledger.tasks.lineage(run, task))]:
+            lineage = self.tasks.lineage(run, task)
+            accounts += [(run, f"{lineage[-1].stage}/")] if lineage[-1].stage else []
+            for account in [*accounts, *((run, record.id) for record in lineage)]:
                 for resource, amount in amounts.items():
                     self.db.all(
                         "INSERT INTO spending VALUES (?, ?, ?, ?) "
@@ -77,10 +97,10 @@ class Budget(Part):
                         *(*account, resource, amount),
                     )
 
-    def remaining(self, run: str, task: str | None = None) -> dict[str, float]:
+    def remaining(self, run: str, task: str | None = None, stage: str = "") -> dict[str, float]:
         """What may still be spent, of each resource that has a limit."""
         least: dict[str, float] = {}
-        for _, _, resource, _, left in self._headroom(run, task):
+        for _, _, resource, _, left in self._headroom(run, task, stage):
             least[resource] = max(0, min(left, least.get(resource, left)))
         return least
 
@@ -89,19 +109,23 @@ class Budget(Part):
         return {row["resource"]: row["used"] for row in rows}
 
     def _owners(self, run: str) -> list[RunRecord]:
-        record = self.ledger.runs.get(run)
-        return [record, self.ledger.runs.get(record.chat)] if record.chat else [record]
+        record = self.runs.get(run)
+        return [record, self.runs.get(record.chat)] if record.chat else [record]
 
-    def _headroom(self, run: str, task: str | None) -> Iterator[tuple[RunRecord, str, Resource, float, float]]:
+    def _headroom(
+        self, run: str, task: str | None, stage: str = ""
+    ) -> Iterator[tuple[RunRecord, str, Resource, float, float]]:
         record, *_ = owners = self._owners(run)
-        lineage = self.ledger.tasks.lineage(run, task) if task else []
+        lineage = self.tasks.lineage(run, task) if task else []
         withheld = record.keeps_reserve and bool(lineage) and not any(r.task.final for r in lineage)
         accounts = [(owner, RUN, owner.options.limits) for owner in owners]
+        if (stage := lineage[-1].stage if lineage else stage) and (routed := self.stages.get(run, stage)):
+            accounts.append((record, routed.prefix, routed.budget))
         for owner, scope, limits in [*accounts, *((record, r.id, r.task.budget) for r in lineage)]:
             used = self.used(owner.id, scope)
             for resource in ("calls", "tokens", "cost", "tools", "tasks"):
                 if (limit := getattr(limits, resource)) is not None:
-                    kept = _reserve(resource, limit) if withheld and scope == RUN else 0
+                    kept = _reserve(resource, limit) if withheld and (scope == RUN or scope.endswith("/")) else 0
                     yield owner, scope, resource, limit, limit - kept - used.get(resource, 0)
 
 

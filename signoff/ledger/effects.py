@@ -1,17 +1,21 @@
 """Changes to the outside world: intended, approved, submitted, confirmed."""
 
 import json
-import re
+from dataclasses import dataclass
 from typing import Any
 
-from signoff.ledger.part import Part
-from signoff.state.contract import digest, map_text
-from signoff.state.display import address, host
+from signoff.ledger.database import Database
+from signoff.ledger.events import Events
+from signoff.state.contract import digest
 from signoff.state.errors import Fenced
 from signoff.state.runs import Action, Effect, EffectState, RunRecord
 
 
-class Effects(Part):
+@dataclass
+class Effects:
+    db: Database
+    events: Events
+
     def intend(self, run: RunRecord, task: str | None, position: str, action: Action) -> Effect:
         """The effect's record. Its key leaves the attempt out, so that a retry finds what was already done."""
         key = digest([run.id, task, position, action.digest])[:32]
@@ -40,7 +44,7 @@ class Effects(Part):
                 raise Fenced(f"Effect {effect.key} is already {now.state}.")
             sends = effect.sends + (state == "submitted")
             self.db.update("effects", {"key": effect.key}, state=state, sends=sends, receipt=json.dumps(receipt))
-            self.ledger.events.add(run, "effect", key=effect.key, state=state, target=effect.action.shown)
+            self.events.add(run, "effect", key=effect.key, state=state, target=effect.action.shown)
             return self.get(effect.key)
 
     def unpublished(self) -> set[str]:
@@ -54,30 +58,8 @@ class Effects(Part):
     def drop_unsent(self, run: str) -> None:
         self.db.all("UPDATE effects SET state = 'dropped' WHERE run = ? AND state IN ('intended', 'approved')", run)
 
-    def masked(self, run: str, value: Any) -> Any:
-        """A JSON value with the URLs of the run's webhooks, or a chat's, replaced by their host and fingerprint.
-
-        Stored text can hold them: digests and the log cannot be rewritten, and users type them.
-        """
-        if "://" not in str(value):
-            return value
-        effects = self._where("run IN (SELECT id FROM runs WHERE id = ? OR chat = ?)", run, run)
-        urls = {e.action.target for e in effects if e.action.kind == "webhook" and "secrets" not in e.action.params}
-        return map_text(value, lambda text: _masked(text, urls)) if urls else value
-
     def _where(self, condition: str, *values: Any) -> list[Effect]:
         rows = self.db.all(
             f"SELECT {', '.join(Effect.model_fields)} FROM effects WHERE {condition} ORDER BY seq", *values
         )
         return [Effect(**row | {column: json.loads(row[column]) for column in ("action", "receipt")}) for row in rows]
-
-
-def _masked(text: str, urls: set[str]) -> str:
-    for url in sorted(urls, key=len, reverse=True):
-        text = text.replace(url, address(url))
-
-    def partly_redacted(found: re.Match[str]) -> str:
-        same_host = (url for url in sorted(urls) if host(url) == host(found[0].replace("[REDACTED]", "")))
-        return next(map(address, same_host), found[0]) if "[REDACTED]" in found[0] else found[0]
-
-    return re.sub(r"https?://\S+", partly_redacted, text)

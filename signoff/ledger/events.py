@@ -2,23 +2,32 @@
 
 import asyncio
 import json
+import re
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from signoff.ledger.part import Part
-from signoff.state.runs import Event
+from signoff.ledger.artifacts import Artifacts
+from signoff.ledger.database import Database
+from signoff.state.contract import map_text
+from signoff.state.display import address, host
+from signoff.state.runs import Action, Event
 
 INLINE = 2000
 POLL = 0.15
 
 
-class Events(Part):
+@dataclass
+class Events:
+    db: Database
+    artifacts: Artifacts
+
     def add(self, run: str, kind: str, task: str | None = None, /, **data: Any) -> None:
         text = json.dumps(data, default=str)
         with self.db.relaxed(), self.db.transaction(run):
             if len(text) > INLINE:
-                text = json.dumps(self.ledger.artifacts.put(run, text.encode()))
+                text = json.dumps(self.artifacts.put(run, text.encode()))
             self.db.insert("events", run=run, task=task, at=time.time(), kind=kind, data=text)
 
     def since(self, run: str, seq: int = 0) -> list[Event]:
@@ -40,12 +49,35 @@ class Events(Part):
             seen = events[-1].seq if events else seen
             pause = max(POLL, 20 * (time.monotonic() - began))  # drawing a huge plan must not slow it down
 
+    def masked(self, run: str, value: Any) -> Any:
+        """A JSON value with the URLs of the run's webhooks, or a chat's, replaced by their host and fingerprint.
+
+        Stored text can hold them: digests and the log cannot be rewritten, and users type them.
+        """
+        if "://" not in str(value):
+            return value
+        sql = "SELECT action FROM effects WHERE run IN (SELECT id FROM runs WHERE id = ? OR chat = ?)"
+        actions = (Action.model_validate_json(row["action"]) for row in self.db.all(sql, run, run))
+        urls = {action.target for action in actions if action.kind == "webhook" and "secrets" not in action.params}
+        return map_text(value, lambda text: _masked(text, urls)) if urls else value
+
     def _where(self, run: str, condition: str, value: Any) -> list[Event]:
         query = f"SELECT seq, at, task, kind, data FROM events WHERE run = ? AND {condition} ORDER BY seq"
         rows = self.db.all(query, run, value)
-        masked = self.ledger.effects.masked(run, [self._data(row["data"]) for row in rows])
+        masked = self.masked(run, [self._data(row["data"]) for row in rows])
         return [Event(**row | {"data": data}) for row, data in zip(rows, masked, strict=True)]
 
     def _data(self, text: str) -> Any:
         data = json.loads(text)
-        return self.ledger.artifacts.json(data) if isinstance(data, str) else data
+        return self.artifacts.json(data) if isinstance(data, str) else data
+
+
+def _masked(text: str, urls: set[str]) -> str:
+    for url in sorted(urls, key=len, reverse=True):
+        text = text.replace(url, address(url))
+
+    def partly_redacted(found: re.Match[str]) -> str:
+        same_host = (url for url in sorted(urls) if host(url) == host(found[0].replace("[REDACTED]", "")))
+        return next(map(address, same_host), found[0]) if "[REDACTED]" in found[0] else found[0]
+
+    return re.sub(r"https?://\S+", partly_redacted, text)

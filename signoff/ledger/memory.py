@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from signoff.ledger.part import Part
+from signoff.ledger.database import Database
+from signoff.ledger.events import Events
 from signoff.state.contract import digest
 from signoff.state.errors import SignoffError
 from signoff.state.tasks import Claim, Write
@@ -16,7 +18,11 @@ class Stale(SignoffError):
     """Someone else wrote the entry first."""
 
 
-class Memory(Part):
+@dataclass
+class Memory:
+    db: Database
+    events: Events
+
     def read(self, run: str, agent: str) -> dict[str, dict[str, Any]]:
         """All that this agent may see: layer, then key, then `{value, version}`."""
         names = {f"private:{agent}": "private", WORKSPACE: WORKSPACE, VERIFIED: VERIFIED}
@@ -53,5 +59,5 @@ class Memory(Part):
             self.db.update("memory", where, **entry)
         else:
             self.db.insert("memory", **where, key=write.key, **entry)
-        self.ledger.events.add(run, "remembered", task, layer=layer, key=write.key, version=version + 1)
+        self.events.add(run, "remembered", task, layer=layer, key=write.key, version=version + 1)
         return version + 1

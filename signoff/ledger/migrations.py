@@ -53,6 +53,13 @@ STEPS = [
     CREATE TABLE holdings (run TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (run, hash))
     """,
     "ALTER TABLE tasks ADD COLUMN checks TEXT NOT NULL DEFAULT '[]'",
+    """
+    ALTER TABLE tasks ADD COLUMN stage TEXT NOT NULL DEFAULT '';
+    CREATE TABLE stages (seq {serial}, run TEXT NOT NULL, id TEXT NOT NULL, stage TEXT NOT NULL, UNIQUE (run, id));
+    CREATE TABLE routes (
+        run TEXT NOT NULL, number INTEGER NOT NULL, target TEXT NOT NULL, decision TEXT NOT NULL,
+        PRIMARY KEY (run, number))
+    """,
 ]
 
 

@@ -1,15 +1,23 @@
 """What people were asked, and what they decided. Of two decisions at once, one wins."""
 
+import secrets
 import time
+from dataclasses import dataclass
 from typing import Any
 
-from signoff.ledger.part import Part
-from signoff.ledger.runs import new_id
+from signoff.ledger.artifacts import Artifacts
+from signoff.ledger.database import Database
+from signoff.ledger.events import Events
 from signoff.state.errors import BadInput
 from signoff.state.runs import LIMIT_SLOT, POLICY, Ask, Pause, PauseKind, RunRecord, Verdict
 
 
-class Pauses(Part):
+@dataclass
+class Pauses:
+    db: Database
+    artifacts: Artifacts
+    events: Events
+
     def ask(self, run: RunRecord, ask: Ask) -> Pause:
         """The pause that stands for this very question, opened now if there is none."""
         with self.db.transaction(run.id):
@@ -32,10 +40,10 @@ class Pauses(Part):
             return self.settle(run.id, pause, "approved", "", POLICY) if approved.decider == POLICY else pause
 
     def add(self, run: RunRecord, ask: Ask, origin: str) -> Pause:
-        id, stored = new_id(), self.ledger.artifacts.put(run.id, ask)
+        id, stored = new_id(), self.artifacts.put(run.id, ask)
         row = {"run": run.id, "id": id, "task": ask.task, "slot": ask.slot, "kind": ask.kind, "ask": stored}
         self.db.insert("pauses", **row, origin=origin, revision=run.revision, created=time.time())
-        self.ledger.events.add(run.id, "asked", ask.task, id=id, what=ask.kind, summary=ask.summary, digest=ask.digest)
+        self.events.add(run.id, "asked", ask.task, id=id, what=ask.kind, summary=ask.summary, digest=ask.digest)
         return self._where("run = ? AND id = ?", run.id, id)[0]
 
     def settle(self, run: str, pause: Pause, verdict: Verdict, text: str, decider: str) -> Pause:
@@ -44,7 +52,7 @@ class Pauses(Part):
             if now.state != "open":
                 raise BadInput(f"Item {pause.id} is already {now.state}. `signoff show {run}` shows what waits now.")
             self.db.update("pauses", {"run": run, "id": pause.id}, state=verdict, text=text, decider=decider)
-            self.ledger.events.add(
+            self.events.add(
                 run,
                 "decided",
                 pause.ask.task,
@@ -55,6 +63,12 @@ class Pauses(Part):
                 digest=pause.ask.digest,
             )
             return pause.model_copy(update={"state": verdict, "text": text, "decider": decider})
+
+    def pass_on(self, run: RunRecord, ask: Ask, reason: str) -> None:
+        """Record, for one stage, a send-back that a person gave for a result that the stage had a part in."""
+        row = {"run": run.id, "id": new_id(), "slot": ask.slot, "kind": ask.kind, "origin": ask.origin}
+        row |= {"ask": self.artifacts.put(run.id, ask), "state": "redo", "text": reason}
+        self.db.insert("pauses", **row, revision=run.revision, created=time.time())
 
     def void(self, run: str, task: str | None = None) -> None:
         """Withdraw what the run, or one of its tasks, is asking."""
@@ -100,7 +114,7 @@ class Pauses(Part):
         rows = self.db.all(
             f"SELECT {', '.join(Pause.model_fields)} FROM pauses WHERE {condition} ORDER BY seq", *values
         )
-        return [Pause(**row | {"ask": self.ledger.artifacts.json(row["ask"])}) for row in rows]
+        return [Pause(**row | {"ask": self.artifacts.json(row["ask"])}) for row in rows]
 
 
 def _stands(pause: Pause, run: RunRecord) -> bool:
@@ -109,3 +123,7 @@ def _stands(pause: Pause, run: RunRecord) -> bool:
     if pause.state == "rejected":
         return pause.revision == run.revision
     return pause.state not in ("void", "edited")
+
+
+def new_id() -> str:
+    return "".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(6))

@@ -1,16 +1,21 @@
 """A run's life: created, driven, parked, revised, forked, ended, deleted."""
 
 import json
-import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
-from signoff.ledger.database import Row
-from signoff.ledger.part import Part
+from signoff.ledger.artifacts import Artifacts
+from signoff.ledger.database import Database, Row
+from signoff.ledger.effects import Effects
+from signoff.ledger.events import Events
+from signoff.ledger.pauses import Pauses, new_id
+from signoff.ledger.stages import Stages
+from signoff.ledger.tasks import Tasks
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, Fenced
 from signoff.state.runs import LIVE, Delivery, Options, RunRecord, RunStatus
@@ -21,18 +26,35 @@ GRAPH_VERSION = 2
 CLAIM_SECONDS = 2
 TURN_SECONDS = 5
 RUNS = "SELECT * FROM runs WHERE kind != 'chat'"
-TABLES = ("tasks", "attempts", "pauses", "effects", "spending", "memory", "events", "threads", "holdings")
-
-
-def new_id() -> str:
-    return "".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(6))
+TABLES = (
+    "tasks",
+    "attempts",
+    "pauses",
+    "effects",
+    "spending",
+    "memory",
+    "events",
+    "threads",
+    "holdings",
+    "stages",
+    "routes",
+)
 
 
 def _indexable(key: str) -> str:
     return key if len(key) <= 400 else key[:400] + digest(key)
 
 
-class Runs(Part):
+@dataclass
+class Runs:
+    db: Database
+    artifacts: Artifacts
+    events: Events
+    pauses: Pauses
+    effects: Effects
+    tasks: Tasks
+    stages: Stages
+
     def create(
         self, kind: str, team: str, title: str, request: BaseModel, options: Options, key: str | None = None
     ) -> RunRecord:
@@ -50,18 +72,18 @@ class Runs(Part):
                 kind=kind,
                 team=team,
                 title=title,
-                request=self.ledger.artifacts.put(id, request),
+                request=self.artifacts.put(id, request),
                 options=options.model_dump_json(),
                 graph_version=GRAPH_VERSION,
                 created=now,
                 updated=now,
             )
-            self.ledger.events.add(id, "created", team=team)
+            self.events.add(id, "created", team=team)
             return self.get(id)
 
     def _record(self, row: Row) -> RunRecord:
         del row["key"]
-        texts = self.ledger.effects.masked(row["id"], {"title": row["title"], "error": row["error"]})
+        texts = self.events.masked(row["id"], {"title": row["title"], "error": row["error"]})
         return RunRecord(**row | texts | {"options": json.loads(row["options"])})
 
     def get(self, id: str) -> RunRecord:
@@ -172,7 +194,7 @@ class Runs(Part):
             run = self.get(id)
             if run.status == "running" and run.signals == run.seen:
                 self.change(id, status="waiting")
-                self.ledger.events.add(id, "waiting")
+                self.events.add(id, "waiting")
 
     def count_time(self, id: str, seconds: float) -> None:
         with self.db.transaction(id):
@@ -180,20 +202,20 @@ class Runs(Part):
 
     def deliver(self, id: str, delivery: Delivery) -> None:
         with self.db.transaction(id):
-            self.change(id, delivery=self.ledger.artifacts.put(id, delivery))
+            self.change(id, delivery=self.artifacts.put(id, delivery))
 
     def delivery(self, run: RunRecord) -> Delivery | None:
-        return self.ledger.artifacts.load(run.delivery, Delivery) if run.delivery else None
+        return self.artifacts.load(run.delivery, Delivery) if run.delivery else None
 
     def end(self, id: str, status: RunStatus, error: str = "", **facts: bool) -> None:
         """A failed run keeps its open work, because `resume` takes it up again."""
         with self.db.transaction(id):
             self.change(id, status=status, error=error)
-            self.ledger.pauses.void(id)
+            self.pauses.void(id)
             if status != "failed":
-                self.ledger.tasks.close(id, self.ledger.tasks.unfinished(id), "cancelled", f"The run was {status}.")
-                self.ledger.effects.drop_unsent(id)
-            self.ledger.events.add(id, "ended", status=status, error=error, **facts)
+                self.tasks.close(id, self.tasks.unfinished(id), "cancelled", f"The run was {status}.")
+                self.effects.drop_unsent(id)
+            self.events.add(id, "ended", status=status, error=error, **facts)
 
     def retry(self, id: str) -> None:
         """Give a failed run's failed tasks another go."""
@@ -201,29 +223,31 @@ class Runs(Part):
             run = self.get(id)
             if run.status == "failed":
                 if not run.delivery:
-                    failed = [t.id for t in self.ledger.tasks.all(id) if t.status in ("failed", "skipped")]
-                    self.ledger.tasks.reopen(id, failed)
+                    failed = [t.id for t in self.tasks.all(id) if t.status in ("failed", "skipped")]
+                    self.tasks.reopen(id, failed)
+                    self.stages.retry(run)
                 self.signal(id, generation=run.generation + 1)
-                self.ledger.events.add(id, "retried", error=run.error)
+                self.events.add(id, "retried", error=run.error)
 
     def revise(self, id: str, title: str, request: BaseModel, options: Options) -> None:
         with self.db.transaction(id):
             run = self.get(id)
-            if any(pause.ask.kind == "reconcile" for pause in self.ledger.pauses.open(id)):
+            if any(pause.ask.kind == "reconcile" for pause in self.pauses.open(id)):
                 raise BadInput(f"An effect of run {id} is in doubt. Settle it first: `signoff show {id}` says how.")
-            self.ledger.tasks.unplan(id, [record.id for record in self.ledger.tasks.all(id)])
-            self.ledger.pauses.void(id)
-            self.ledger.effects.drop_unsent(id)
+            self.tasks.unplan(id, [record.id for record in self.tasks.all(id)])
+            self.pauses.void(id)
+            self.effects.drop_unsent(id)
+            self.stages.reconsider(id, everything=self.artifacts.put(id, request) != run.request)
             self.signal(
                 id,
                 title=title,
-                request=self.ledger.artifacts.put(id, request),
+                request=self.artifacts.put(id, request),
                 options=options.model_dump_json(),
                 revision=run.revision + 1,
                 generation=run.generation + 1,
                 delivery=None,
             )
-            self.ledger.events.add(id, "revised", revision=run.revision + 1)
+            self.events.add(id, "revised", revision=run.revision + 1)
 
     def fork(self, source: RunRecord, title: str, request: BaseModel, options: Options) -> RunRecord:
         """A new run that holds the source's verified work, and none of its decisions, effects or spending."""
@@ -245,7 +269,8 @@ class Runs(Part):
                 id,
                 source.id,
             )
-            self.ledger.events.add(id, "forked", source=source.id)
+            self.stages.copy(source.id, id, routes=self.get(id).request == source.request)
+            self.events.add(id, "forked", source=source.id)
             return self.get(id)
 
     def add_thread(self, id: str, thread: str) -> None:

@@ -1,4 +1,4 @@
-"""The ledger: one database, and a part for each kind of record."""
+"""The ledger: one database, and a part for each kind of record. Each part is given the earlier ones that it uses."""
 
 import os
 from contextlib import AbstractContextManager, suppress
@@ -16,6 +16,7 @@ from signoff.ledger.migrations import migrate
 from signoff.ledger.pauses import Pauses
 from signoff.ledger.runs import Runs
 from signoff.ledger.sqlite import SQLite
+from signoff.ledger.stages import Stages
 from signoff.ledger.tasks import Tasks
 from signoff.ledger.views import Views
 
@@ -24,16 +25,17 @@ class Ledger:
     def __init__(self, db: Database) -> None:
         migrate(db)
         self.db = db
-        self.artifacts = Artifacts(self)
-        self.attempts = Attempts(self)
-        self.budget = Budget(self)
-        self.effects = Effects(self)
-        self.events = Events(self)
-        self.memory = Memory(self)
-        self.pauses = Pauses(self)
-        self.runs = Runs(self)
-        self.tasks = Tasks(self)
-        self.views = Views(self)
+        self.artifacts = Artifacts(db)
+        self.events = Events(db, self.artifacts)
+        self.pauses = Pauses(db, self.artifacts, self.events)
+        self.effects = Effects(db, self.events)
+        self.memory = Memory(db, self.events)
+        self.tasks = Tasks(db, self.artifacts, self.events, self.pauses)
+        self.stages = Stages(db, self.artifacts, self.events, self.pauses, self.tasks)
+        self.runs = Runs(db, self.artifacts, self.events, self.pauses, self.effects, self.tasks, self.stages)
+        self.budget = Budget(db, self.pauses, self.tasks, self.stages, self.runs)
+        self.attempts = Attempts(db, self.events, self.pauses, self.tasks, self.runs)
+        self.views = Views(db, self.events, self.pauses, self.effects, self.tasks, self.stages, self.runs, self.budget)
 
     @classmethod
     def open(cls, home: Path) -> "Ledger":

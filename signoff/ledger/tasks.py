@@ -5,12 +5,16 @@ again and that digest still holds, the report is reused. This one rule serves `r
 """
 
 import json
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from signoff.ledger.database import Row
-from signoff.ledger.part import Part
+from signoff.ledger.artifacts import Artifacts
+from signoff.ledger.database import Database, Row
+from signoff.ledger.events import Events
+from signoff.ledger.pauses import Pauses
 from signoff.state.tasks import UNFINISHED, Check, Report, Task, TaskRecord, TaskStatus
 
 COLUMNS = ", ".join(TaskRecord.model_fields)
@@ -20,31 +24,42 @@ def _record(row: Row) -> TaskRecord:
     return TaskRecord(**row | {column: json.loads(row[column]) for column in ("task", "avoid", "feedback")})
 
 
-class Tasks(Part):
-    def plan(self, run: str, tasks: Sequence[Task], parent: str | None = None) -> None:
-        """Add the tasks. One that is planned already, unchanged, is left as it stands."""
+@dataclass
+class Tasks:
+    db: Database
+    artifacts: Artifacts
+    events: Events
+    pauses: Pauses
+
+    def plan(self, run: str, tasks: Sequence[Task], parent: str | None = None, stage: str = "") -> int:
+        """Add the tasks, and return how many are new. One that is planned already, unchanged, is left as it stands."""
         with self.db.transaction(run):
             changed, added = [], 0
             for task in tasks:
                 spec = task.model_dump_json(exclude_defaults=True)
                 old = self.db.one("SELECT task, planned FROM tasks WHERE run = ? AND id = ?", run, task.id)
                 if old is None:
-                    self.db.insert("tasks", run=run, id=task.id, parent=parent, task=spec, agent=task.agent)
+                    self.db.insert(
+                        "tasks", run=run, id=task.id, stage=stage, parent=parent, task=spec, agent=task.agent
+                    )
                     added += 1
                 elif not old["planned"]:
-                    self.change(run, task.id, task=spec, parent=parent, planned=1, status="pending")
+                    self.change(run, task.id, task=spec, stage=stage, parent=parent, planned=1, status="pending")
                 elif Task.model_validate_json(old["task"]) != Task.model_validate_json(spec):
                     self.change(run, task.id, task=spec)
                     changed.append(task.id)
-            if parent and added:
-                self.ledger.budget.reserve(run, parent, {"tasks": added})
             self.reopen(run, changed)
+            return added
 
     def get(self, run: str, id: str) -> TaskRecord:
         return _record(self.db.all(f"SELECT {COLUMNS} FROM tasks WHERE run = ? AND id = ?", run, id)[0])
 
-    def all(self, run: str) -> list[TaskRecord]:
-        return self._where("run = ?", run)
+    def all(self, run: str, prefix: str = "") -> list[TaskRecord]:
+        return self._where("run = ? AND substr(id, 1, ?) = ?", run, len(prefix), prefix)
+
+    def of_stage(self, run: str, stage: str) -> list[TaskRecord]:
+        """Without those of the stages within it."""
+        return self._where("run = ? AND stage = ?", run, stage)
 
     def children(self, run: str, parent: str) -> list[TaskRecord]:
         return self._where("run = ? AND parent = ?", run, parent)
@@ -57,9 +72,9 @@ class Tasks(Part):
         sql = "SELECT 1 FROM tasks WHERE run = ? AND id = ? AND planned = 1"
         return {id for id in ids if self.db.one(sql, run, id)}
 
-    def unfinished(self, run: str) -> list[str]:
+    def unfinished(self, run: str, prefix: str = "") -> list[str]:
         sql = "SELECT id FROM tasks WHERE run = ? AND status IN ('pending', 'running', 'waiting')"
-        return [row["id"] for row in self.db.all(sql, run)]
+        return [row["id"] for row in self.db.all(sql, run) if row["id"].startswith(prefix)]
 
     def lineage(self, run: str, id: str) -> list[TaskRecord]:
         """The task, its parent, and so on up."""
@@ -69,7 +84,7 @@ class Tasks(Part):
     def report(self, record: TaskRecord) -> Report | None:
         """What it produced, if it ended with something: verified, partial, or its last failure."""
         ended = record.status in ("verified", "partial") or (record.status == "failed" and not record.basis)
-        return self.ledger.artifacts.load(record.report, Report) if ended and record.report else None
+        return self.artifacts.load(record.report, Report) if ended and record.report else None
 
     def change(self, run: str, id: str, **columns: Any) -> None:
         lists = {column: json.dumps(value) for column, value in columns.items() if isinstance(value, list)}
@@ -89,14 +104,14 @@ class Tasks(Part):
                 if self.get(run, id).status in UNFINISHED:
                     self._stop(run, id, status, why)
                     self.change(run, id, status=status, error=why)
-                    self.ledger.events.add(run, status, id, why=why)
+                    self.events.add(run, status, id, why=why)
                     self.close(run, self._child_ids(run, id), "cancelled", why)
 
     def reuse(self, run: str, id: str) -> None:
         """Stand by the old report, and by those of the children that it was made with."""
         with self.db.transaction(run):
             self.change(run, id, status="verified", planned=1, error="")
-            self.ledger.events.add(run, "reused", id, why="Nothing that it reads has changed.")
+            self.events.add(run, "reused", id, why="Nothing that it reads has changed.")
             for row in self.db.all("SELECT id FROM tasks WHERE run = ? AND parent = ? AND basis IS NOT NULL", run, id):
                 self.reuse(run, row["id"])
 
@@ -106,17 +121,17 @@ class Tasks(Part):
             return
         with self.db.transaction(run):
             records = {record.id: record for record in self.all(run)}
-            affected = _dependents(records, ids)
+            affected = _dependents(records, [id for id in ids if id in records])
             for id in affected:
                 self._reset(run, id, "reopened", status="pending")
                 self._wake_parents(run, records, id)
             for id in affected:
                 self.unplan(run, self._child_ids(run, id))
             for id in ids if feedback is not None else ():
-                self.change(run, id, basis=None, feedback=[*records[id].feedback, feedback])
+                self.change(run, id, basis=None, feedback=[*self.get(run, id).feedback, feedback])
                 # It will act again, so the approval that let it start the first time is spent.
                 self.db.update("pauses", {"run": run, "slot": f"gate:{id}", "state": "approved"}, state="void")
-                self.ledger.events.add(run, "sent back", id, why=feedback)
+                self.events.add(run, "sent back", id, why=feedback)
 
     def _wake_parents(self, run: str, records: dict[str, TaskRecord], id: str) -> None:
         """A finished parent must gather its child's work again."""
@@ -137,8 +152,12 @@ class Tasks(Part):
     def _stop(self, run: str, id: str, outcome: str, why: str) -> None:
         """Fence out whoever works on it, and withdraw what it asked."""
         self.db.all("UPDATE tasks SET fence = fence + 1, suspended = 0 WHERE run = ? AND id = ?", run, id)
-        self.ledger.attempts.end(run, id, outcome, why)
-        self.ledger.pauses.void(run, id)
+        self.end_attempt(run, id, outcome, why)
+        self.pauses.void(run, id)
+
+    def end_attempt(self, run: str, task: str, outcome: str, why: str) -> None:
+        where = {"run": run, "task": task, "outcome": "running"}
+        self.db.update("attempts", where, outcome=outcome, why=why, ended=time.time())
 
     def _child_ids(self, run: str, id: str) -> list[str]:
         return [row["id"] for row in self.db.all("SELECT id FROM tasks WHERE run = ? AND parent = ?", run, id)]

@@ -2,10 +2,20 @@
 
 import json
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
-from signoff.ledger.part import Part
+from signoff.ledger.budget import Budget
+from signoff.ledger.database import Database
+from signoff.ledger.effects import Effects
+from signoff.ledger.events import Events
+from signoff.ledger.pauses import Pauses
+from signoff.ledger.runs import Runs
+from signoff.ledger.stages import Stages
+from signoff.ledger.tasks import Tasks
 from signoff.state.runs import LIMIT_SLOT, LIVE, Pause, RunRecord
+from signoff.state.stages import FIXED, ROUTED, Stage
+from signoff.state.tasks import GAPS
 from signoff.state.views import (
     AttemptView,
     EffectView,
@@ -13,6 +23,7 @@ from signoff.state.views import (
     RunSummary,
     RunView,
     Spend,
+    StageView,
     TaskTrace,
     TaskView,
     Trace,
@@ -22,29 +33,40 @@ CONVERSATION = ("context", "model", "tool")
 """Events that only the trace of a single task shows."""
 
 
-class Views(Part):
+@dataclass
+class Views:
+    db: Database
+    events: Events
+    pauses: Pauses
+    effects: Effects
+    tasks: Tasks
+    stages: Stages
+    runs: Runs
+    budget: Budget
+
     def summary(self, run: RunRecord) -> RunSummary:
         return RunSummary(**self._head(run))
 
     def run(self, run: RunRecord, *, result: bool = True) -> RunView:
         head = self._head(run)
         if head["status"] not in (run.status, "interrupted"):  # its driver has moved it on since `run` was read
-            return self.run(self.ledger.runs.get(run.id), result=result)
-        delivery = self.ledger.runs.delivery(run) if result else None
+            return self.run(self.runs.get(run.id), result=result)
+        delivery = self.runs.delivery(run) if result else None
         shown = delivery.model_dump(include={"result", "gaps", "content", "format"}) if delivery else {}
         if result and not delivery and head["pending"] and run.kind == "team":  # at a gate, the work so far
             shown = {"result": {"outputs": self._outputs(run.id)}}
-        endings = self.ledger.events.of_kind(run.id, "ended") if run.status == "failed" else []
+        endings = self.events.of_kind(run.id, "ended") if run.status == "failed" else []
         return RunView(
             **head,
             model=run.options.model,
+            stages=self._stages(run, head, shown.get("result", {}), with_results=result),
             tasks=self._tasks(run.id),
             budget=self._budget(run),
-            notes=[*dict.fromkeys(event.data["text"] for event in self.ledger.events.of_kind(run.id, "notice"))],
+            notes=[*dict.fromkeys(event.data["text"] for event in self.events.of_kind(run.id, "notice"))],
             nothing_to_do=any("nothing_to_do" in event.data for event in endings[-1:]),
             effects=[
                 EffectView(key=effect.key, kind=effect.action.kind, state=effect.state, target=effect.action.shown)
-                for effect in self.ledger.effects.all(run.id)
+                for effect in self.effects.all(run.id)
             ],
             **shown,
         )
@@ -52,14 +74,33 @@ class Views(Part):
     def pending(self, run: str, pause: Pause) -> PendingView:
         shown = ("kind", "digest", "task", "choices", "format", "content", "answer_schema")
         same = {name: getattr(pause.ask, name) for name in shown}
-        texts = self.ledger.effects.masked(run, {"summary": pause.ask.summary, "notes": pause.ask.notes})
+        texts = self.events.masked(run, {"summary": pause.ask.summary, "notes": pause.ask.notes})
         return PendingView(
             id=pause.id, since=pause.created, limit=pause.ask.slot.startswith(LIMIT_SLOT), **same, **texts
         )
 
+    def _stages(self, run: RunRecord, head: dict[str, Any], own: dict[str, Any], with_results: bool) -> list[StageView]:
+        """The teams that worked. A run that started no other team is its own one stage."""
+        stages = self.stages.current(run)
+        if not stages and run.kind != ROUTED:
+            same = {name: head[name] for name in ("team", "title", "status", "error")}
+            return [StageView(id=run.team, why=FIXED, result=own, **same)]
+        asking = [item.task or "" for item in head["pending"]]
+        return [self._stage(run, stage, head["status"], asking, with_results) for stage in stages]
+
+    def _stage(self, run: RunRecord, stage: Stage, status: str, asking: list[str], with_result: bool) -> StageView:
+        view = stage.model_dump(include={"id", "team", "title", "status", "why", "error"})
+        task = self.tasks.get(run.id, stage.id) if stage.is_task else None
+        if task and task.status in GAPS and stage.status != "rejected":  # as when its result fails the task's check
+            view |= {"status": "failed" if task.status == "failed" else "cancelled", "error": task.error}
+        elif stage.status == "running" or (task and task.status != "verified" and not stage.error):
+            view["status"] = "waiting" if any(id.startswith(stage.prefix) for id in asking) else status
+        delivery = self.stages.delivery(stage) if with_result else None
+        return StageView(**self.events.masked(run.id, view), result=delivery.result if delivery else {})
+
     def _outputs(self, run: str) -> dict[str, Any]:
-        verified = (record for record in self.ledger.tasks.all(run) if record.status == "verified")
-        return {record.id: report.output for record in verified if (report := self.ledger.tasks.report(record))}
+        verified = (record for record in self.tasks.of_stage(run, "") if record.status == "verified")
+        return {record.id: report.output for record in verified if (report := self.tasks.report(record))}
 
     def trace(self, run: str, task: str | None = None) -> Trace:
         history = defaultdict(list)
@@ -67,24 +108,24 @@ class Views(Part):
         for row in self.db.all(f"SELECT task, {columns} FROM attempts WHERE run = ? ORDER BY fence", run):
             history[row.pop("task")].append(AttemptView(**row))
         tasks = [
-            TaskTrace(**dict(view), history=history[view.id], spent=self.ledger.budget.used(run, view.id))
+            TaskTrace(**dict(view), history=history[view.id], spent=self.budget.used(run, view.id))
             for view in self._tasks(run)
         ]
-        events = [e for e in self.ledger.events.since(run) if (e.task == task if task else e.kind not in CONVERSATION)]
+        events = [e for e in self.events.since(run) if (e.task == task if task else e.kind not in CONVERSATION)]
         asked = {event.task: event.at for event in reversed(events) if event.kind == "asked"}
         shown = [trace for trace in tasks if task in (None, trace.id)]
         return Trace(run=run, tasks=shown, critical_path=_critical_path(tasks, asked), events=events)
 
     def _head(self, run: RunRecord) -> dict[str, Any]:
         same = ("team", "title", "revision", "created", "updated", "error")
-        status = self.ledger.runs.status(run)
-        pauses = self.ledger.pauses.open(run.id) if status in LIVE else []
+        status = self.runs.status(run)
+        pauses = self.pauses.open(run.id) if status in LIVE else []
         return {name: getattr(run, name) for name in same} | {
             "run": run.id,
             "status": status,
             "forked_from": run.parent,
             "pending": [self.pending(run.id, pause) for pause in pauses],
-            "needs_person": bool(pauses) or (status == "failed" and run.id in self.ledger.effects.unpublished()),
+            "needs_person": bool(pauses) or (status == "failed" and run.id in self.effects.unpublished()),
         }
 
     def _tasks(self, run: str) -> list[TaskView]:
@@ -98,7 +139,7 @@ class Views(Part):
         return [TaskView(needs=json.loads(row.pop("task")).get("needs", []), **row) for row in rows]
 
     def _budget(self, run: RunRecord) -> dict[str, Spend]:
-        used, allowance = self.ledger.budget.used(run.id), self.ledger.budget.allowance(run.id)
+        used, allowance = self.budget.used(run.id), self.budget.allowance(run.id)
         budget = {
             name: Spend(
                 used=round(used.get(name, 0), 8 if name == "cost" else None), limit=limit, pause_at=allowance.get(name)

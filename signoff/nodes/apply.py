@@ -40,7 +40,7 @@ async def apply(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
 
 
 async def _publish(ctx: TeamContext) -> None:
-    if delivery := ctx.ledger.runs.delivery(ctx.run):
+    for delivery in filter(None, map(ctx.ledger.stages.delivery, [ctx.stage, *ctx.ledger.stages.current(ctx.run)])):
         for text in stale_sources(delivery.result, ctx.run.created, ctx.ledger.events.of_kind(ctx.run.id, "quoted")):
             ctx.ledger.events.add(ctx.run.id, "notice", text=text)
     for effect in intend(ctx):

@@ -56,6 +56,7 @@ def _notes(delivery: Delivery) -> list[str]:
 
 def _sent(ctx: TeamContext, delivery: Delivery) -> list[str]:
     """What the actions carry, which can be more than is shown: a whole diff, or the text around a quote."""
-    diffs = [diff for name in ("diff", "patch") if isinstance(diff := delivery.result.get(name), str)]
+    parts = [delivery, *filter(None, map(ctx.ledger.stages.delivery, ctx.ledger.stages.current(ctx.run)))]
+    diffs = [diff for part in parts for name in ("diff", "patch") if isinstance(diff := part.result.get(name), str)]
     payloads = [ctx.ledger.artifacts.get(action.content) for action in delivery.actions]
     return [*diffs, *(payload.decode(errors="replace") for payload in payloads if b"\0" not in payload)]

@@ -1,50 +1,53 @@
-"""The supervisor, and the one door through which teams are entered and left."""
+"""The one door through which teams are entered and left."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
 from signoff.runtime.context import TeamContext
-from signoff.state.graph import Handoff, RunState
-from signoff.state.runs import RunStatus
+from signoff.runtime.stages import contained
+from signoff.state.graph import Handoff, StageSummary, SupervisorState
+from signoff.state.stages import FIXED, ROUTED
+
+Node = Callable[..., Awaitable[dict[str, Any]]]
 
 
-async def supervisor(state: RunState, runtime: Runtime[Context]) -> dict[str, Any]:
-    """Hand the run to whoever must act next, or end it. The ledger decides, so a thread may be entered afresh."""
+def stage_of(team: CompiledStateGraph[Any, Context, Any, Any]) -> Node:
+    """A node that runs the team's graph as a subgraph, which sees its stage and handoff and no more."""
+
+    async def stage(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, Any]:
+        ctx = TeamContext.of({**state, "stage": state["active"]}, runtime)
+        with contained(ctx):
+            ended = await team.ainvoke({**ctx.state(), "handoff": state["handoff"]})
+            return {"handoff": ended["handoff"]}
+        gave_up = TeamContext(ctx.context, ctx.run, ctx.stage_id).stage
+        back = Handoff(
+            sender=gave_up.id, to="supervisor", goal=gave_up.title, ruled_out=[gave_up.error] * bool(gave_up.error)
+        )
+        return {"handoff": back.plain()}
+
+    return stage
+
+
+async def handoff(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, Any]:
+    """Take the work back from a team."""
     ctx = TeamContext.of(state, runtime)
-    with ctx.current() as run:
-        if state.get("handoff") and (status := _ending(ctx)):
-            ctx.ledger.runs.end(run.id, status)
-            return {"handoff": None}
-    reasons = [pause.text for pause in ctx.sent_back if pause.state == "redo"]
-    to = "propose" if run.delivery else run.kind
-    return {"handoff": Handoff(sender="supervisor", to=to, goal=run.title, ruled_out=reasons).plain()}
+    return progress(ctx) | {"handoff": tell(ctx, Handoff.model_validate(state["handoff"]))}
 
 
-def _ending(ctx: TeamContext) -> RunStatus | None:
-    delivery = ctx.ledger.runs.delivery(ctx.run)
-    pause = ctx.result_pause()
-    if delivery is None or (pause and pause.state in ("edited", "open")):
-        return None
-    if pause and pause.state == "rejected":
-        return "rejected"
-    effects = ctx.ledger.effects.all(ctx.run.id)
-    dropped = any(e.state == "dropped" and e.sends and e.action in delivery.actions for e in effects)
-    return "partial" if delivery.gaps or dropped else "done"
+def tell(receiver: TeamContext, handoff: Handoff) -> dict[str, Any]:
+    """Log the handoff, with what its receiver may spend, and return it as state."""
+    handoff.remaining = receiver.remaining()
+    receiver.ledger.events.add(receiver.run.id, "handoff", **handoff.model_dump(mode="json", exclude_none=True))
+    return handoff.plain()
 
 
-async def goes_on(state: RunState) -> bool:
-    return bool(state.get("handoff"))
-
-
-async def handoff(state: RunState, runtime: Runtime[Context]) -> dict[str, Any]:
-    ctx = TeamContext.of(state, runtime)
-    payload = Handoff.model_validate(state["handoff"])
-    payload.remaining = ctx.ledger.budget.remaining(ctx.run.id)
-    ctx.ledger.events.add(ctx.run.id, "handoff", **payload.plain())
-    return {"handoff": payload.plain()}
-
-
-async def receiver(state: RunState) -> str:
-    return Handoff.model_validate(state["handoff"]).to
+def progress(ctx: TeamContext) -> dict[str, Any]:
+    """The part of the supervisor's state that mirrors the ledger."""
+    run = ctx.run
+    stages = [StageSummary(id=s.id, team=s.team, status=s.status, why=s.why) for s in ctx.ledger.stages.current(run)]
+    own = StageSummary(id=run.team, team=run.team, status="done" if run.delivery else "running", why=FIXED)
+    return {"goal": run.title, "stages": stages or [own] * (run.kind != ROUTED), "remaining": ctx.remaining()}

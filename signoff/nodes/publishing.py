@@ -23,11 +23,11 @@ def webhook(
     """`stand_ins` are those of the run's secret inputs. The approval binds to the address that they lead to now."""
     used = {token: variable for token, variable in (stand_ins or {}).items() if token in url}
     params = {"secrets": used, "address": address(secrets.reveal(url, used))} if used else {}
-    body = {"run": ctx.run.id, "team": ctx.run.team, "result": result}
+    body = {"run": ctx.run.id, "team": ctx.stage.team, "result": result}
     return Action(kind="webhook", target=url, content=ctx.put(body), params=params, idempotent=idempotent)
 
 
 def branch(ctx: TeamContext, repo: Path | str, name: str, commit: str, scratch: str, base: str | None = None) -> Action:
-    """`scratch` is the repository that holds the commit, relative to the run's folder. `base` is where HEAD was."""
+    """`scratch` is the repository that holds the commit, relative to the stage's folder. `base` is where HEAD was."""
     params = {"repo": str(repo), "commit": commit, "scratch": scratch, "base": base}
     return Action(kind="branch", target=name, content=ctx.put(commit), params=params)

@@ -5,7 +5,7 @@ from typing import Any
 from langgraph.graph import END, START, StateGraph
 
 from signoff.agents.context import Context
-from signoff.nodes.dispatch import dispatch, has_work, wait
+from signoff.nodes.dispatch import dispatch
 from signoff.nodes.plan import plan
 from signoff.state.graph import RunState
 
@@ -23,9 +23,7 @@ def team_graph(state: type[Any] = RunState) -> Graph:
 def add_dispatch(graph: Graph, name: str, then: str) -> None:
     """A node that runs the planned tasks to their end, pausing whenever all that is left waits for a person."""
     graph.add_node(name, dispatch)
-    graph.add_node(f"{name}_wait", wait)
-    graph.add_conditional_edges(name, has_work, {True: f"{name}_wait", False: then})
-    graph.add_edge(f"{name}_wait", name)
+    graph.add_edge(name, then)
 
 
 def one_phase(merge: Any) -> Graph:

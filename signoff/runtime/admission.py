@@ -33,11 +33,11 @@ class Closed:
 
 def admit(ctx: TeamContext, record: TaskRecord) -> bool:
     """Whether a worker is needed now. If not, the ledger says why."""
-    tasks, run = ctx.ledger.tasks, ctx.run.id
+    tasks, run, outer, ctx = ctx.ledger.tasks, ctx.run.id, ctx, ctx.of_task(record)
     brief = _prepare(ctx, record)
     if isinstance(brief, Brief) and brief.basis != record.basis and not record.task.approve:
         return True  # the usual case costs no transaction
-    with ctx.current():
+    with outer.current():
         if tasks.get(run, record.id).fence != record.fence:
             return False
         if isinstance(brief, Closed):
@@ -67,7 +67,7 @@ def brief_of(ctx: TeamContext, record: TaskRecord) -> Brief | None:
     pause = ctx.ledger.pauses.latest(ctx.run.id, gate.slot)
     if not pause or (pause.state, pause.origin) != ("approved", gate.origin):
         return None
-    code = {**dict.fromkeys(pause.ask.world or ()), **team_of(ctx).code(ctx, record, brief.task)}
+    code = {**dict.fromkeys(pause.ask.world or ()), **team_of(ctx).code(ctx, ctx.stage.local(record), brief.task)}
     if recheck(ctx.ledger, ctx.run, pause, code, "runs it as it is now").state == "approved":
         return _as_approved(brief, pause)
     ctx.ledger.tasks.change(ctx.run.id, record.id, status="waiting")
@@ -75,7 +75,7 @@ def brief_of(ctx: TeamContext, record: TaskRecord) -> Brief | None:
 
 
 def _ask(ctx: TeamContext, record: TaskRecord, brief: Brief) -> Pause:
-    code = team_of(ctx).code(ctx, record, brief.task)
+    code = team_of(ctx).code(ctx, ctx.stage.local(record), brief.task)
     return ctx.ledger.pauses.ask(ctx.run, approval(_gate(ctx, record, brief), code))
 
 
@@ -85,14 +85,14 @@ def _prepare(ctx: TeamContext, record: TaskRecord) -> Brief | Closed:
         return Closed("skipped", f"It needs '{gap.id}', which is {gap.status}.")
     if needs and all(need.status == "not_needed" for need in needs):
         return Closed("not_needed", "Nothing that it needs was needed.")
-    outputs = {need.id: ctx.output(need) for need in needs if need.status == "verified"}
+    outputs = {ctx.stage.local(need).id: ctx.output(need) for need in needs if need.status == "verified"}
     try:
-        task = team_of(ctx).prepare(ctx, record.task, outputs)
+        task = team_of(ctx).prepare(ctx, ctx.stage.local(record).task, outputs)
     except BadInput as error:
         return Closed("failed", str(error))
     if task is None:
         return Closed("not_needed", "Its condition does not hold.")
-    outputs = team_of(ctx).shown(ctx, record.task, outputs)
+    outputs = team_of(ctx).shown(ctx, ctx.stage.local(record).task, outputs)
     return Brief(
         task, outputs, digest([task.model_dump(mode="json", exclude=SCHEDULING, exclude_defaults=True), outputs])
     )
@@ -104,13 +104,13 @@ def _gate(ctx: TeamContext, record: TaskRecord, brief: Brief) -> Ask:
     content = pretty({"goal": task.goal, "inputs": task.inputs, "needs": brief.needs})
     return Ask(
         kind="approval",
-        slot=f"gate:{task.id}",
-        task=task.id,
-        summary=f"Start task '{task.id}'{by}" + (f": {task.goal.splitlines()[0]}" if task.goal else ""),
+        slot=f"gate:{record.id}",
+        task=record.id,
+        summary=f"Start task '{record.id}'{by}" + (f": {task.goal.splitlines()[0]}" if task.goal else ""),
         content=content,
         format="json",
         notes=["It runs: " + shown] if (shown := task.config.get("shown")) else [],
-        authors=team_of(ctx).authors(ctx, record) or [task.id],
+        authors=[ctx.stage.prefix + id for id in team_of(ctx).authors(ctx, ctx.stage.local(record)) or [task.id]],
         binds=brief.basis,
     )
 

@@ -31,10 +31,11 @@ async def attempt(context: Context, ticket: Ticket) -> None:
             record = ledger.tasks.get(ticket.run, ticket.task)
             if ticket.fence not in (None, record.fence):
                 raise Fenced(f"Task {ticket.task} has moved on since it was queued.")
+            ctx = ctx.of_task(record)
             if not (brief := brief_of(ctx, record)):
                 return
             lease = ledger.attempts.start(ticket.run, ticket.revision, ticket.task, ticket.agent, ticket.queued)
-            record = ledger.tasks.get(ticket.run, ticket.task)
+            record = ctx.stage.local(ledger.tasks.get(ticket.run, ticket.task))
         timeout = team_of(ctx).timeout(ctx, record.task, ticket.agent)
         task = brief.task.model_copy(update={"agent": ticket.agent, "timeout": timeout})
         cutoffs = [task.timeout and time.time() + task.timeout, ctx.run.cutoff(task)]
@@ -85,8 +86,8 @@ def _record(ctx: TeamContext, job: Job, brief: Brief, report: Report) -> None:
             if report.status != "completed":
                 return failures.route(job, report)
             for write in report.writes:
-                ledger.memory.write(run, task.id, task.agent, write)
-            ledger.memory.promote(run, task.id, [claim for claim in report.claims if claim.evidence])
+                ledger.memory.write(run, job.lease.task, task.agent, write)
+            ledger.memory.promote(run, job.lease.task, [claim for claim in report.claims if claim.evidence])
             basis = None if task.control else brief.basis
             stored, checks = job.put(report), _passed(ctx, job, report)
             ledger.attempts.finish(

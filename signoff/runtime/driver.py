@@ -21,7 +21,8 @@ from signoff.runtime.context import TeamContext
 from signoff.runtime.machines.placement import settle_here
 from signoff.runtime.notify import notifying
 from signoff.runtime.scheduler import POLL
-from signoff.runtime.team import Registry, team_of
+from signoff.runtime.stages import tidy
+from signoff.runtime.team import Registry
 from signoff.state.errors import Elsewhere, Fenced, NothingToDo, describe
 from signoff.state.runs import RunRecord
 from signoff.tools import process
@@ -52,7 +53,7 @@ async def drive(ledger: Ledger, home: Path, id: str, teams: Registry, build: Bui
                     await _supervise(ctx, build)
                 finally:
                     process.reap(ours)
-                    team_of(ctx).tidy(ctx)
+                    tidy(ctx)
                 await remote_links.release(ledger, id)
     except sqlite3.DatabaseError as error:
         raise StorageError(f"Cannot save a checkpoint in {home}: {error}. Then run: signoff resume {id}") from None
@@ -89,7 +90,7 @@ async def _invoke(context: Context, run: RunRecord, build: Build) -> None:
     config: RunnableConfig = {"configurable": {"thread_id": run.thread}, "recursion_limit": STEPS}
     config["metadata"] = {"run": run.id, "revision": run.revision}
     under_way = (await graph.aget_state(config)).tasks
-    start: Any = None if under_way else {"run": run.id, "revision": run.revision, "handoff": None}
+    start: Any = None if under_way else {"run": run.id, "revision": run.revision, "offered": False}
     await relay.invoke(graph, start, config, context)
 
 

@@ -75,6 +75,8 @@ def _retry(job: Job, report: Report, error: str) -> dict[str, object] | None:
 def _ask(job: Job, report: Report) -> None:
     said = "\n".join(report.questions) or report.error or (report.output if isinstance(report.output, str) else "")
     question = redact(said) or f"Task '{job.task.id}' is blocked. What should it do?"
-    ask = Ask(kind="question", slot=f"blocked:{job.task.id}:{job.lease.fence}", task=job.task.id, summary=question)
+    ask = Ask(
+        kind="question", slot=f"blocked:{job.lease.task}:{job.lease.fence}", task=job.lease.task, summary=question
+    )
     job.ledger.pauses.ask(job.run, ask)
     job.ledger.attempts.finish(job.lease, "waiting", "blocked", question, epoch=job.record.epoch + 1)

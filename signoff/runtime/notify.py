@@ -73,7 +73,7 @@ def _notice(ledger: Ledger, id: str, pauses: list[Pause]) -> bytes:
     ]
     text = f"A run waits for you ({pauses[0].ask.kind}): signoff show {run.id}"
     notice = {"text": text, "run": run.id, "team": run.team, "title": redact(run.title), "pending": pending}
-    return json.dumps(ledger.effects.masked(id, notice)).encode() + b"\n"
+    return json.dumps(ledger.events.masked(id, notice)).encode() + b"\n"
 
 
 async def _send(target: str, notice: bytes, key: str) -> str:

@@ -17,15 +17,15 @@ from signoff.tools.concurrency import wind_up
 POLL = 0.1
 """How soon a decision made in another process is noticed."""
 
-Lane = tuple[str | None, tuple[str, ...]]
-"""A parent and the agents that may take its task. A lane waits on one set of limits, so only its head is tried."""
+Lane = tuple[str | None, str, tuple[str, ...]]
+"""A parent, a stage and the agents that may take a task. A lane has one set of limits, so only its head is tried."""
 
 
 class Scheduler:
     def __init__(self, ctx: TeamContext) -> None:
         self.ctx, self.ledger, self.run = ctx, ctx.ledger, ctx.run.id
         self.flying: dict[str, tuple[asyncio.Task[None], str]] = {}  # attempts under way, each with its agent
-        self.busy_agents: Counter[str] = Counter()
+        self.busy_agents: Counter[tuple[str, str]] = Counter()  # by stage and name
         self.busy_parents: Counter[str | None] = Counter()
         self.landed: asyncio.Queue[str] = asyncio.Queue()  # attempts that have ended
         self.signals = -1  # changes from outside that `records` reflects
@@ -39,7 +39,7 @@ class Scheduler:
         self.backing_off: set[str] = set()
 
     async def drain(self) -> None:
-        """Return when every task has ended or waits for a person."""
+        """Return when every task of the stage has ended or waits for a person."""
         try:
             while True:
                 self._poll(force=not self.flying)
@@ -72,7 +72,10 @@ class Scheduler:
         self.fresh.extend(due)
 
     def _load(self) -> None:
-        old, self.records = self.records, {record.id: record for record in self.ledger.tasks.all(self.run)}
+        old, self.records = (
+            self.records,
+            {record.id: record for record in self.ledger.tasks.all(self.run, self.ctx.stage.prefix)},
+        )
         self.asking = self.ledger.pauses.asking(self.run)
         for collection in (self.blockers, self.watchers, self.fresh, self.lanes, self.backing_off):
             collection.clear()
@@ -117,7 +120,11 @@ class Scheduler:
             self.backing_off.add(record.id)
         elif admit(self.ctx, record):
             agents = (record.task.agent, *record.task.peers)
-            lane = (record.parent, tuple(agent for agent in agents if agent not in record.avoid) or agents)
+            lane = (
+                record.parent,
+                record.stage,
+                tuple(agent for agent in agents if agent not in record.avoid) or agents,
+            )
             self.lanes.setdefault(lane, deque()).append((record.id, time.time()))
         else:
             self._refresh(record.id)
@@ -141,20 +148,21 @@ class Scheduler:
         flight = asyncio.ensure_future(context.execute(context, ticket))
         flight.add_done_callback(lambda _: self.landed.put_nowait(id))
         self.flying[id] = flight, agent
-        self.busy_agents[agent] += 1
+        self.busy_agents[lane[1], agent] += 1
         self.busy_parents[lane[0]] += 1
         return True
 
     def _free_agent(self, lane: Lane) -> str | None:
-        parent, agents = lane
+        parent, stage, agents = lane
         if parent and (width := self.records[parent].task.width) and self.busy_parents[parent] >= width:
             return None
-        room = ((agent, team_of(self.ctx).capacity(self.ctx, agent)) for agent in agents)
-        return next((agent for agent, limit in room if limit is None or self.busy_agents[agent] < limit), None)
+        ctx = self.ctx.of_task(self.records[self.lanes[lane][0][0]])
+        room = ((agent, team_of(ctx).capacity(ctx, agent)) for agent in agents)
+        return next((agent for agent, limit in room if limit is None or self.busy_agents[stage, agent] < limit), None)
 
     def _land(self, id: str) -> None:
         flight, agent = self.flying.pop(id)
-        self.busy_agents[agent] -= 1
+        self.busy_agents[self.records[id].stage, agent] -= 1
         self.busy_parents[self.records[id].parent] -= 1
         if not flight.cancelled():
             flight.result()

@@ -13,6 +13,7 @@ from signoff.runtime.context import TeamContext
 from signoff.state.errors import BadInput
 from signoff.state.request import TeamRequest
 from signoff.state.runs import Delivery, Options
+from signoff.state.stages import Outcome, Route
 from signoff.state.tasks import Check, Report, Task, TaskRecord
 
 R = TypeVar("R", bound=BaseModel)
@@ -32,6 +33,15 @@ class BaseTeam(ABC, Generic[R]):
                 raise BadInput("Only a model can use the tools of --mcp. Add --model PROVIDER:NAME.")
             servers = mcp_config.of_run(options)
             mcp_config.check(servers, servers)
+
+    def check_stages(self, request: R, teams: "Registry") -> None:
+        """Raise BadInput if the request gives work to other teams that they would refuse."""
+        return
+
+    async def build_on(self, ctx: TeamContext, request: R, folder: Path) -> R:
+        """A stage's request, with what it takes from `ctx.handoffs`. It is then resolved. `folder` stands for the
+        current one; the paths that a `Flag` marks are absolute already."""
+        return request
 
     def revised(self, old: R, changes: dict[str, Any]) -> R:
         """The request with the fields that `revise` or `fork` was given. It is then resolved again."""
@@ -102,8 +112,24 @@ class BaseTeam(ABC, Generic[R]):
         return
 
 
+class Router(BaseTeam[R]):
+    """A team that chooses the run's stages and does none of their work. Its kind is `state.stages.ROUTED`."""
+
+    @abstractmethod
+    async def route(self, ctx: TeamContext, history: list[Outcome]) -> Route:
+        """Propose what comes after `history`. The supervisor checks the route, records it, and never asks again.
+
+        To ask a model, plan a task and await `nodes.dispatch.run_tasks`: the call is then charged and survives a crash.
+        """
+
+    async def plan(self, ctx: TeamContext) -> list[Task]:
+        return []
+
+
 class Registry(Protocol):
     """The teams, by kind. They live above the runtime, so the API passes this down in `Context.teams`."""
+
+    TEAMS: dict[str, str]
 
     def team(self, kind: str) -> BaseTeam[Any]: ...
 
@@ -114,4 +140,4 @@ class Registry(Protocol):
 
 def team_of(ctx: TeamContext) -> BaseTeam[Any]:
     registry: Registry = ctx.context.teams
-    return registry.team(ctx.run.kind)
+    return registry.team(ctx.stage.kind)

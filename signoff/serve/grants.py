@@ -1,9 +1,8 @@
 """What a remote caller may ask for. A field or option that is not named here is refused."""
 
 import json
-import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from pydantic import ValidationError
 
 from signoff.api.client import Client, Fields
 from signoff.graphs import registry
-from signoff.ledger.home import home
+from signoff.runtime.permissions import Permissions
 from signoff.serve.background import load_team
 from signoff.state.errors import BadInput, explain, nearest
 from signoff.state.request import Flag, TeamRequest
@@ -20,27 +19,17 @@ from signoff.state.runs import ALLOWANCE, Options, PauseKind
 from signoff.state.teamfile import Input
 from signoff.tools import git
 from signoff.tools.concurrency import in_thread
-from signoff.tools.urls import is_url
 
 LIMITS = ("max_calls", "max_tokens", "max_cost", "max_tools", "max_tasks", "deadline", "concurrency")
 _FLAG = re.compile(r"--[\w-]+")
 
 
 @dataclass(frozen=True)
-class Grants:
-    roots: tuple[Path, ...] = ()
-    """Folders whose paths a caller may name. A relative path starts at the first."""
-    rights: Collection[str] = ()
-    """`approve`, `execute` and `network`, and over MCP also `read` and `write`."""
-    teams: tuple[Path, ...] = ()
-    """Team files that the operator vouches for, so that starting one needs no `execute`."""
+class Grants(Permissions):
     options: Mapping[str, Any] = field(default_factory=dict)
     """The operator's model and limits. A caller can lower a limit, and nothing else."""
     all_runs: bool = False
     """An MCP caller may see every run in the data folder, wherever its files lie."""
-
-    def allows(self, right: str | None) -> bool:
-        return right is None or right in self.rights
 
     def fields(self, kind: str) -> list[str]:
         """The fields of a team's request that a caller may set. With none, the team is not offered."""
@@ -59,19 +48,6 @@ class Grants:
         texts = {name: flags[name].help for name in self.fields(kind)}
         return {name: _FLAG.sub(lambda found: fields.get(found[0], found[0]), text) for name, text in texts.items()}
 
-    def path(self, text: str | Path) -> Path:
-        """The real path, which must lie in a root. The refusal is the same whether or not it exists."""
-        if not self.roots:
-            raise BadInput("This server lets callers name no paths. Its operator can, with --root DIR.")
-        path = _real(self.roots[0] / text)
-        if "\0" in str(text) or not any(path.is_relative_to(_real(root)) for root in self.roots):
-            raise BadInput(
-                f"{text} is outside the folders that are offered here. The operator adds one with --root DIR."
-            )
-        if path.is_relative_to(_real(home() / "tokens")) or path in map(_real, self.teams):  # each would grant more
-            raise BadInput(f"{text} holds this server's own settings, so a caller cannot name it.")
-        return path
-
     def check_decision(self, kind: PauseKind) -> None:
         """Anyone who may start a run may answer its questions."""
         if kind != "question":
@@ -84,11 +60,12 @@ class Grants:
         for name, flag in registry.request(kind).flags().items():
             if flag.names == "repo":
                 self.path(await git.toplevel(Path(request[name])))  # a team reads the whole repository
-        return await client.create(kind, request, self._options(options, self._own_limits(kind, request)), key)
+        settings = self._options(options, self._own_limits(kind, request)) | {"granted": self.stored()}
+        return await client.create(kind, request, settings, key)
 
     def covers(self, kind: str, request: Fields) -> bool:
         """Whether a run's stored request names files or pages, and only such as a caller could name."""
-        if self._is_vouched(kind, request):
+        if self.vouches(request):
             return True
         flags = registry.request(kind).flags()
         named = {name: value for name, value in _given(request).items() if name in flags and flags[name].names}
@@ -99,21 +76,14 @@ class Grants:
             return False
         return bool(named)
 
-    def _is_vouched(self, kind: str, request: Fields) -> bool:
-        return kind == "team" and _real(request.get("file") or "") in map(_real, self.teams)
-
     def _own_limits(self, kind: str, request: Fields) -> dict[str, Any]:
         """Those in a team file of the operator's."""
-        if not self._is_vouched(kind, request):
+        if not self.vouches(request):
             return {}
         from signoff.teamfiles import loading
 
         loaded = registry.request(kind)().model_copy(update={"team": loading.load(Path(request["file"]))})
         return _given(registry.team(kind).flags(loaded))
-
-    def _require(self, right: str | None, what: str) -> None:
-        if not self.allows(right):
-            raise BadInput(f"{what} is not granted here. The server's operator can grant it with --allow {right}.")
 
     def _check_fields(self, kind: str, fields: Fields) -> None:
         model = registry.request(kind)
@@ -139,7 +109,7 @@ class Grants:
             request = model.model_validate(fields).model_dump(mode="json", include={*fields, *repos})
         except ValidationError as error:
             raise BadInput(explain(error)) from None
-        if self._is_vouched(kind, request):
+        if self.vouches(request):
             return request
         self._require(model.needs, "Starting a team file that the operator did not name with --team")
         return {name: self._confined(flags[name], value) for name, value in request.items()}
@@ -150,35 +120,6 @@ class Grants:
             if self.roots and flag.names == "sources" and model.model_fields[name].annotation == list[str]:
                 return {name: [str(root) for root in self.roots]}
         return {}
-
-    def _confined(self, flag: Flag, value: Any) -> Any:
-        if flag.names is None:
-            return value
-        if isinstance(value, list):
-            return [self._confined(flag, item) for item in value]
-        if isinstance(value, dict):
-            return {key: self._confined(flag, item) for key, item in value.items()}
-        if flag.names == "sources":
-            return self._source(value)
-        path = self.path(value)
-        if flag.names == "grid":
-            from signoff.teams.research.gridfile import read_grid
-
-            for row in read_grid(path):
-                for source in row.sources:
-                    self._source(source)
-        return str(path)
-
-    def _source(self, source: str) -> str:
-        from signoff.tools.documents.library import expand
-
-        if is_url(source):
-            self._require("network", "Reading a URL")
-            return source
-        path = str(self.path(source))
-        for file in expand(path):  # a link in a folder may lead out of it
-            self.path(file)
-        return path
 
     def _options(self, asked: Fields, own_limits: Fields) -> dict[str, Any]:
         """The operator's options, with the limits that the caller lowers."""
@@ -224,7 +165,3 @@ def _finds_sources(flag: Flag) -> bool:
 
 def _given(fields: Fields) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
-
-
-def _real(path: str | Path) -> Path:
-    return Path(os.path.realpath(str(path).replace("\0", "")))

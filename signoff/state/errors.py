@@ -35,6 +35,10 @@ class Denied(SignoffError):
     """An action was refused, by an agent's permissions or by a person."""
 
 
+class Rejected(SignoffError):
+    """A person turned down what a team cannot go on without, such as its plan."""
+
+
 class Fenced(SignoffError):
     """The attempt is no longer the current one, so nothing that it does is recorded."""
 

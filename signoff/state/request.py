@@ -5,6 +5,7 @@ The team's command, its chat tool, its MCP tool and its A2A skill are all made f
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from signoff.state.contract import Contract
@@ -24,6 +25,8 @@ class Flag:
     """From the words of a repeated flag to the field's value."""
     names: Literal["path", "repo", "sources", "grid"] | None = None
     """What the value names outside signoff. A server confines it to the operator's roots."""
+    sources_in: Callable[[Path], list[str]] | None = None
+    """For a file that names further sources: reads those from it."""
     needs: Right | None = None
     """What a server's operator must grant before a caller may set it."""
 

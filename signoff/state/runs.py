@@ -48,6 +48,8 @@ class Options(SandboxOptions):
     yes: bool = False
     mcp: str | None = None
     """The path of a JSON file of MCP servers."""
+    granted: dict[str, list[str]] | None = None
+    """For a run that a remote caller started: the `Permissions` that each of its stages is held to."""
 
 
 class RunRecord(Contract):

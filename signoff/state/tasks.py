@@ -110,6 +110,7 @@ class Report(Contract):
 
 class TaskRecord(Contract):
     task: Task
+    stage: str = ""
     parent: str | None
     status: TaskStatus
     agent: str

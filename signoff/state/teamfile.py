@@ -125,7 +125,7 @@ class Agent(Spec):
     graph: Reference = None
     """A compiled LangGraph graph."""
     team: "str | Team | None" = None
-    """Another team file."""
+    """Another team file, or a built-in team: `research`, `debug` or `change`."""
     a2a: Annotated[str, Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")] | None = None
     """The URL of a remote A2A agent, or of its card."""
     token_env: str | None = None
@@ -325,6 +325,11 @@ class Team(Spec):
         """The team that does the step, once this one is loaded."""
         teams = (self.agents[name].team for name in self.able(step))
         return next((team for team in teams if isinstance(team, Team)), None)
+
+    def built_in(self, step: Step) -> str | None:
+        """The name of the built-in team that does the step, once this one is loaded."""
+        teams = (self.agents[name].team for name in self.able(step))
+        return next((team for team in teams if isinstance(team, str)), None)
 
     def steps(self) -> Iterator[tuple[Place, Step]]:
         """Every step, with its place in the file. Those of groups are included, and those of inner teams are not."""

@@ -49,6 +49,16 @@ class TaskView(Contract):
         return self.status.replace("_", " ")
 
 
+class StageView(Contract):
+    id: str
+    team: str
+    title: str
+    status: RunStatus
+    why: str
+    error: str
+    result: dict[str, Any] = {}
+
+
 class Spend(Contract):
     used: int | float
     limit: int | float | None
@@ -80,6 +90,7 @@ class RunSummary(Contract):
 
 class RunView(RunSummary):
     model: str | None
+    stages: list[StageView] = []
     tasks: list[TaskView]
     budget: dict[str, Spend]
     effects: list[EffectView]

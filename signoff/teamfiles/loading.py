@@ -51,9 +51,14 @@ def _completed(team: Team, file: Path | None, above: tuple[Path, ...]) -> Team:
     team = team.model_copy(update={"folder": str(folder), "mcpServers": servers, "agents": dict(team.agents)})
     for name, agent in team.agents.items():
         with at("agents", name, "team"):
-            if agent.team is not None:
+            if agent.team is not None and not _is_built_in(agent.team, team):
                 team.agents[name] = agent.model_copy(update={"team": load(_placed(agent.team, team), above)})
     return team
+
+
+def _is_built_in(inner: Team | str, outer: Team) -> bool:
+    """A bare word that is no file. Whoever has the registry checks that there is such a team."""
+    return isinstance(inner, str) and inner.isidentifier() and not outer.path(inner).is_file()
 
 
 def _placed(inner: Team | str, outer: Team) -> Team | Path:

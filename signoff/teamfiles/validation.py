@@ -162,7 +162,7 @@ def _check_workers(team: Team, step: Step) -> None:
         _check_agent_names(team, step.plan.agents, "plan", "agents")
     if step.capability is None:
         return
-    if len(team.able(step)) > 1 and team.inner(step):
+    if len(team.able(step)) > 1 and (team.inner(step) or team.built_in(step)):
         raise Mistake("A team cannot share a capability with other agents. Name one `agent`.", "capability")
     if not any(agent.a2a for agent in team.agents.values()):  # else a card may offer it
         with at("capability"):
@@ -180,7 +180,7 @@ def _check_keys(team: Team, step: Step) -> None:
     is_whole = step.tasks or team.inner(step)
     is_instant = step.ask or step.vote or step.value is not None
     has_model = any(team.agents[name].kind == "instructions" for name in team.able(step))
-    has_children = is_whole or step.for_each is not None or step.plan
+    has_children = is_whole or team.built_in(step) or step.for_each is not None or step.plan
     for key, fits, owner in (
         ("key", step.for_each is not None, "`for_each`"),
         ("choices", step.ask, "`ask`"),
@@ -194,6 +194,12 @@ def _check_keys(team: Team, step: Step) -> None:
     ):
         if step.has(key) and not fits:
             raise Mistake(f"Only a task with {owner} can have `{key}`.", key)
+    if kind := team.built_in(step):
+        for key in ("timeout", "plan", "reads", "writes", "criteria"):
+            if step.has(key) or (key == "timeout" and team.agents[team.able(step)[0]].timeout):
+                raise Mistake(
+                    f"The {kind} team takes no `{key}` here. It takes `goal`, and its flags as `inputs`.", key
+                )
 
 
 def _check_step(team: Team, step: Step, variables: Variables) -> None:

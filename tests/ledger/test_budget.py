@@ -1,6 +1,8 @@
 import pytest
 
+from signoff.agents.context import Context
 from signoff.state.errors import OverBudget
+from tests.support.jobs import Desk
 from tests.support.ledgers import new_run, race, statuses, task, winners
 
 
@@ -39,9 +41,9 @@ def test_the_reserve_is_for_the_final_task(ledger):
     assert [ledger.budget.remaining(run.id, id)["calls"] for id in ("a", "merge")] == [0, 1]
 
 
-def test_too_many_children_are_refused_whole(ledger):
+def test_too_many_children_are_refused_whole(ledger, home):
     run = new_run(ledger, limits={"tasks": 1})
-    ledger.tasks.plan(run.id, [task("parent")])
+    parent = Desk(Context(ledger, home, None, None, None), run).job("parent")
     with pytest.raises(OverBudget):
-        ledger.tasks.plan(run.id, [task("a"), task("b")], "parent")
+        parent.delegate([task("a"), task("b")])
     assert list(statuses(ledger, run)) == ["parent"]

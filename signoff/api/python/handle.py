@@ -15,7 +15,7 @@ from signoff.api.python.progress import Progress
 from signoff.api.python.turns import decide_shown, drive_to_pause
 from signoff.state.errors import BadInput, SignoffError, needs_extra
 from signoff.state.runs import Event, RunStatus, Verdict
-from signoff.state.views import EffectView, PendingView, RunView, Spend, TaskView
+from signoff.state.views import EffectView, PendingView, RunView, Spend, StageView, TaskView
 
 if TYPE_CHECKING:
     from pandas import DataFrame  # type: ignore[import-untyped, unused-ignore]
@@ -75,6 +75,11 @@ class Run:
         return self._view.notes
 
     @property
+    def stages(self) -> list[StageView]:
+        """The teams that worked, in the order in which they started, each with its result."""
+        return self._view.stages
+
+    @property
     def tasks(self) -> list[TaskView]:
         return self._view.tasks
 
@@ -129,9 +134,11 @@ class Run:
         return await self._decide("approved", "", id, wait)
 
     @Verb
-    async def reject(self, why: str = "", *, redo: bool = False, id: str | None = None, wait: bool = True) -> "Run":
-        """End the run, or only the gated task. With `redo`, the work goes back to its author with the reason."""
-        return await self._decide("redo" if redo else "rejected", why, id, wait)
+    async def reject(
+        self, why: str = "", *, redo: bool = False, stage: str | None = None, id: str | None = None, wait: bool = True
+    ) -> "Run":
+        """End the run, or only the gated task. With `redo`, the work goes back to its author, or to `stage`."""
+        return await self._decide("redo" if redo else "rejected", why, id, wait, stage)
 
     @Verb
     async def edit(self, content: str | Mapping[str, Any], *, id: str | None = None, wait: bool = True) -> "Run":
@@ -151,33 +158,37 @@ class Run:
         return await self._go_on(wait)
 
     @Verb
-    async def revise(self, *, wait: bool = True, **changes: Any) -> "Run":
+    async def revise(self, *, stage: str | None = None, wait: bool = True, **changes: Any) -> "Run":
         """Change the input or the limits, with the keywords that started the run. Only affected tasks run again."""
         with self._client() as client:
-            fields, options = split(client.ledger.runs.get(self.id).kind, changes)
-            await client.revise(self.id, fields, options)
+            fields, options = split(client.kind(self.id, stage), changes)
+            await client.revise(self.id, fields, options, stage)
         return await self._go_on(wait)
 
     @Verb
-    async def fork(self, *, wait: bool = True, **changes: Any) -> "Run":
+    async def fork(self, *, stage: str | None = None, wait: bool = True, **changes: Any) -> "Run":
         """A new run with these changes. It reuses this one's verified work, and never its approvals."""
         with self._client() as client:
-            fields, options = split(client.ledger.runs.get(self.id).kind, changes)
-            fork = Run(self._home, client.get(await client.fork(self.id, fields, options)))
+            fields, options = split(client.kind(self.id, stage), changes)
+            fork = Run(self._home, client.get(await client.fork(self.id, fields, options, stage)))
         return await fork._go_on(wait)
 
     @Verb
-    async def cancel(self) -> "Run":
-        """Stop the run and its workers for good, whichever process drives it."""
+    async def cancel(self, *, stage: str | None = None) -> "Run":
+        """Stop the run and its workers for good, whichever process drives it. With `stage`, the rest goes on."""
+        if stage:
+            with self._client() as client:
+                client.cancel_stage(self.id, stage)
+            return await self._go_on(wait=True)
         with self._client() as client:
             await client.cancel(self.id)
         return self.refresh()
 
-    async def _decide(self, verdict: Verdict, text: Any, id: str | None, wait: bool) -> "Run":
+    async def _decide(self, verdict: Verdict, text: Any, id: str | None, wait: bool, stage: str | None = None) -> "Run":
         if not self._view.pending:
             raise BadInput(f"Nothing was pending when this handle last looked at run {self.id}. Try run.refresh().")
         with self._client() as client:
-            await decide_shown(client, self.id, self._view.pending, verdict, text, id)
+            await decide_shown(client, self.id, self._view.pending, verdict, text, id, stage)
         return await self._go_on(wait)
 
     async def _go_on(self, wait: bool) -> "Run":

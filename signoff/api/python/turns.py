@@ -32,7 +32,13 @@ async def drive_to_pause(client: Client, run: str, tell: Callable[[list[Event]],
 
 
 async def decide_shown(
-    client: Client, run: str, shown: list[PendingView], verdict: Verdict, value: Any, id: str | None
+    client: Client,
+    run: str,
+    shown: list[PendingView],
+    verdict: Verdict,
+    value: Any,
+    id: str | None,
+    stage: str | None = None,
 ) -> None:
     """Settle one of the items that a person was shown, unless it has changed since."""
     named = [item for item in shown if id in (None, item.id, item.task)]
@@ -45,4 +51,4 @@ async def decide_shown(
     if now and item.id not in [other.id for other in now]:
         raise BadInput(f"What you were shown of run {run} is no longer pending, so nothing changed. Refresh and look.")
     text = answers.write(value, item.answer_schema) if verdict == "answered" else pretty(value)
-    await client.decide(run, verdict, text, id=item.id, digest=item.digest)
+    await client.decide(run, verdict, text, id=item.id, digest=item.digest, stage=stage)

@@ -9,9 +9,11 @@ from signoff.state.runs import RunRecord
 
 
 def team_folder(ledger: Ledger, run: RunRecord) -> str | None:
-    """A team file's run can be driven wherever this folder is. Any other run stays with the machine that began it."""
+    """A team file's run can be driven wherever this folder is. Any other, or one with stages, stays where it began."""
     request = ledger.artifacts.json(run.request)
-    return request["team"]["folder"] if run.kind == "team" and request["file"] else None
+    return (
+        request["team"]["folder"] if run.kind == "team" and request["file"] and not ledger.stages.all(run.id) else None
+    )
 
 
 def began_here(run: RunRecord, home: Path) -> bool:

@@ -49,7 +49,7 @@ def task(ctx: TeamContext, queue: Queue) -> Task:
 
 
 def take_in(ctx: TeamContext, queue: Queue) -> None:
-    record = ctx.ledger.tasks.get(ctx.run.id, _id(queue))
+    record = ctx.task_record(_id(queue))
     if record.status != "verified":
         raise SignoffError(f"The finished work is kept, but it was not integrated. {record.error}")
     queue.merge(Integration.model_validate(ctx.output(record)))

@@ -9,7 +9,9 @@ from typing import Any, NotRequired
 from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
+from signoff.nodes import repository
 from signoff.runtime.context import TeamContext
+from signoff.state.display import listed
 from signoff.state.graph import RunState
 from signoff.state.tasks import Check
 from signoff.teams.change import feedback, integrate, planner, plans, report, review, work
@@ -79,8 +81,9 @@ async def deliver(state: ChangeState, runtime: Runtime[Context]) -> dict[str, An
         for change in queue.having("verified"):
             upheld = reviewed and all(objection.task != change.step.id for objection in queue.objections)
             outcomes: dict[Check, bool] = {"tests": queue.integration.tested, "review": upheld}
-            ctx.ledger.tasks.credit(ctx.run.id, change.tasks[-1], outcomes)
-    return ctx.deliver(delivery, [change.step.id for change in queue.having("verified")], delivery.gaps)
+            ctx.ledger.tasks.credit(ctx.run.id, ctx.stage.prefix + change.tasks[-1], outcomes)
+    made = [f"Task '{each.step.id}' changed {listed(each.files)}." for each in queue.having("verified") if each.files]
+    return ctx.deliver(delivery, made, delivery.gaps, await repository.artifacts(ctx, ctx.request(Request), delivery))
 
 
 async def onward(state: ChangeState, runtime: Runtime[Context]) -> str:

@@ -10,7 +10,7 @@ from signoff.agents.job import Job
 from signoff.runtime.context import TeamContext
 from signoff.state.coding import CodingPlan, sections
 from signoff.state.contract import pretty
-from signoff.state.errors import Fenced, SignoffError, explain
+from signoff.state.errors import Rejected, SignoffError, explain
 from signoff.state.runs import Ask
 from signoff.state.tasks import Report, Task
 from signoff.teams.change import plans
@@ -34,16 +34,14 @@ async def make_plan(job: Job, coding: CodingEnv) -> Report:
 
 
 def approved_steps(ctx: TeamContext) -> list[PlanStep]:
-    """Rejecting the plan ends the run."""
-    record = ctx.ledger.tasks.get(ctx.run.id, TASK)
+    """Rejecting the plan ends the stage."""
+    record = ctx.task_record(TASK)
     if record.status == "verified":
         return _steps(CodingPlan.model_validate(ctx.output(record)), ctx.request(Request))
-    with ctx.current() as run:
-        pauses = [each for each in ctx.ledger.pauses.all(run.id) if each.revision == run.revision]
-        if not (pauses and pauses[-1].state == "rejected"):
-            raise SignoffError(f"No plan was made. {record.error}")
-        ctx.ledger.runs.end(run.id, "rejected")
-    raise Fenced("The plan was rejected.")
+    pauses = [each for each in ctx.ledger.pauses.all(ctx.run.id) if each.ask.task == ctx.stage.prefix + TASK]
+    if pauses and (pauses[-1].state, pauses[-1].revision) == ("rejected", ctx.run.revision):
+        raise Rejected("A person rejected its plan.")
+    raise SignoffError(f"No plan was made. {record.error}")
 
 
 def _steps(proposal: CodingPlan, request: Request) -> list[PlanStep]:
@@ -52,11 +50,14 @@ def _steps(proposal: CodingPlan, request: Request) -> list[PlanStep]:
 
 def _brief(job: Job) -> str:
     request = job.request(Request)
-    sent_back = [each for each in job.ledger.pauses.all(job.run.id) if each.ask.task == TASK and each.state == "redo"]
+    sent_back = [
+        each for each in job.ledger.pauses.all(job.run.id) if each.ask.task == job.lease.task and each.state == "redo"
+    ]
     built_in = "Models that can read, edit, move and delete files and run the tests. They can run nothing else."
     return sections(
         {
             "Goal": request.goal,
+            "From earlier stages": job.handed_over(),
             "The workers": f"The command `{request.worker}`, run once for each task." if request.worker else built_in,
             "The tests": f"`{request.test}`, in {request.folder or 'the root'}" if request.test else "None are run.",
             "Your last plan, which the person sent back": sent_back[-1].ask.content if sent_back else "",

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from signoff.nodes import publishing
+from signoff.nodes import publishing, repository
+from signoff.nodes.repository import SCRATCH
 from signoff.runtime.context import TeamContext
 from signoff.state.coding import Notes
 from signoff.state.display import listed
@@ -18,16 +19,14 @@ from signoff.teams.change.search import UNNAMED
 from signoff.teams.change.state import LEFT_OUT, Change, Queue
 from signoff.tools import git
 
-SCRATCH = "scratch"
-"""The scratch repository's place in the run's folder."""
-
 
 async def compose(ctx: TeamContext, queue: Queue) -> Delivery:
     request, scratch = ctx.request(Request), git.Scratch(ctx.run_folder / SCRATCH)
     commits = _commits(queue, request.base)
     tip = [request.base, *commits.values()][-1]
     branch = (request.branch or _branch_name(request.goal, ctx.run.id)) if commits else None
-    moved = await git.moved(Path(request.repo), request.base)
+    head = repository.users_commit(request, request.base)
+    moved = await git.moved(Path(request.repo), head)
     result = _result(queue) | {
         "tested": bool(commits) and queue.integration.tested,
         "diff": await scratch.exact_diff(request.base, tip),
@@ -45,7 +44,7 @@ async def compose(ctx: TeamContext, queue: Queue) -> Delivery:
         format="diff",
         notes=[*notes, moved] if moved else notes,
         gaps=[*_left_out(queue), *_unchecked(request, queue)],
-        actions=[publishing.branch(ctx, request.repo, branch, tip, SCRATCH, base=request.base)],
+        actions=[publishing.branch(ctx, request.repo, branch, tip, SCRATCH, base=head)],
     )
 
 

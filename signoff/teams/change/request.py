@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import NonNegativeInt, PositiveFloat
 
+from signoff.state.graph import Commit
 from signoff.state.request import Flag, TeamRequest
 from signoff.teams.change.state import PlanStep
 
@@ -32,6 +33,8 @@ class Request(TeamRequest):
     base: str = ""
     folder: str = ""
     """Where the test command starts, relative to the root."""
+    start: Commit | None = None
+    """The work of earlier stages, in place of the checkout."""
     dirty: bool = False
     steps: list[PlanStep] = []
     """Empty when a model makes the plan."""

@@ -1,10 +1,8 @@
 """Refusing a bad request before any work is paid for, and pinning a good one to a commit."""
 
-import shlex
 from pathlib import Path
 
-from signoff.agents.coder_command import find_command
-from signoff.agents.coding_env import starting_folder
+from signoff.nodes import repository
 from signoff.state import globs
 from signoff.state.errors import BadInput
 from signoff.state.runs import Options
@@ -12,7 +10,6 @@ from signoff.teams.change import plans
 from signoff.teams.change.request import Request
 from signoff.teams.change.state import WHOLE, PlanStep
 from signoff.tools import git, sandbox
-from signoff.tools.testing.run import check_command
 
 
 async def resolve(request: Request, options: Options) -> Request:
@@ -20,17 +17,10 @@ async def resolve(request: Request, options: Options) -> Request:
         raise BadInput('Say what should change, such as: signoff change "Split the payment module" --test pytest')
     if request.plan and request.each:
         raise BadInput("--plan and --each both make the plan. Give one of them.")
-    here = Path(request.repo).expanduser().resolve()
-    repo = await git.toplevel(here)
-    request = request.model_copy(update={"repo": str(repo), "base": await git.resolve(repo)})
-    request.dirty = await git.is_dirty(repo)
-    if request.branch is not None:
-        await git.check_branch(repo, request.branch)
-    if request.test is not None:
-        request.folder = await starting_folder(request.test, repo, here / request.folder)
-        check_command(request.test, repo, request.folder)
-    if request.worker is not None:
-        request.worker = shlex.join(find_command(request.worker, repo, Path.cwd()))
+    request = request.model_copy()
+    here = await repository.pin(request)
+    request.base = request.start.commit if request.start else await git.resolve(Path(request.repo))
+    request.dirty = not request.start and await git.is_dirty(Path(request.repo))
     if request.plan:
         request.plan = str(Path(request.plan).expanduser().absolute())
     request.steps = await _steps(request, here, options)
@@ -49,7 +39,7 @@ async def _steps(request: Request, here: Path, options: Options) -> list[PlanSte
         return read_plan(request, Path(request.plan), options)
     if request.each is not None:
         repo = Path(request.repo)
-        files = await git.files(repo, request.base)
+        files = await git.files(repository.history(request), request.base)
         request.each = _from_folder(globs.check(request.each), here, repo, files)
         return plans.for_each(request, request.each, files)
     return [] if options.model else [plans.step(request, WHOLE, ["**"])]

@@ -65,7 +65,7 @@ async def read(job: Job, coding: CodingEnv) -> Report:
 
 
 def take_in(ctx: TeamContext, queue: Queue) -> None:
-    record = ctx.ledger.tasks.get(ctx.run.id, _id(queue))
+    record = ctx.task_record(_id(queue))
     output = ctx.output(record)
     queue.review = None if output is None else Review.model_validate(output)
     queue.reviewed, queue.unreviewed = queue.integration.tree, record.error

@@ -7,6 +7,7 @@ from signoff.agents.approvals import Watched
 from signoff.agents.coding_env import CodingEnv
 from signoff.agents.context import RunAccess
 from signoff.agents.job import Job
+from signoff.nodes import repository
 from signoff.runtime.context import TeamContext
 from signoff.runtime.team import BaseTeam
 from signoff.state.runs import Delivery, Options
@@ -14,7 +15,7 @@ from signoff.state.tasks import Check, Report, Task, TaskRecord
 from signoff.teams.change import integrate, planner, report, review, work
 from signoff.teams.change.request import Request
 from signoff.teams.change.resolve import resolve
-from signoff.tools import git, scripts
+from signoff.tools import scripts
 
 ROLES = {"plan": planner.make_plan, "work": work.work, "integrate": integrate.integrate, "review": review.read}
 
@@ -29,13 +30,15 @@ class ChangeTeam(BaseTeam[Request]):
             replaced |= {"plan": None, "each": None}
         return super().revised(old, replaced | changes)
 
+    async def build_on(self, ctx: TeamContext, request: Request, folder: Path) -> Request:
+        return await repository.build_on(ctx, request, folder)
+
     def title(self, request: Request) -> str:
         return request.goal.strip().partition("\n")[0]
 
     async def plan(self, ctx: TeamContext) -> list[Task]:
         request = ctx.request(Request)
-        scratch = await git.Scratch.create(Path(request.repo), ctx.run_folder / report.SCRATCH)
-        await scratch.start_from(request.base)
+        await repository.starting_point(ctx, request, request.base)
         return [] if request.steps else [planner.task(ctx)]
 
     def prepare(self, ctx: TeamContext, task: Task, needs: dict[str, Any]) -> Task:
@@ -52,10 +55,10 @@ class ChangeTeam(BaseTeam[Request]):
         return next((step.concurrency for step in ctx.request(Request).steps if step.agent == agent), None)
 
     async def work(self, job: Job) -> Report:
-        return await ROLES[job.task.config["role"]](job, _workshop(job))
+        return await ROLES[job.task.config["role"]](job, _coding(job))
 
     async def check(self, job: Job, report: Report) -> str | None:
-        return await work.check(job, _workshop(job), report) if job.task.config["role"] == "work" else None
+        return await work.check(job, _coding(job), report) if job.task.config["role"] == "work" else None
 
     def passed(self, job: Job, report: Report) -> list[Check]:
         """Tests and review come later, for the changes together: `report.compose` credits each task with them."""
@@ -71,22 +74,12 @@ class ChangeTeam(BaseTeam[Request]):
         report.check_edit(delivery, text)
 
     def tidy(self, ctx: TeamContext) -> None:
-        _workshop(ctx).scratch.clean()
+        _coding(ctx).scratch.clean()
 
 
-def _workshop(access: RunAccess) -> CodingEnv:
+def _coding(access: RunAccess) -> CodingEnv:
     request = access.request(Request)
-    scratch = git.Scratch(access.run_folder / report.SCRATCH)
-    return CodingEnv(
-        scratch,
-        Path(request.repo),
-        request.test,
-        request.timeout,
-        request.folder,
-        request.base,
-        access.options,
-        access.context.home,
-    )
+    return repository.coding_env(access, request, request.base)
 
 
 TEAM = ChangeTeam()

@@ -152,7 +152,7 @@ async def _failed_check(job: Job, coding: CodingEnv, order: Order, done: Work) -
             ), sandbox
 
     ran, sandbox = await run(done.commit, confined=True)
-    if ran.code and not coding.options.no_sandbox:
+    if ran.code and not (coding.options.no_sandbox or coding.handed_over):
         inside, _ = await run(order.base, confined=True)
         if inside.code and not (await run(order.base, confined=False))[0].code:
             raise sandbox.refused("the check passes", inside.tail(20_000))
@@ -173,6 +173,7 @@ def _assignment(job: Job, order: Order) -> CodingTask:
     needs = order.met | {need: Made.model_validate(job.needs[id]).work for need, id in order.needs.items()}
     context = [f"Your task is a part of this change: {order.goal}"] if order.goal != job.task.goal else []
     context += [f"Task '{id}' is done, and is in your checkout. {done.notes.prose()}" for id, done in needs.items()]
+    context += filter(None, [job.handed_over()])
     return CodingTask(
         id=order.id,
         goal=job.task.goal,
@@ -223,7 +224,7 @@ def overrule(ctx: TeamContext, queue: Queue) -> None:
             for id in change.tasks:
                 if records[id].status == "verified":
                     error = OVERRULED + queue.why_left_out(change)
-                    ctx.ledger.tasks.change(ctx.run.id, id, status=change.status, error=error)
+                    ctx.ledger.tasks.change(ctx.run.id, ctx.stage.prefix + id, status=change.status, error=error)
 
 
 def _made(ctx: TeamContext, record: TaskRecord) -> Made | None:

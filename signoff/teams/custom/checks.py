@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,8 @@ from signoff.agents.job import Job
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, nearest
 from signoff.state.graph import Handoff
-from signoff.state.tasks import Evidence, Report
+from signoff.state.tasks import Claim, Evidence, Report
+from signoff.teams.custom import stages
 from signoff.teams.custom.orchestrate import refuse_plan
 from signoff.teams.custom.scope import StepContext
 from signoff.tools import process, schemas, templates
@@ -50,7 +52,10 @@ def _of_handoff(job: Job, step_ctx: StepContext, handoff: Handoff) -> str | None
     allowed = step_ctx.agent(job.task.agent).handoffs
     if handoff.to not in allowed:
         return f"{job.task.agent} may not hand off to '{handoff.to}'. {nearest(handoff.to, allowed)}"
-    job.log("handoff", **handoff.plain() | {"sender": job.task.agent, "remaining": job.remaining()})
+    job.log(
+        "handoff",
+        **handoff.model_dump(exclude={"artifacts"}) | {"sender": job.task.agent, "remaining": job.remaining()},
+    )
     return None
 
 
@@ -64,11 +69,34 @@ async def of_content(job: Job, step_ctx: StepContext, report: Report) -> str | N
         return f"The output does not fit its schema: {misfit}."
     if step_ctx.task.config.get("proposes") and (fault := refuse_plan(job, step_ctx, report.output)):
         return fault
+    checked = stages.checked_quotes(job, step_ctx.task) if report.claims else {}
     for claim in report.claims:
-        for evidence in claim.evidence:
+        if checked and (fault := _of_claim(claim, checked)):
+            return fault
+        for evidence in (each for each in claim.evidence if each.source not in checked):
             if fault := await _of_quote(job, step_ctx.folder, evidence):
                 return fault
     return None
+
+
+def _of_claim(claim: Claim, checked: dict[str, list[str]]) -> str | None:
+    """After research, a claim needs a quote, and one from the research must be a quote that was checked there."""
+    if not claim.evidence:
+        return f"The claim '{claim.text[:200]}' quotes nothing. Back it with a quote of a found cell, or leave it out."
+    for each in claim.evidence:
+        if each.source in checked and not any(occurs(each.quote, quote) for quote in checked[each.source]):
+            return (
+                f"'{each.quote[:200]}' is not among the checked quotes of {each.source}. Quote a found cell's evidence."
+            )
+    quoted = {figure for each in claim.evidence for figure in _figures(each.quote)}
+    if unquoted := sorted(_figures(claim.text) - quoted):
+        return f"The claim '{claim.text[:200]}' gives {unquoted[0]}, which its quotes do not. Write figures as quoted."
+    return None
+
+
+def _figures(text: str) -> set[str]:
+    """Without separators of thousands. Digits that are a part of a name, as in Q3, are no figure."""
+    return {re.sub(r",(?=\d{3}\b)", "", figure) for figure in re.findall(r"(?<![A-Za-z\d])\d+(?:[.,]\d+)*", text)}
 
 
 async def _of_own_check(job: Job, step_ctx: StepContext, report: Report) -> str | None:

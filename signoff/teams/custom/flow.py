@@ -120,7 +120,10 @@ async def relay(job: Job, step_ctx: StepContext) -> Report:
         if progress in made:
             return Report.failure(f"It went back to {handoff.to} with nothing new established or ruled out.")
         made.append(progress)
-        payload = handoff.model_dump(exclude={"remaining"}) | {"sender": record.agent, "first_goal": job.task.goal}
+        payload = handoff.model_dump(exclude={"remaining", "artifacts"}) | {
+            "sender": record.agent,
+            "first_goal": job.task.goal,
+        }
         changes = {"agent": handoff.to, "capability": None, "goal": handoff.goal}
         step = step.model_copy(update=changes | {"inputs": job.task.inputs | {"handoff": payload}})
     return Report.failure(f"It was handed on more than {step_ctx.team.max_handoffs} times, which is `max_handoffs`.")

@@ -12,7 +12,7 @@ from signoff.state import live
 from signoff.state.tasks import Report
 from signoff.state.teamfile import Agent
 from signoff.teamfiles.middleware import middleware_of
-from signoff.teams.custom import checks, toolkit
+from signoff.teams.custom import checks, stages, toolkit
 from signoff.teams.custom.lead import profile
 from signoff.teams.custom.scope import StepContext
 
@@ -20,12 +20,19 @@ EVIDENCE = (
     "Back your output with `claims`. Each quotes, word for word, a file that you read or a result that you were given. "
     "The runtime checks every quote, so leave out a claim that you cannot back."
 )
+AFTER_RESEARCH = (
+    "You are given the result of a research. Use only its cells whose status is `found` or `conflict` as facts, "
+    "and quote their `evidence`. A cell that is `unsure`, `not_found` or `missing` is no fact, and is not a no."
+)
 HANDOFF = "If another agent should take this task from here, fill in `handoff` and leave `output` out. You may choose:"
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 
 
 async def think(job: Job, step_ctx: StepContext, agent: Agent, instructions: str, assignment: Assignment) -> Report:
     handoffs = [] if step_ctx.task.config.get("proposes") else agent.handoffs  # a plan is not handed on
+    if not step_ctx.task.config.get("proposes") and stages.checked_quotes(job, step_ctx.task):
+        step_ctx.step.evidence = True
+        instructions += f"\n\n{AFTER_RESEARCH}"
     wrapped = step_ctx.step.evidence or bool(handoffs)
 
     def report(answer: Any) -> Report:

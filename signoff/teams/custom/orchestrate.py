@@ -140,7 +140,9 @@ def refuse_plan(job: Job, step_ctx: StepContext, output: Any) -> str | None:
     ]
     if len(proposed) > most:
         found.append(f"The plan has {len(proposed)} tasks, and the limit is {most}. Join some.")
-    calls = job.ledger.budget.remaining(job.run.id, job.record.parent).get("calls")
+    calls = job.ledger.budget.remaining(job.run.id, job.ledger.tasks.get(job.run.id, job.lease.task).parent).get(
+        "calls"
+    )
     thinkers = sum(
         task.agent in agents and step_ctx.team.agents[task.agent].instructions is not None for task in proposed
     )

@@ -11,6 +11,7 @@ from signoff.state.runs import Delivery, Format
 from signoff.state.tasks import GAPS, TaskRecord
 from signoff.state.teamfile import Publish, Team
 from signoff.teamfiles import inputs
+from signoff.teams.custom import stages
 from signoff.teams.custom.request import Request
 from signoff.teams.custom.scope import StepContext, team_at
 from signoff.tools import publish, secrets, templates
@@ -22,12 +23,14 @@ def compose(ctx: TeamContext) -> Delivery:
     outputs = {id: ctx.output(record) for id, record in records.items() if record.status == "verified"}
     named = {name: outputs[name] for name in team.tasks if name in outputs}
     last = _last(team, named)
-    only = next(iter(last.values())) if len(last) == 1 else None
+    shown = {name: output for name, output in last.items() if not _is_stage(ctx, records[name]) or team.publish}
+    only = next(iter(shown.values())) if len(shown) == 1 else "" if last and not shown else None
     quoted = templates.fields_read("needs", team.publish and team.publish.content)
     delivery = Delivery(
         result={"outputs": outputs},
-        content=only if isinstance(only, str) else pretty(last),
+        content=only if isinstance(only, str) else pretty(shown),
         format="markdown" if isinstance(only, str) else "json",
+        notes=stages.unchecked_writers(ctx, records),
         gaps=[f"{r.id} ({r.status}): {r.error}" for r in records.values() if _is_gap(ctx, r, records)],
         authors=authors(ctx, [name for name in named if name in quoted] or last),
     )
@@ -45,6 +48,11 @@ def _last(team: Team, outputs: dict[str, Any]) -> dict[str, Any]:
     """The outputs that no other one was made from."""
     used = {need for name in outputs for need in team.tasks[name].needs}
     return {name: output for name, output in outputs.items() if name not in used}
+
+
+def _is_stage(ctx: TeamContext, record: TaskRecord) -> bool:
+    """Its team's own report is shown, in place of its output."""
+    return StepContext(ctx, record.task).role == "stage"
 
 
 def _is_called_off(team: Team, records: dict[str, TaskRecord]) -> bool:
@@ -67,7 +75,7 @@ def authors(ctx: TeamContext, ids: Iterable[str]) -> list[str]:
     """The tasks that did this work. A vote or a value only passes on that of others."""
     found, queue = [], list(ids)
     for id in queue:
-        task = ctx.ledger.tasks.get(ctx.run.id, id).task
+        task = ctx.task_record(id).task
         if task.needs and task.config["step"].keys() & {"vote", "value"}:
             queue += [need for need in task.needs if need not in queue]
         else:

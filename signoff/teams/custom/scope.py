@@ -14,12 +14,12 @@ from signoff.teamfiles import inputs
 from signoff.teams.custom.request import Request
 from signoff.tools import secrets
 
-Role = Literal["for_each", "repeat", "group", "plan", "team", "relay", "vote", "ask", "value", "agent"]
-STEERING: tuple[Role, ...] = ("for_each", "repeat", "group", "plan", "team", "relay")
+Role = Literal["for_each", "repeat", "group", "plan", "team", "stage", "relay", "vote", "ask", "value", "agent"]
+STEERING: tuple[Role, ...] = ("for_each", "repeat", "group", "plan", "team", "stage", "relay")
 """These only give work to other tasks, and gather it."""
 INSTANCED: tuple[Role, ...] = ("for_each", "repeat")
 """These leave the step's goal, checks and limits on time to each of its instances."""
-WHOLE: tuple[Role, ...] = ("group", "team")
+WHOLE: tuple[Role, ...] = ("group", "team", "stage")
 """These are checked, retried and timed as a whole."""
 
 
@@ -32,6 +32,7 @@ def role_of(team: Team, step: Step, relayed: bool = False) -> Role:
         "group": step.tasks,
         "plan": step.plan,
         "team": team.inner(step),
+        "stage": team.built_in(step),
         "relay": hands_off and not relayed,
         "vote": step.vote,
         "ask": step.ask is not None,
@@ -125,4 +126,4 @@ class StepContext:
         return {r.id: self.access.output(r) for r in map(self._record, ids) if r.status == "verified"}
 
     def _record(self, id: str) -> TaskRecord:
-        return self.access.ledger.tasks.get(self.access.run.id, id)
+        return self.access.task_record(id)

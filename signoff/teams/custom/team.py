@@ -6,7 +6,7 @@ from typing import Any
 from signoff.agents.approvals import Watched
 from signoff.agents.job import Job
 from signoff.runtime.context import TeamContext
-from signoff.runtime.team import BaseTeam
+from signoff.runtime.team import BaseTeam, Registry
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Check, Limits, Report, Task, TaskRecord
 from signoff.teamfiles import loading
@@ -18,6 +18,7 @@ from signoff.teams.custom import (
     prepare,
     report,
     resolve,
+    stages,
     timeouts,
     versions,
     voting,
@@ -35,6 +36,7 @@ ROLES: dict[Role, Callable[[Job, StepContext], Awaitable[Report]]] = {
     "group": flow.group,
     "plan": orchestrate.orchestrate,
     "team": flow.inner_team,
+    "stage": stages.work,
     "relay": flow.relay,
     "vote": voting.tally,
     "ask": workers.ask,
@@ -50,6 +52,10 @@ class UserTeam(BaseTeam[Request]):
     def check_servers(self, request: Request, options: Options) -> None:
         assert request.team
         loading.check_servers(request.team, options)
+
+    def check_stages(self, request: Request, teams: Registry) -> None:
+        assert request.team
+        stages.check(request.team, request.file, teams)
 
     def revised(self, old: Request, changes: dict[str, Any]) -> Request:
         return resolve.revised(old, changes)
@@ -74,7 +80,9 @@ class UserTeam(BaseTeam[Request]):
             ctx.note(warning)
         if any(step.final or step.plan for each in team.teams() for _, step in each.steps()):
             ctx.plan([], reserve=True)
-        return tasks_of(ctx, team.tasks, Scope(inputs=ctx.request(Request).values))
+        results = {each.sender: each.artifacts.result for each in ctx.handoffs if each.artifacts}
+        needs = {stage: ctx.ledger.artifacts.json(result) for stage, result in results.items() if result}
+        return tasks_of(ctx, team.tasks, Scope(inputs=ctx.request(Request).values, needs=needs))
 
     def prepare(self, ctx: TeamContext, task: Task, needs: dict[str, Any]) -> Task | None:
         return prepare.prepared(StepContext(ctx, task), needs)
@@ -84,8 +92,9 @@ class UserTeam(BaseTeam[Request]):
 
     def authors(self, ctx: TeamContext, record: TaskRecord) -> list[str]:
         """An instance, and the first task of a group, get their material from the needs of the task above them."""
-        lineage = ctx.ledger.tasks.lineage(ctx.run.id, record.id)
-        return report.authors(ctx, next((each.task.needs for each in lineage if each.task.needs), []))
+        while record.parent and not record.task.needs:
+            record = ctx.task_record(record.parent)
+        return report.authors(ctx, record.task.needs)
 
     def code(self, ctx: TeamContext, record: TaskRecord, task: Task) -> Watched:
         return versions.code_of(StepContext(ctx, record.task), task)

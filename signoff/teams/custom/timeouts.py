@@ -40,7 +40,7 @@ async def of_groups(job: Job, step_ctx: StepContext) -> AsyncIterator[None]:
 def _used(job: Job, group: str) -> float:
     """Seconds in which any attempt below the group was at work, this one included."""
     total = counted_to = 0.0
-    for started, ended in job.ledger.attempts.spans_below(job.lease, group):
+    for started, ended in job.ledger.attempts.spans_below(job.lease, job.stage.prefix + group):
         total += max(0, ended - max(started, counted_to))
         counted_to = max(counted_to, ended)
     return total

@@ -20,7 +20,7 @@ async def tally(job: Job, step_ctx: StepContext) -> Report:
     sides: dict[str, list[Ballot]] = defaultdict(list)
     for need in job.task.needs:
         group = need[: need.rfind("/") + 1]
-        for record in _voters(job, job.ledger.tasks.get(job.run.id, need)):
+        for record in _voters(job, job.task_record(need)):
             weight = _weight(step_ctx.step.vote.weights, record.id.removeprefix(group))
             ballot = _ballot(record.id, job.report(record), step_ctx.step.vote.field, weight)
             sides[_normalised(ballot["choice"])].append(ballot)
@@ -84,7 +84,7 @@ def _voters(job: Job, record: TaskRecord) -> Iterator[TaskRecord]:
     if not record.task.control:
         yield record
         return
-    children = job.ledger.tasks.children(job.run.id, record.id)
+    children = [*map(job.stage.local, job.ledger.tasks.children(job.run.id, job.stage.prefix + record.id))]
     everyone = StepContext(job, record.task).role in ("for_each", "group")
     for child in children if everyone else children[-1:]:
         yield from _voters(job, child)

@@ -52,6 +52,7 @@ def briefing(investigation: Investigation) -> str:
     details = [fenced(each.detail[-3000:]) for each in investigation.triage.program_failures[:3] if each.detail]
     tried = [f"- {each.verdict}: {each}\n{fenced(each.hypothesis.new)}" for each in investigation.findings.tried]
     sections = {"Output": "\n".join(details), "Hypotheses tried, with the code that each put in": "\n".join(tried)}
+    sections["From earlier stages"] = investigation.access.handed_over()
     return redact(markdown(diagnosis(investigation, in_full=True) | sections))
 
 

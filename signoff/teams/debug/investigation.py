@@ -1,38 +1,27 @@
 """What every member of the team works with: the request, the scratch copy, and what is known so far."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 
 from signoff.agents.coding_env import CodingEnv, private_environment
 from signoff.agents.context import RunAccess
+from signoff.nodes.repository import SCRATCH, coding_env
 from signoff.state.tasks import TaskRecord
 from signoff.state.testing import Triage
 from signoff.teams.debug.localization.ranking import rank
 from signoff.teams.debug.localization.source import Sources
 from signoff.teams.debug.request import Request
 from signoff.teams.debug.state import Findings, Patch, Suspect, Tried
-from signoff.tools import git
 from signoff.tools.git import Scratch
 from signoff.tools.testing.outcomes import SuiteRun
 from signoff.tools.testing.run import Suite
 
-SCRATCH = "scratch"
 SPECIALISTS = ("tracebacks", "coverage", "history", "search", "cases", "experiments")
 SUSPECTS = 10
 REFUSED = "Refused. "
 """Starts the error of a task that judged a patch, as against one that broke down."""
-
-
-async def snapshot(repo: Path, folder: Path) -> tuple[str, str]:
-    """HEAD, and a commit with the uncommitted work. The same files give the same commit, so that work is reused."""
-    scratch = await Scratch.create(repo, folder)
-    head, base = await git.resolve(repo), await scratch.base(repo)
-    ref = f"refs/snapshots/{head}-{await scratch.tree(base)}"
-    with suppress(git.GitError):  # it exists
-        await scratch.git("update-ref", ref, base, "")
-    return head, (await scratch.git("rev-parse", ref)).decode().strip()
 
 
 class Investigation:
@@ -43,21 +32,11 @@ class Investigation:
         self.request = access.request(Request)
         self.repo = Path(self.request.repo)
         self.scratch = Scratch(access.run_folder / SCRATCH)
-        self.tasks: dict[str, TaskRecord] = {record.id: record for record in access.ledger.tasks.all(access.run.id)}
+        self.tasks = access.tasks()
 
     @cached_property
     def coding(self) -> CodingEnv:
-        request, access = self.request, self.access
-        return CodingEnv(
-            self.scratch,
-            self.repo,
-            request.test,
-            request.timeout,
-            request.folder,
-            self.base,
-            access.options,
-            access.context.home,
-        )
+        return coding_env(self.access, self.request, self.base)
 
     @property
     def base(self) -> str:
@@ -73,7 +52,7 @@ class Investigation:
         """The failure in one line, for a commit or a case."""
         failure = next(iter(self.triage.failures), None)
         if self.request.symptom or not failure or not (failure.tests or failure.detail):
-            return self.access.run.title
+            return self.access.stage.title
         names = [test.rpartition("::")[2].partition(" (")[0] for test in failure.tests[:1]]
         return ": ".join([*names, failure.error]).partition("\n")[0][:120]
 
@@ -131,13 +110,13 @@ class Investigation:
         """The tasks that propose a patch, in order."""
         return [id for id, record in self.tasks.items() if record.task.agent in ("fixer", "reverter")]
 
-    def stages(self, author: str) -> list[TaskRecord]:
+    def steps(self, author: str) -> list[TaskRecord]:
         """The author's task, then those that judge its patch."""
         return [record for record in self.tasks.values() if author in (record.id, *record.task.needs[:1])]
 
     def setback(self, author: str) -> str | None:
         """Why an author's patch did not get through."""
-        stopped = next((record for record in self.stages(author) if record.status != "verified"), None)
+        stopped = next((record for record in self.steps(author) if record.status != "verified"), None)
         return (stopped.error or f"{stopped.id} is {stopped.status}.") if stopped else None
 
     @property
@@ -164,7 +143,7 @@ class Investigation:
         assert self.request.test
         async with self.scratch.worktree(self.base, label) as copy:
             with private_environment(copy) as env:
-                sandbox = self.coding.sandbox(copy, disposable=True) if confined else None
+                sandbox = self.coding.sandbox(copy, disposable=True) if confined or self.request.start else None
                 yield Suite(self.request.test, copy.path, self.repo, self.request.folder, env, sandbox)
 
     @asynccontextmanager

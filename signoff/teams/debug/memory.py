@@ -31,9 +31,11 @@ async def recall(job: Job, investigation: Investigation) -> Findings:
 def remember(ctx: TeamContext) -> None:
     """Once the run has ended with a result that stands, keep it as a case. Saving it again changes nothing."""
     run = ctx.ledger.runs.get(ctx.run.id)
-    if run.status in ("done", "partial") and (delivered := ctx.ledger.runs.delivery(run)):
+    ctx = TeamContext(ctx.context, run, ctx.stage_id)
+    stands = run.status in ("done", "partial") and ctx.stage.revision == run.revision and "triage" in ctx.tasks()
+    if stands and (delivered := ctx.ledger.stages.delivery(ctx.stage)) and delivered.result:
         try:
-            _save(Investigation(TeamContext(ctx.context, run)), delivered.result)
+            _save(Investigation(ctx), delivered.result)
         except (BadInput, OSError) as error:
             ctx.note(f"The case was not saved. {error}")
 

@@ -5,6 +5,7 @@ from typing import Any, NotRequired
 from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
+from signoff.nodes import repository
 from signoff.runtime.context import TeamContext
 from signoff.state.errors import NothingToDo, SignoffError
 from signoff.state.graph import Handoff, RunState
@@ -62,12 +63,12 @@ async def merge(state: DebugState, runtime: Runtime[Context]) -> None:
     known = Handoff(
         sender="specialists",
         to=await after_merge(state, runtime),
-        goal=ctx.run.title,
+        goal=ctx.stage.title,
         established=_established(investigation),
         ruled_out=investigation.ruled_out,
-        remaining=ctx.ledger.budget.remaining(ctx.run.id),
+        remaining=ctx.remaining(),
     )
-    ctx.ledger.events.add(ctx.run.id, "handoff", **known.plain())
+    ctx.ledger.events.add(ctx.run.id, "handoff", **known.model_dump(exclude_none=True))
 
 
 async def after_merge(state: DebugState, runtime: Runtime[Context]) -> str:
@@ -145,7 +146,10 @@ async def propose_revert(state: DebugState, runtime: Runtime[Context]) -> None:
 async def report(state: DebugState, runtime: Runtime[Context]) -> dict[str, Any]:
     ctx = TeamContext.of(state, runtime)
     investigation = Investigation(ctx)
-    return ctx.deliver(await compose(ctx), _established(investigation), investigation.ruled_out)
+    delivery = await compose(ctx)
+    established = [*_established(investigation), *filter(None, [delivery.result["summary"]])]
+    artifacts = await repository.artifacts(ctx, investigation.request, delivery)
+    return ctx.deliver(delivery, established, investigation.ruled_out, artifacts)
 
 
 def _test(author: str) -> Task:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from signoff.nodes import publishing
+from signoff.nodes import publishing, repository
 from signoff.runtime.context import TeamContext
 from signoff.state.coding import Review
 from signoff.state.display import listed
@@ -12,7 +12,7 @@ from signoff.state.runs import Delivery
 from signoff.state.tasks import GAPS
 from signoff.teams.debug import fixing
 from signoff.teams.debug.diagnosis import diagnosis, fenced, literal, markdown
-from signoff.teams.debug.investigation import REFUSED, SCRATCH, Investigation
+from signoff.teams.debug.investigation import REFUSED, Investigation
 from signoff.teams.debug.state import Checked, Patch
 from signoff.tools import git
 
@@ -22,7 +22,7 @@ async def compose(ctx: TeamContext, by_a_person: tuple[Patch, Checked] | None = 
     patch, checked = by_a_person or _accepted(investigation)
     if (author := investigation.accepted) and checked and not by_a_person:
         upheld = investigation.verified(f"review[{author}]")
-        ctx.ledger.tasks.credit(ctx.run.id, author, {"tests": checked.tested, "review": upheld})
+        ctx.ledger.tasks.credit(ctx.run.id, ctx.stage.prefix + author, {"tests": checked.tested, "review": upheld})
     diff = await investigation.changes(patch) if patch else None
     culprit = investigation.findings.culprit
     cause, confidence = _cause(investigation, culprit and await investigation.title(culprit))
@@ -52,12 +52,13 @@ async def compose(ctx: TeamContext, by_a_person: tuple[Patch, Checked] | None = 
     }
     revision = f"-{ctx.run.revision}" if ctx.run.revision > 1 else ""
     branch = investigation.request.branch or f"signoff/fix-{ctx.run.id}{revision}"
+    head = repository.users_commit(investigation.request, investigation.head)
     return Delivery(
         result=result,
         content="\n\n".join([markdown(sections), *map(literal, investigation.findings.notes), _footer(investigation)]),
         notes=await _notes(investigation) if patch else [],
         gaps=list(_gaps(investigation, checked)),
-        actions=[publishing.branch(ctx, investigation.repo, branch, patch.commit, SCRATCH, base=investigation.head)]
+        actions=[publishing.branch(ctx, investigation.repo, branch, patch.commit, repository.SCRATCH, base=head)]
         if patch
         else [],
         authors=[investigation.accepted] if investigation.accepted else [],
@@ -128,7 +129,7 @@ def _fix(investigation: Investigation, patch: Patch, checked: Checked, diff: str
 
 async def _notes(investigation: Investigation) -> list[str]:
     head = investigation.head
-    notes = [await git.moved(investigation.repo, head)]
+    notes = [await git.moved(investigation.repo, repository.users_commit(investigation.request, head))]
     if files := await investigation.scratch.changed(head, investigation.base):
         notes.append(f"Below the fix, the branch has a commit with your uncommitted work: {listed(files, 8)}.")
     return list(filter(None, notes))

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import PositiveFloat, PositiveInt
 
+from signoff.state.graph import Commit
 from signoff.state.request import Flag, TeamRequest
 from signoff.state.testing import Failure
 
@@ -25,5 +26,7 @@ class Request(TeamRequest):
 
     folder: str = ""
     """Where the test command starts, from the root. This and what follows are pinned when the request is resolved."""
+    start: Commit | None = None
+    """The work of earlier stages, in place of the checkout."""
     traces: list[Failure] = []
     """Those of the log and the symptom, so that a run never reads its log twice."""

@@ -1,10 +1,8 @@
 """Refusing a bad request before a run exists, and pinning a good one to absolute paths and commits."""
 
-import shlex
 from pathlib import Path
 
-from signoff.agents.coder_command import find_command
-from signoff.agents.coding_env import starting_folder
+from signoff.nodes import repository
 from signoff.state.errors import BadInput
 from signoff.state.runs import Options
 from signoff.state.testing import Failure
@@ -16,7 +14,6 @@ from signoff.tools.git.command import fields
 from signoff.tools.git.command import git as run_git
 from signoff.tools.secrets import redact
 from signoff.tools.testing.failures import from_traces
-from signoff.tools.testing.run import check_command
 
 SYMPTOM_LIMIT = 20_000
 
@@ -24,22 +21,15 @@ SYMPTOM_LIMIT = 20_000
 async def resolve(request: Request, options: Options) -> Request:
     if not (request.test or request.log or request.symptom.strip()):
         raise BadInput('There is nothing to debug. Pass --test "CMD" that fails, --log FILE, or a symptom.')
-    here = Path(request.repo).expanduser().resolve()
-    repo = await git.toplevel(here)
-    await git.resolve(repo)  # refuses a repository with no commit
-    request = request.model_copy(update={"repo": str(repo), "log": _pin(request.log), "cases": _pin(request.cases)})
+    request = request.model_copy(update={"log": _pin(request.log), "cases": _pin(request.cases)})
+    request.branch, request.worker = request.branch or None, request.worker or None
+    await repository.pin(request)
     if request.test is not None:
-        request.folder = await starting_folder(request.test, repo, here / request.folder)
-        check_command(request.test, repo, request.folder)
         await sandbox.require(options)
-    if request.branch:
-        await git.check_branch(repo, request.branch)
     if request.cases:
         CaseStore(Path(request.cases))  # refuses what cannot be a folder of cases
     if request.good:
         request.good = await _good(request, request.good)
-    if request.worker:
-        request.worker = shlex.join(find_command(request.worker, repo, Path.cwd()))
     request.traces = await _traces(request)
     request.symptom = redact(request.symptom.strip()[:SYMPTOM_LIMIT])
     return request
@@ -68,5 +58,7 @@ async def _traces(request: Request) -> list[Failure]:
                 "Pass a log that does, a failing command with --test, or describe the symptom."
             )
         traces += logged
+    if request.start:
+        return from_traces(traces, await git.files(repository.history(request), request.start.commit))
     listing = await run_git(Path(request.repo), "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     return from_traces(traces, fields(listing))

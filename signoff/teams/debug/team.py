@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from signoff.agents.job import Job
+from signoff.nodes import repository
 from signoff.runtime.context import TeamContext
 from signoff.runtime.team import BaseTeam
 from signoff.state.contract import Contract
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Check, Report, Task
 from signoff.teams.debug import fixing, historian, investigator, memory, report, specialists, triage
-from signoff.teams.debug.investigation import SCRATCH, Investigation, snapshot
+from signoff.teams.debug.investigation import Investigation
 from signoff.teams.debug.request import Request
 from signoff.teams.debug.resolve import resolve
 from signoff.tools.git import Scratch
@@ -35,6 +36,9 @@ class DebugTeam(BaseTeam[Request]):
     async def resolve(self, request: Request, options: Options) -> Request:
         return await resolve(request, options)
 
+    async def build_on(self, ctx: TeamContext, request: Request, folder: Path) -> Request:
+        return await repository.build_on(ctx, request, folder)
+
     def title(self, request: Request) -> str:
         texts = [request.symptom, *(failure.error for failure in request.traces)]
         title = next(filter(None, texts), f"the failing tests of {Path(request.repo).name}")
@@ -44,7 +48,7 @@ class DebugTeam(BaseTeam[Request]):
         if (done := ctx.tasks().get("triage")) and done.status == "verified":
             return [done.task]  # the graph is entered again, and the checkout may have changed since
         request = ctx.request(Request)
-        head, base = await snapshot(Path(request.repo), ctx.run_folder / SCRATCH)
+        head, base = await repository.starting_point(ctx, request)
         inputs = request.model_dump(mode="json", include={"test", "folder", "timeout", "traces"}) | {
             "head": head,
             "base": base,
@@ -63,7 +67,7 @@ class DebugTeam(BaseTeam[Request]):
         return await report.edit(ctx, text)
 
     def tidy(self, ctx: TeamContext) -> None:
-        Scratch(ctx.run_folder / SCRATCH).clean()
+        Scratch(ctx.run_folder / repository.SCRATCH).clean()
         memory.remember(ctx)
 
 

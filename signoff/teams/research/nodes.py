@@ -4,10 +4,14 @@ from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
 from signoff.runtime.context import TeamContext
-from signoff.state.graph import RunState
+from signoff.state.graph import Artifacts, RunState
 from signoff.state.tasks import Task
 from signoff.teams.research.progress import GridProgress
 from signoff.teams.research.report import compose
+from signoff.teams.research.state import Cell, Findings
+
+MOST_FACTS = 50
+"""In a handoff. Its artifacts have them all."""
 
 
 async def assign(state: RunState, runtime: Runtime[Context]) -> None:
@@ -31,9 +35,21 @@ async def merge(state: RunState, runtime: Runtime[Context]) -> None:
             "sent_back": [pause.text for pause in ctx.sent_back if pause.state == "redo"],
             "model": ctx.options.model,
         }
-        ctx.plan([Task(id="write", agent="writer", goal=ctx.run.title, inputs=inputs, final=True)])
+        ctx.plan([Task(id="write", agent="writer", goal=ctx.stage.title, inputs=inputs, final=True)])
 
 
 async def report(state: RunState, runtime: Runtime[Context]) -> dict[str, object]:
     ctx = TeamContext.of(state, runtime)
-    return ctx.deliver(compose(GridProgress(ctx)))
+    delivery = compose(GridProgress(ctx))
+    cells = Findings.model_validate(delivery.result).cells
+    answered = [cell for cell in cells if cell.status in ("found", "conflict")]
+    quotes = [
+        each.model_dump(include={"source", "quote"}) for cell in answered for each in cell.evidence if not each.weak
+    ]
+    established = [_fact(cell) for cell in answered[:MOST_FACTS]]
+    absent = [_fact(cell) for cell in cells if cell.status == "not_found"][:MOST_FACTS]
+    return ctx.deliver(delivery, established, absent, Artifacts(quotes=[ctx.put(quotes)]))
+
+
+def _fact(cell: Cell) -> str:
+    return f"{cell.subject} | {cell.question} | {cell.status} | {(cell.answer or '')[:300]}"

@@ -25,7 +25,7 @@ def compose(progress: GridProgress) -> Delivery:
     cells = [standing.cell for standing in standings]
     written = progress.output("write") if any(cell.answer for cell in cells) else {}
     findings = Findings(
-        title=ctx.run.title,
+        title=ctx.stage.title,
         model=ctx.options.model,
         method=_method(progress),
         conventions=progress.outline.conventions,

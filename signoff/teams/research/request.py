@@ -24,6 +24,12 @@ def _subjects(given: list[str]) -> dict[str, list[str]]:
     return subjects
 
 
+def _grid_sources(path: Path) -> list[str]:
+    from signoff.teams.research.gridfile import read_grid  # slow to import
+
+    return [source for row in read_grid(path) for source in row.sources]
+
+
 def _whole_date(given: Any) -> Any:
     """Pydantic would take a bare year for seconds since 1970."""
     if isinstance(given, str | int) and str(given).count("-") != 2:
@@ -35,7 +41,7 @@ Day = Annotated[datetime.date, BeforeValidator(_whole_date)]
 QUESTION = Flag("QUESTION", "What you want to know. With --ask, the title.", positional=True)
 SUBJECT = Flag("NAME=PATH_OR_URL", "A subject and its source.", name="subject", parse=_subjects, names="sources")
 SOURCE = Flag("PATH_OR_URL", "A file, folder or page for all subjects.", name="source", names="sources")
-GRID = Flag("FILE", "A table with the columns subject, question and source.", names="grid")
+GRID = Flag("FILE", "A table with the columns subject, question and source.", names="grid", sources_in=_grid_sources)
 OUT = Flag("FILE", "Write on approval: .md, .html, .csv, .xlsx or .json.", names="path")
 
 

@@ -66,9 +66,8 @@ class ResearchTeam(BaseTeam[Request]):
         """On a tight budget, finish some cells instead of beginning them all."""
         if not ctx.options.model:
             return os.cpu_count() or 1
-        if ctx.options.limits.calls is None:
-            return None
-        return max(1, int(ctx.ledger.budget.remaining(ctx.run.id)["calls"]) // USUAL_CALLS)
+        calls = ctx.remaining().get("calls")
+        return None if calls is None else max(1, int(calls) // USUAL_CALLS)
 
     async def work(self, job: Job) -> Report:
         role = "matcher" if job.task.agent == "reader" and not job.options.model else job.task.agent

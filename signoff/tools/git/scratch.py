@@ -71,6 +71,11 @@ class Scratch:
         pack = str(self.git_dir / "objects/pack/pack")
         await self.git("pack-objects", "--revs", "--window=0", "--missing=allow-any", "-q", pack, stdin=wanted.encode())
 
+    async def fetch(self, other: "Scratch", commit: str, since: str) -> None:
+        """Copy from another scratch repository the objects that `commit` has and `since` does not."""
+        pack = str(self.git_dir / "objects/pack/pack")
+        await other.git("pack-objects", "--revs", "-q", pack, stdin=f"{commit}\n^{since}\n".encode())
+
     async def base(self, repo: Path) -> str:
         """The user's files as they are: HEAD, or a commit on it of what `git add -A` would take."""
         head = await resolve(repo)

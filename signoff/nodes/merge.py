@@ -1,0 +1,109 @@
+"""Merging the deliveries of stages into one: one branch for each repository, tested together, and each effect once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from langgraph.runtime import Runtime
+
+from signoff.agents.context import Context
+from signoff.nodes import publishing, repository
+from signoff.runtime.context import TeamContext
+from signoff.runtime.stages import handoff_of
+from signoff.state.contract import digest
+from signoff.state.errors import SignoffError
+from signoff.state.graph import Artifacts, Commit, SupervisorState
+from signoff.state.runs import Action, Delivery
+from signoff.state.stages import Stage
+
+
+async def merge(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, Any]:
+    """The supervisor's sign-off for the stages that it routed to."""
+    ctx = TeamContext.of(state, runtime)
+    *before, last = ctx.ledger.stages.decisions(ctx.run.id)
+    stages = ctx.stages()
+    gaps = [
+        f"{stage.id} ({stage.status}): {stage.error}"
+        for at, stage in enumerate(stages)
+        if not any(later.delivery for later in stages[at:] if later.kind == stage.kind)
+    ]
+    gaps += [f"{each.route.to} was not started. {each.refused}" for each in before[-1:] if each.refused]
+    delivered = [stage.id for stage in stages if stage.delivery]
+    if gaps and not (delivered or any(stage.status in ("rejected", "cancelled") for stage in stages)):
+        raise SignoffError(" ".join(gaps))
+    own = Delivery(
+        result={"answer": last.route.text or None}, content=last.route.text, gaps=gaps, authors=delivered[-1:]
+    )
+    return await deliver_merged(ctx, own)
+
+
+async def deliver_merged(ctx: TeamContext, own: Delivery, established: Sequence[str] = ()) -> dict[str, Any]:
+    """Hand back `own` together with the deliveries of the stages within this one."""
+    parts = [(stage, delivery) for stage in ctx.stages() if (delivery := ctx.ledger.stages.delivery(stage))]
+    if not parts:
+        return ctx.deliver(own, established)
+    merged = Delivery(
+        result=dict(own.result),
+        content="\n\n".join([*(_section(stage, each) for stage, each in parts), *filter(None, [_markdown(own)])]),
+        notes=[*own.notes, *(f"{_name(ctx, stage)}: {note}" for stage, each in parts for note in each.notes)],
+        gaps=[*own.gaps, *(f"{_name(ctx, stage)}: {gap}" for stage, each in parts for gap in each.gaps)],
+        approve=own.approve or any(each.approve for _, each in parts),
+        authors=own.authors,
+    )
+    handoffs = [handoff for stage, _ in parts if (handoff := handoff_of(ctx, stage))]
+    artifacts = [handoff.artifacts for handoff in handoffs if handoff.artifacts]
+    by_repo = defaultdict(list)
+    for commit in (commit for each in artifacts for commit in each.commits):
+        by_repo[commit.repo].append(commit)
+    tips = [await _branch(ctx, commits, merged) for commits in by_repo.values()]
+    _add_once([action for _, each in parts for action in each.actions if action.kind != "branch"] + own.actions, merged)
+    return ctx.deliver(
+        merged,
+        [*established, *(fact for handoff in handoffs for fact in handoff.established)],
+        [fact for handoff in handoffs for fact in handoff.ruled_out],
+        Artifacts(commits=tips, quotes=[quotes for each in artifacts for quotes in each.quotes]),
+    )
+
+
+async def _branch(ctx: TeamContext, commits: list[Commit], merged: Delivery) -> Commit:
+    """Add one branch with all these commits of one repository to the delivery, and what the tests say of it."""
+    folder = f"merged-{digest(commits[0].repo)[:8]}"
+    tip, conflicts = await repository.stack(commits, ctx.run_folder / folder)
+    merged.gaps += [f"The branch is without the commits of '{stage}'. {why}" for stage, why in conflicts.items()]
+    notes, gaps = await repository.test_together(ctx, tip, [each for each in commits if each.stage not in conflicts])
+    merged.notes += notes
+    merged.gaps += gaps
+    merged.actions.append(publishing.branch(ctx, Path(tip.repo), tip.branch, tip.commit, folder, base=tip.head))
+    merged.result.setdefault("branches", []).append(tip.model_dump(include={"repo", "branch", "commit", "tested"}))
+    return tip
+
+
+def _add_once(actions: list[Action], merged: Delivery) -> None:
+    """The same effect is made once. Of two different contents for one file, the later is written."""
+    once: dict[str, Action] = {}
+    for action in actions:
+        key = action.target if action.kind == "file" else action.digest
+        if once.get(key, action).content != action.content:
+            merged.gaps.append(f"Two results were meant for {action.target}. Only the later one is written.")
+        once[key] = action
+    merged.actions += once.values()
+
+
+def _name(ctx: TeamContext, stage: Stage) -> str:
+    return stage.id.removeprefix(ctx.stage.prefix)
+
+
+def _section(stage: Stage, delivery: Delivery) -> str:
+    return (
+        f"# Stage `{stage.id}`" + (f" ({stage.team})" if stage.team != stage.id else "") + f"\n\n{_markdown(delivery)}"
+    )
+
+
+def _markdown(delivery: Delivery) -> str:
+    if delivery.format == "markdown" or not delivery.content:
+        return delivery.content
+    fence = "```"
+    while fence in delivery.content:
+        fence += "`"
+    return f"{fence}{delivery.format}\n{delivery.content.rstrip()}\n{fence}"

@@ -1,0 +1,202 @@
+"""The repository that a coding team works on: the user's checkout, or the commits that earlier stages handed over."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from signoff.agents.coder_command import find_command
+from signoff.agents.coding_env import CodingEnv, starting_folder
+from signoff.agents.context import RunAccess
+from signoff.runtime.context import TeamContext
+from signoff.state.contract import digest
+from signoff.state.errors import BadInput, SignoffError
+from signoff.state.graph import Artifacts, Commit, TestCommand
+from signoff.state.runs import Delivery
+from signoff.tools import git
+from signoff.tools.git.command import line
+from signoff.tools.secrets import redact
+from signoff.tools.testing.run import check_command
+
+SCRATCH = "scratch"
+"""The scratch repository's place in the stage's folder."""
+
+
+class CodeRequest(Protocol):
+    repo: str
+    test: str | None
+    worker: str | None
+    branch: str | None
+    timeout: float
+    folder: str
+    start: Commit | None
+
+
+R = TypeVar("R", bound=CodeRequest)
+
+
+async def pin(request: CodeRequest) -> Path:
+    """Check the request's repository, branch and commands, and make them mean the same from any folder.
+
+    Returns the folder that it named, which may lie below the repository's root.
+    """
+    here = Path(request.repo).expanduser().resolve()
+    repo = await git.toplevel(here)
+    await git.resolve(repo)  # refuses a repository with no commit
+    request.repo = str(repo)
+    if request.branch is not None:
+        await git.check_branch(repo, request.branch)
+    if request.test is not None:
+        request.folder = await starting_folder(request.test, repo, here / request.folder)
+        check_command(request.test, repo, request.folder)
+    if request.worker is not None:
+        request.worker = shlex.join(find_command(request.worker, repo, Path.cwd()))
+    return here
+
+
+async def build_on(ctx: TeamContext, request: R, folder: Path) -> R:
+    """The request, starting from the commits handed over in its repository, and by default with their test."""
+    repo = await git.toplevel(Path(request.repo).expanduser().resolve())
+    if request.worker:
+        request.worker = shlex.join(find_command(request.worker, repo, folder))
+    handed = [commit for each in ctx.handoffs if each.artifacts for commit in each.artifacts.commits]
+    if commits := [commit for commit in handed if commit.repo == str(repo)]:
+        request.start, conflicts = await stack(commits, ctx.run_folder / SCRATCH)
+        for stage, why in conflicts.items():
+            raise BadInput(f"The commits of '{stage}' conflict with those before them. {why} Have one need the other.")
+        ctx.note(f"{ctx.stage.id} starts from the commits of {', '.join(commit.stage for commit in commits)}.")
+        if request.test is None and (passed := [commit for commit in commits if commit.tested]):
+            test = passed[-1].tests[-1]
+            request.test, request.folder, request.repo = test.command, test.folder, str(repo)
+    return request
+
+
+async def starting_point(access: RunAccess, request: CodeRequest, base: str | None = None) -> tuple[str, str]:
+    """Open the stage's scratch repository. Returns the last commit, and the one to work on.
+
+    Those are the handed-over commit, or else `base`, or else HEAD and a commit with the uncommitted work.
+    """
+    repo = Path(request.repo)
+    scratch = await git.Scratch.create(repo, access.run_folder / SCRATCH)
+    if request.start:
+        return request.start.commit, request.start.commit
+    if base:
+        await scratch.start_from(base)
+        return base, base
+    head, snapshot = await git.resolve(repo), await scratch.base(repo)
+    return head, await _first_of_its_kind(scratch, f"{head}-{await scratch.tree(snapshot)}", snapshot)
+
+
+def history(request: CodeRequest) -> Path:
+    """Where git finds the commit that the work starts from."""
+    return git.Scratch(Path(request.start.scratch)).git_dir if request.start else Path(request.repo)
+
+
+def users_commit(request: CodeRequest, last: str) -> str:
+    """Where the user's HEAD was, beneath all that any stage has made."""
+    return request.start.head if request.start else last
+
+
+def coding_env(access: RunAccess, request: CodeRequest, base: str) -> CodingEnv:
+    scratch, settings = git.Scratch(access.run_folder / SCRATCH), (request.test, request.timeout, request.folder)
+    return CodingEnv(
+        scratch, Path(request.repo), *settings, base, access.options, access.context.home, bool(request.start)
+    )
+
+
+async def artifacts(ctx: TeamContext, request: CodeRequest, delivery: Delivery) -> Artifacts:
+    """The branch that the delivery offers, as a commit that later stages can build on."""
+    branch = next((action for action in delivery.actions if action.kind == "branch"), None)
+    if not (branch and ctx.stage.id):
+        return Artifacts()
+    scratch, head = git.Scratch(ctx.run_folder / SCRATCH), branch.params["base"]
+    tests = [TestCommand(command=request.test, folder=request.folder, timeout=request.timeout)] if request.test else []
+    made = Commit(
+        stage=ctx.stage.id,
+        repo=request.repo,
+        head=head,
+        commit=await _stable(scratch, request.start.commit if request.start else head, branch.params["commit"]),
+        scratch=str(scratch.folder),
+        branch=branch.target,
+        named=request.branch is not None,
+        tests=tests,
+        tested=bool(delivery.result["tested"]),
+    )
+    return Artifacts(commits=[made])
+
+
+async def stack(commits: Sequence[Commit], folder: Path) -> tuple[Commit, dict[str, str]]:
+    """These commits of one repository as one line, in the scratch repository in `folder`. Also, by stage, why those
+    that do not apply on top of the others were left out."""
+    scratch = await git.Scratch.create(Path(commits[0].repo), folder)
+    for each in commits:
+        await scratch.start_from(each.head)
+        await scratch.fetch(git.Scratch(Path(each.scratch)), each.commit, each.head)
+    independent = line(await scratch.git("merge-base", "--independent", *(each.commit for each in commits))).split()
+    first, *others = [each for each in commits if each.commit in independent]
+    tip, conflicts = first.commit, {}
+    for other in others:
+        try:
+            tip = await _picked(scratch, other, tip)
+        except git.Conflict as error:
+            conflicts[other.stage] = str(error)
+    stacked = ([each for each in commits if each.named] or commits)[-1].model_dump(include={"branch", "named"})
+    stacked |= {"commit": await _stable(scratch, first.commit, tip), "scratch": str(scratch.folder)}
+    return first.model_copy(update=stacked), conflicts
+
+
+async def _picked(scratch: git.Scratch, other: Commit, tip: str) -> str:
+    """`tip` with the commits of `other` that it lacks."""
+    picks = line(await scratch.git("rev-list", "--reverse", other.commit, f"^{tip}", f"^{other.head}")).split()
+    for commit, patch in zip(picks, await git.patches(scratch, picks), strict=True):
+        if (tree := await scratch.apply(patch, tip)) != await scratch.tree(tip):
+            message = await scratch.git("log", "-1", "--format=%B", commit)
+            tip = await scratch.commit(tree, tip, message.decode(errors="replace"))
+    return tip
+
+
+async def _stable(scratch: git.Scratch, base: str, tip: str) -> str:
+    """A commit's id holds the time. The same work keeps its first id, so that what was built on it is reused."""
+    work = await scratch.git("log", "--format=%T%B", f"{base}..{tip}")
+    return await _first_of_its_kind(scratch, f"{base}-{digest(work)}", tip)
+
+
+async def _first_of_its_kind(scratch: git.Scratch, kind: str, commit: str) -> str:
+    with suppress(git.GitError):  # there is one
+        await scratch.git("update-ref", f"refs/snapshots/{kind}", commit, "")
+    return line(await scratch.git("rev-parse", f"refs/snapshots/{kind}"))
+
+
+async def test_together(ctx: TeamContext, tip: Commit, commits: Sequence[Commit]) -> tuple[list[str], list[str]]:
+    """Hold `tip` to the test commands of the commits in it, and set its `tested`. Returns notes and gaps."""
+    scratch, notes, gaps = git.Scratch(Path(tip.scratch)), [], []
+    owners = {(test.command, test.folder): (test, each) for each in commits for test in each.tests}
+    tip.tests, tip.tested = [test for test, _ in owners.values()], bool(owners)
+    scratch.clean()
+    for test, owner in owners.values():
+        name = f"`{redact(test.command)}`"
+        if await scratch.tree(owner.commit) == await scratch.tree(tip.commit):  # its own stage has said how that went
+            tip.tested &= owner.tested
+            notes += [f"Tested together: '{owner.stage}' ran {name} with all the branch's commits."] * owner.tested
+            continue
+        settings = test.command, test.timeout, test.folder
+        coding = CodingEnv(scratch, Path(tip.repo), *settings, tip.head, ctx.options, ctx.context.home)
+        try:
+            run = await coding.run_tests(tip.commit, thorough=True)
+            failed = {failure.id for failure in run.failures}
+            known = (
+                {each.id for each in (await coding.run_tests(owner.commit, thorough=True)).failures} if failed else ()
+            )
+            holds = run.passed or (owner.tested and bool(failed) and failed.issubset(known))
+            summary = run.summary() if holds else run.explain(600).rstrip()
+            if holds and not await coding.tests_see(tip.commit, run):
+                holds, summary = False, "It does not notice when the changed code is broken on purpose."
+        except SignoffError as error:
+            holds, summary = False, str(error)
+        tip.tested &= holds
+        if holds:
+            notes.append(f"Tested together: with all the branch's commits, {name} gave {summary}.")
+        else:
+            gaps.append(f"With all the branch's commits together, {name} does not pass. {redact(summary)}")
+    return notes, gaps
