@@ -8,7 +8,7 @@ import secrets
 import shutil
 import signal
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -93,7 +93,7 @@ async def run(
     *,
     cwd: Path | str | None = None,
     env: Mapping[str, str | None] | None = None,
-    stdin: bytes = b"",
+    stdin: bytes | Callable[[], Awaitable[bytes]] = b"",
     timeout: float | None = None,
     limit: int = OUTPUT_LIMIT,
     stop_on_overflow: bool = False,
@@ -119,7 +119,7 @@ async def run(
     pipe = transport.get_pipe_transport(0)
     assert isinstance(pipe, asyncio.WriteTransport)
     try:
-        pipe.write(stdin)
+        pipe.write(await stdin() if callable(stdin) else stdin)  # made while the command starts up
         pipe.close()
         with suppress(TimeoutError):
             await asyncio.wait_for(capture.ended.wait(), timeout)

@@ -43,13 +43,13 @@ class World:
             (self.home / name).parent.mkdir(parents=True, exist_ok=True)
             (self.home / name).write_text(text)
 
-    def run(self, command, then=None, timeout=60, **options):
+    def run(self, command, then=None, timeout=60, stdin=b"", **options):
         async def go():
             scratch = await Scratch.create(self.repo, self.data / "scratch")
             async with scratch.worktree(await scratch.base(self.repo)) as worktree:
                 sandbox = Sandbox(worktree, self.repo, self.data, SandboxOptions(**options))
                 done = await sandbox.run(
-                    ["sh", "-c", command] if isinstance(command, str) else command, timeout=timeout
+                    ["sh", "-c", command] if isinstance(command, str) else command, timeout=timeout, stdin=stdin
                 )
                 self.refusals = sandbox.refusals(done.tail())
                 if then:
@@ -200,6 +200,10 @@ def test_the_checkouts_path_leads_to_the_worktree_and_installed_packages_stay(wo
     assert world.says(script) == "new\nmain\npackage"
     assert "Read-only" in world.says(f"touch {world.repo}/web/node_modules/left/index.js")
     assert (world.repo / "app.py").read_text() == "old\n"
+
+
+def test_standard_input_reaches_it_whole(world):
+    assert world.run("cat", stdin=b"\0line\n" * 50_000).stdout == b"\0line\n" * 50_000
 
 
 def test_nothing_that_it_starts_outlives_it(world):

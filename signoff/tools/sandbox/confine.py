@@ -6,7 +6,7 @@ import re
 import stat
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,9 @@ from signoff.tools import process
 from signoff.tools.git.command import UNSET
 from signoff.tools.git.worktree import Worktree, delete
 from signoff.tools.sandbox import mounts, variables
+
+Plan = dict[str, object]
+"""What launcher.py reads."""
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
 _LAUNCH = "import sys; sys.path.append(sys.argv[1]); import launcher; launcher.main(sys.argv[2])"
@@ -65,24 +68,29 @@ class Sandbox:
         if self.options.no_sandbox:
             return await process.run(words, cwd=cwd, env=own, stdin=stdin, timeout=timeout, limit=limit)
         _require_linux()
-        given = {name: value for name, value in (self._inherited() | own).items() if value is not None}
-        checkout = self.checkout.resolve()
-        layout = await mounts.plan(self.worktree, checkout, [self.data_folder], self.options.allow_write, words, given)
-        known = {} if self.disposable else _nested_repositories(self.worktree.path)
-        plan = {
-            "mounts": [*layout, *(("read", str(path.resolve()), []) for path in known if not path.is_symlink())],
-            "checkout": str(checkout),
-            "worktree": str(self.worktree.path.resolve()),
-            "network": self.options.allow_network,
-            "cwd": str(cwd),
-            "words": words,
-            "env": given,
-        }
+        known: dict[Path, int] | None = None
+
+        async def plan() -> Plan:
+            nonlocal known
+            given = {name: value for name, value in (self._inherited() | own).items() if value is not None}
+            checkout, writable = self.checkout.resolve(), self.options.allow_write
+            layout = await mounts.plan(self.worktree, checkout, [self.data_folder], writable, words, given)
+            known = None if self.disposable else _nested_repositories(self.worktree.path)
+            return {
+                "mounts": [*layout, *(("read", str(git.resolve()), []) for git in known or () if not git.is_symlink())],
+                "checkout": str(checkout),
+                "worktree": str(self.worktree.path.resolve()),
+                "network": self.options.allow_network,
+                "cwd": str(cwd),
+                "words": words,
+                "env": given,
+            }
+
         try:
             return await _launch(plan, stdin, timeout, limit)
         finally:
-            for path, inode in ({} if self.disposable else _nested_repositories(self.worktree.path)).items():
-                if known.get(path) != inode:
+            if known is not None:
+                for path, _ in _nested_repositories(self.worktree.path).items() - known.items():
                     path.parent.chmod(path.parent.stat().st_mode | stat.S_IRWXU)
                     delete(path)
 
@@ -135,10 +143,14 @@ class Sandbox:
 
 async def require(options: SandboxOptions) -> None:
     """Raise NoSandbox now, before any work is paid for, if code would have to be confined and cannot be."""
+
+    async def nothing() -> Plan:
+        places = {"checkout": "/dev/shm", "worktree": "/dev/shm", "cwd": "/"}
+        return {**places, "mounts": [], "network": options.allow_network, "words": ["/bin/sh", "-c", ":"], "env": {}}
+
     if not options.no_sandbox:
         _require_linux()
-        nothing = {"checkout": "/dev/shm", "worktree": "/dev/shm", "cwd": "/", "env": {}}
-        await _launch({**nothing, "mounts": [], "network": options.allow_network, "words": ["/bin/sh", "-c", ":"]})
+        await _launch(nothing)
 
 
 def _require_linux() -> None:
@@ -147,14 +159,21 @@ def _require_linux() -> None:
 
 
 async def _launch(
-    plan: Mapping[str, object], stdin: bytes = b"", timeout: float | None = None, limit: int = process.OUTPUT_LIMIT
+    plan: Callable[[], Awaitable[Plan]],
+    stdin: bytes = b"",
+    timeout: float | None = None,
+    limit: int = process.OUTPUT_LIMIT,
 ) -> process.Finished:
-    with tempfile.TemporaryDirectory(prefix="signoff-sandbox-") as folder:
-        Path(folder, "plan").write_bytes(marshal.dumps(dict(plan)))
-        (report := Path(folder, "error")).touch()
-        launcher = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(_LAUNCHER.parent), folder]
-        done = await process.run(launcher, cwd="/", stdin=stdin, timeout=timeout, limit=limit)
-        step, _, error = report.read_text("utf-8", "replace").partition(" ")
+    """The plan is made while the launcher starts. It goes through a pipe, since a passed variable may be a secret."""
+
+    async def piped() -> bytes:
+        data = marshal.dumps(await plan())
+        return len(data).to_bytes(8, "big") + data + stdin
+
+    with tempfile.NamedTemporaryFile(prefix="signoff-sandbox-") as report:
+        launcher = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(_LAUNCHER.parent), report.name]
+        done = await process.run(launcher, cwd="/", stdin=piped, timeout=timeout, limit=limit)
+        step, _, error = report.read().decode(errors="replace").partition(" ")
     if step == "confine":
         raise NoSandbox(f"it needs Linux 5.12 with user namespaces allowed ({error})")
     if step == "start":

@@ -197,11 +197,18 @@ def fork_and_wait() -> None:
         os._exit(code if code >= 0 else 128 - code)
 
 
-def main(folder: str) -> None:
-    """The folder holds the `plan`. If the command cannot be started, `error` gets the step that failed, and why."""
-    report, step = os.open(f"{folder}/error", os.O_WRONLY | os.O_CREAT, 0o600), "confine"
-    with open(f"{folder}/plan", "rb") as file:
-        plan = marshal.load(file)
+def read(size: int) -> bytes:
+    """From standard input, and no further: the rest is the command's."""
+    data = b""
+    while len(data) < size and (more := os.read(0, size - len(data))):
+        data += more
+    return data
+
+
+def main(errors: str) -> None:
+    """Standard input begins with the plan. If the command cannot start, the file gets the step that failed, and why."""
+    report, step = os.open(errors, os.O_WRONLY), "confine"
+    plan = marshal.loads(read(int.from_bytes(read(8), "big")))
     try:
         user, group = os.geteuid(), os.getegid()
         call("unshare", NEW_USER | NEW_MOUNTS | NEW_PIDS | NEW_IPC | (0 if plan["network"] else NEW_NETWORK))
