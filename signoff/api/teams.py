@@ -10,7 +10,7 @@ from signoff.graphs import registry
 from signoff.state.errors import BadInput
 from signoff.state.teamfile import Step, Team
 from signoff.teamfiles import loading
-from signoff.teamfiles.inputs import values
+from signoff.teamfiles.inputs import previewed
 from signoff.tools import templates
 
 
@@ -33,7 +33,7 @@ def json_schema() -> dict[str, Any]:
 
 def outline(team: Team, inputs: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
     """The plan as nested rows, in an order that it could run in. With inputs, goals are filled in where they can be."""
-    return _rows(team, team.tasks, {} if inputs is None else {"inputs": values(team, dict(inputs))})
+    return _rows(team, team.tasks, {} if inputs is None else {"inputs": previewed(team, dict(inputs))})
 
 
 def _rows(team: Team, steps: dict[str, Step], variables: dict[str, Any]) -> list[dict[str, Any]]:
