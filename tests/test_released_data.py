@@ -39,6 +39,7 @@ def test_research_writes_its_report():
 def test_a_file_that_appeared_since_the_release_asked_is_not_replaced_unasked():
     (PROJECT / "terms.md").write_text("mine")
     run = paused("research").approve()
+    assert not any("quoted" in note for note in run.pending[0].notes)
     assert (run.status, (PROJECT / "terms.md").read_text()) == ("waiting", "mine")
     approve(run)
 

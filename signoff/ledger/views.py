@@ -62,6 +62,7 @@ class Views:
             stages=self._stages(run, head, shown.get("result", {}), with_results=result),
             tasks=self._tasks(run.id),
             budget=self._budget(run),
+            pause_at=self.budget.allowance(run.id),
             notes=[*dict.fromkeys(event.data["text"] for event in self.events.of_kind(run.id, "notice"))],
             nothing_to_do=any("nothing_to_do" in event.data for event in endings[-1:]),
             effects=[
@@ -139,11 +140,9 @@ class Views:
         return [TaskView(needs=json.loads(row.pop("task")).get("needs", []), **row) for row in rows]
 
     def _budget(self, run: RunRecord) -> dict[str, Spend]:
-        used, allowance = self.budget.used(run.id), self.budget.allowance(run.id)
+        used = self.budget.used(run.id)
         budget = {
-            name: Spend(
-                used=round(used.get(name, 0), 8 if name == "cost" else None), limit=limit, pause_at=allowance.get(name)
-            )
+            name: Spend(used=round(used.get(name, 0), 8 if name == "cost" else None), limit=limit)
             for name, limit in run.options.limits
         }
         return budget | {"seconds": Spend(used=round(run.seconds, 2), limit=run.options.deadline)}

@@ -62,8 +62,6 @@ class StageView(Contract):
 class Spend(Contract):
     used: int | float
     limit: int | float | None
-    pause_at: int | float | None = None
-    """With no limit on calls, tokens or cost: where the run asks whether to go on."""
 
 
 class EffectView(Contract):
@@ -93,6 +91,8 @@ class RunView(RunSummary):
     stages: list[StageView] = []
     tasks: list[TaskView]
     budget: dict[str, Spend]
+    pause_at: dict[str, int | float] = {}
+    """With no limit on calls, tokens or cost: the calls and cost at which the run asks whether to go on."""
     effects: list[EffectView]
     gaps: list[str] = []
     notes: list[str] = []

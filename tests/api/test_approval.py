@@ -1,6 +1,7 @@
 """An approval covers the files that it showed, a policy never approves what is flagged, and spending is bounded."""
 
 import asyncio
+import os
 import shlex
 import subprocess
 import sys
@@ -170,7 +171,7 @@ def spender(desk, monkeypatch):
 def test_with_no_limit_a_run_asks_once_whether_to_go_on_and_loses_nothing(desk, spender):
     run = spender()
     [item] = run.pending
-    assert (run.status, item.limit, len(desk.server.requests), run.budget["calls"].pause_at) == ("waiting", True, 2, 2)
+    assert (run.status, item.limit, len(desk.server.requests), run.pause_at["calls"]) == ("waiting", True, 2, 2)
     assert (desk.decide("answered", "yes").status, len(desk.server.requests)) == ("waiting", 4)
     run = desk.decide("answered", "yes")
     assert (run.status, len(desk.server.requests), {task.attempts for task in run.tasks}) == ("done", 5, {1})
@@ -228,6 +229,7 @@ def test_sources_that_changed_after_they_were_quoted_are_named(tmp_path):
     run = research(subjects={Path(path).stem: [path] for path in paths}, asks=[REFUND])
     assert [task.checks for task in run.tasks if task.agent == "reader"] == [["quotes"]] * 3
     save(tmp_path, same_md=terms(10), edited_md=terms(7))
+    os.utime(paths[1], (0, 0))  # as an older copy that was moved into place
     Path(paths[2]).unlink()
     said = [
         f"{paths[1]} has changed since it was quoted.",

@@ -75,10 +75,16 @@ def format_of(data: bytes, name: str, suffix: str | None = None) -> Format:
     return SUFFIXES.get(suffix, "text")
 
 
-def identify(data: bytes, format: Format) -> str:
-    digest = hashlib.sha256(f"{_EDITION} {format} ".encode())
+def identify(data: bytes, format: Format, edition: int = _EDITION) -> str:
+    digest = hashlib.sha256(f"{edition} {format} ".encode())
     digest.update(data)
     return digest.hexdigest()
+
+
+def is_read_from(document: str, data: bytes, name: str) -> bool:
+    """Whether the document with this id was made from these bytes, by this release or an earlier one."""
+    format = format_of(data, name)
+    return any(identify(data, format, edition) == document for edition in range(_EDITION, 0, -1))
 
 
 def parse(data: bytes, name: str, format: Format | None = None) -> Document:

@@ -38,12 +38,11 @@ def _fate(file: str, document: str, since: float) -> str | None:
     try:
         if not path.is_file():
             return GONE
-        if path.stat().st_mtime <= since:
+        if max(path.stat().st_mtime, path.stat().st_ctime) <= since:  # a file moved into place keeps its mtime
             return None
-        from signoff.tools.documents.parse import format_of, identify  # slow to import
+        from signoff.tools.documents.parse import is_read_from  # slow to import
 
-        data = path.read_bytes()
-        return None if identify(data, format_of(data, file)) == document else "has changed"
+        return None if is_read_from(document, path.read_bytes(), file) else "has changed"
     except BadInput:
         return "has changed"
     except (OSError, ValueError):
