@@ -36,7 +36,7 @@ class Charge:
     holds: set[asyncio.Event]
 
     def __enter__(self) -> "Charge":
-        self._reserved = _at_most(self.client, self.read, self.cap or 0)
+        self._reserved = at_most(self.client, self.read, self.cap or 0)
         self.job.reserve(self._reserved)
         self._done = asyncio.Event()
         self.holds.add(self._done)
@@ -55,7 +55,7 @@ class Charge:
         if cached + stored > read:  # some count cached tokens apart from the input
             read += cached + stored
         read = read or self.read
-        written = written or min(_size(reply), self.cap or LONGEST_REPLY)
+        written = written or min(size_of(reply), self.cap or LONGEST_REPLY)
         used: Amounts = {"calls": 1, "tokens": read + written}
         if (
             cost := self.client.billed_as(reply).cost(read, written, cache_read=cached, cache_written=stored)
@@ -74,23 +74,23 @@ class Charge:
 
 async def price(job: Job, client: Client, messages: Sequence[BaseMessage], tools: Sequence[object]) -> Charge:
     """The charge for this request. While the budget is tight only because others hold some of it, wait for them."""
-    read, holds = _input_bound(messages, tools), _holds.setdefault(job.run.id, set())
+    read, holds = input_bound(messages, tools), _holds.setdefault(job.run.id, set())
     while left := {resource: amount for resource, amount in job.remaining().items() if resource in ("tokens", "cost")}:
         if "cost" in left:
             client.spec.require_price()
         cap = _affordable_cap(client, read, left)
-        has_room = cap >= min(client.longest_reply, ROOMY_REPLY) and _fits(_at_most(client, read, cap), left)
+        has_room = cap >= min(client.longest_reply, ROOMY_REPLY) and fits(at_most(client, read, cap), left)
         if has_room or not holds:
             return Charge(job, client, read, cap, holds)
         await next(iter(holds)).wait()
     return Charge(job, client, read, None, holds)
 
 
-def _input_bound(messages: Sequence[BaseMessage], tools: Sequence[object]) -> int:
+def input_bound(messages: Sequence[BaseMessage], tools: Sequence[object]) -> int:
     """No fewer tokens than the request holds: the provider's count of the earlier turns, and one for each new byte."""
     total = 0
     for message in reversed(messages):
-        total += _size(message)
+        total += size_of(message)
         if isinstance(message, AIMessage) and (usage := message.usage_metadata) and usage["input_tokens"]:
             return total + usage["input_tokens"] + _count(usage.get("output_token_details", {}), "reasoning")
     return total + (TOOLS_FRAME + _bytes(tools) if tools else 0)
@@ -99,19 +99,19 @@ def _input_bound(messages: Sequence[BaseMessage], tools: Sequence[object]) -> in
 def _affordable_cap(client: Client, read: int, left: dict[str, float]) -> int:
     """It leaves room for a second reply, so that a lost one can be asked for again."""
     cap = client.longest_reply
-    while cap > client.shortest_reply and not _fits(_at_most(client, read, 2 * cap), left):
+    while cap > client.shortest_reply and not fits(at_most(client, read, 2 * cap), left):
         cap = max(cap // 2, client.shortest_reply)
     return cap
 
 
-def _at_most(client: Client, read: int, written: int) -> Amounts:
+def at_most(client: Client, read: int, written: int) -> Amounts:
     amounts: Amounts = {"calls": 1, "tokens": read + written}
     if (cost := client.spec.cost(read, written)) is not None:
         amounts["cost"] = max(cost, client.spec.cost(read, written, cache_written=read) or 0)
     return amounts
 
 
-def _fits(amounts: Amounts, left: dict[str, float]) -> bool:
+def fits(amounts: Amounts, left: dict[str, float]) -> bool:
     return all(amount <= left.get(resource, amount) for resource, amount in amounts.items())
 
 
@@ -126,7 +126,7 @@ def _count(details: Mapping[str, object], suffix: str) -> int:
     return sum(count for name, count in details.items() if name.endswith(suffix) and isinstance(count, int))
 
 
-def _size(message: BaseMessage) -> int:
+def size_of(message: BaseMessage) -> int:
     parts: list[object] = [message.content]
     if isinstance(message, AIMessage):
         parts += [message.tool_calls, message.invalid_tool_calls, message.additional_kwargs]

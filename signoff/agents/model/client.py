@@ -59,8 +59,8 @@ class Client:
 
     def __post_init__(self) -> None:
         fields = type(self.model).model_fields
-        self._cap_field = next((name for name in ("max_tokens", "max_output_tokens") if name in fields), "")
-        known = getattr(self.model, self._cap_field, None) or (self.model.profile or {}).get("max_output_tokens")
+        self.cap_field = next((name for name in ("max_tokens", "max_output_tokens") if name in fields), "")
+        known = getattr(self.model, self.cap_field, None) or (self.model.profile or {}).get("max_output_tokens")
         thinking = _thinking_budget(self.model)
         self.longest_reply: int = min(known or USUAL_REPLY + thinking, LONGEST_REPLY + thinking)
         self.shortest_reply = min(SHORTEST_REPLY + thinking, self.longest_reply)
@@ -91,7 +91,7 @@ class Client:
     ) -> AIMessage:
         """One request, for at most `cap` tokens of output. It is streamed, so that silence can be told from work."""
         model = self.model.bind_tools(tools) if tools else self.model
-        options: dict[str, Any] = {self._cap_field: cap} if cap and self._cap_field else {}
+        options: dict[str, Any] = {self.cap_field: cap} if cap and self.cap_field else {}
         patience, began = request_timeout(), time.monotonic()
         async with asyncio.timeout(patience) as silence:
             if not self.streams:

@@ -28,7 +28,9 @@ class WholeOrStreamed:
         return getattr(self._completions, name)
 
     async def create(self, **payload: Any) -> Any:
-        stream = await self._completions.create(**payload)
+        # As `messages`, the SDK would walk every earlier message at each turn, only to leave it as it is.
+        body = {"messages": payload["messages"], **(payload.get("extra_body") or {})}
+        stream = await self._completions.create(**payload | {"messages": [], "extra_body": body})
         if payload.get("stream") and "json" in stream.response.headers.get("content-type", ""):
             with suppress(ValueError):  # a stream after all, under the wrong type
                 return nullcontext(_as_stream(json.loads(await stream.response.aread())))

@@ -77,7 +77,7 @@ async def _run_agent(talk: Conversation, name: str, prompt: str, on_text: Callab
         opening,
         context=talk,
         listeners=[Listener(["messages"], pass_on)] if on_text else [],
-        callbacks=[Meter(talk.job, tools=False)] if talk.middleware else [],
+        callbacks=[Meter(talk.job, talk.client.spec)] if talk.middleware else [],
         own_waits=True,
     )
     return talk.outcome(values)

@@ -31,7 +31,6 @@ from signoff.agents.threads import Halt
 from signoff.state.errors import OverBudget
 
 ANY_REPLY = 131_072  # taken for the longest reply of a model that states none
-SHORTEST_REPLY = 256
 
 paid: ContextVar[bool] = ContextVar("paid", default=False)
 """True while a model agent takes its own turn, which pays for itself."""
@@ -42,9 +41,10 @@ class Meter(BaseCallbackHandler):
 
     raise_error = run_inline = True
 
-    def __init__(self, job: Job, *, tools: bool = True) -> None:
+    def __init__(self, job: Job, agent: ModelSpec | None = None) -> None:
+        """`agent` is the model of the model agent that is watched, if it is one. That counts its own tool calls."""
         _wrap_chat_models()
-        self.job, self.counts_tools = job, tools
+        self.job, self.agent = job, agent
         self._clients: dict[str, Client] = {}
         self._charges: dict[UUID, tuple[budget.Charge, int]] = {}
         self._calls: dict[UUID, dict[str, Any]] = {}
@@ -58,11 +58,11 @@ class Meter(BaseCallbackHandler):
         client = self._clients[spec.name] = Client(model, self._priced(spec))
         read, _ = self._read(messages, options)
         left, longest = self.job.remaining(), _longest(client, options)
-        if not client._cap_field or _affordable(client, read, left, longest) == longest:
+        if not client.cap_field or _affordable(client, read, left, longest) == longest:
             return {}
         cap = _affordable(client, read, left, min(longest, client.longest_reply))
         self._imposed.add(cap)
-        return {"max_completion_tokens" if "max_completion_tokens" in options else client._cap_field: cap}
+        return {"max_completion_tokens" if "max_completion_tokens" in options else client.cap_field: cap}
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **keywords: Any
@@ -74,7 +74,7 @@ class Meter(BaseCallbackHandler):
         client = self._clients.get(spec.name) or Client(ParrotFakeChatModel(), self._priced(spec))
         (read, size), left = self._read(messages[0], options), self.job.remaining()
         cap = _longest(client, options) if left.keys() & {"tokens", "cost"} else None
-        if cap == ANY_REPLY and not client._cap_field:  # it cannot be told a cap, as a model agent's could not
+        if cap == ANY_REPLY and not client.cap_field:  # it cannot be told a cap, as a model agent's could not
             cap = _affordable(client, read, left, client.longest_reply)
         with halting():
             if "cost" in left:
@@ -104,7 +104,7 @@ class Meter(BaseCallbackHandler):
             charge.refund()
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **keywords: Any) -> None:
-        if self.counts_tools:
+        if not self.agent:
             with halting():
                 self.job.reserve({"tools": 1})
             arguments = plain(keywords.get("inputs") or input_str)
@@ -118,13 +118,13 @@ class Meter(BaseCallbackHandler):
         self.job.log("custom", name=name, data=plain(data))
 
     def _priced(self, spec: ModelSpec) -> ModelSpec:
-        """The run's model may carry a price that the user gave."""
-        own = parse_model(self.job.options.model) if self.job.options.model else spec
-        return own if own.name == spec.name else spec
+        """The agent's or the run's model knows its real provider, and any price that the user gave."""
+        named = [self.agent, parse_model(self.job.options.model) if self.job.options.model else None]
+        return next((each for each in named if each and each.name == spec.name), spec)
 
     def _read(self, messages: Sequence[BaseMessage], options: Mapping[str, Any]) -> tuple[int, int]:
         """The most tokens that a request can hold, and its bytes: each is a token, but for a start that was counted."""
-        size = budget._input_bound((), options.get("tools") or ()) + sum(map(budget._size, messages))
+        size = budget.input_bound((), options.get("tools") or ()) + sum(map(budget.size_of, messages))
         before, tokens = next((self._counted[m.id] for m in reversed(messages) if m.id in self._counted), (0, 0))
         return (tokens + size - before if size >= before else size), size
 
@@ -141,16 +141,16 @@ def _affordable(client: Client, read: int, left: dict[str, float], longest: int)
     """The longest reply that leaves as much again, for the requests beside and after it."""
 
     def is_too_long(cap: int) -> bool:
-        return not budget._fits(budget._at_most(client, read, 2 * cap), left)
+        return not budget.fits(budget.at_most(client, read, 2 * cap), left)
 
     if not is_too_long(longest):
         return longest
-    return max(bisect_left(range(longest), True, key=is_too_long) - 1, min(SHORTEST_REPLY, longest))
+    return max(bisect_left(range(longest), True, key=is_too_long) - 1, min(client.shortest_reply, longest))
 
 
 def _longest(client: Client, options: Mapping[str, Any]) -> int:
-    asked = options.get(client._cap_field or "max_tokens") or options.get("max_completion_tokens")
-    own = getattr(client.model, client._cap_field, None) or (client.model.profile or {}).get("max_output_tokens")
+    asked = options.get(client.cap_field or "max_tokens") or options.get("max_completion_tokens")
+    own = getattr(client.model, client.cap_field, None) or (client.model.profile or {}).get("max_output_tokens")
     return int(asked or own or ANY_REPLY)
 
 
