@@ -5,6 +5,7 @@ from itertools import count
 
 from rich.console import Group
 from rich.live import Live
+from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from signoff.api.client import Client
@@ -19,16 +20,18 @@ MAX_LINES = 200
 
 async def drive(client: Client, run: str) -> bool:
     """`Client.drive`, while showing what happens."""
-    lines = count(1)
+    lines, bars = count(1), list[Event]()
 
     def show(events: list[Event]) -> None:
         for event in events:
-            if event.kind == "note":
+            if event.kind == "note" and "total" in event.data and err.is_terminal:
+                bars[:] = [event] if event.data["done"] < event.data["total"] else []
+            elif event.kind == "note":
                 err.print(Text(plain(event.data["text"]), "dim"), soft_wrap=True)
             elif event.kind in LOGGED and not err.is_terminal and next(lines) <= MAX_LINES:
                 err.print(_line(event), soft_wrap=True)
         if err.is_terminal and not driving.done():
-            live.update(_frame(client, run), refresh=True)
+            live.update(Group(_frame(client, run), *map(_bar, bars)), refresh=True)
 
     driving = asyncio.ensure_future(client.drive(run))
     try:
@@ -45,6 +48,11 @@ def _frame(client: Client, run: str) -> Group:
         Text.assemble(f"{draw.line(item.summary, 60)}  ", draw.how_to_settle(view, item)) for item in view.pending[:3]
     ]
     return Group(draw.headline(view), *draw.stages(view), draw.task_tree(view.tasks, min(14, err.height - 6)), *asks)
+
+
+def _bar(event: Event) -> Group:
+    label = Text(plain(event.data["text"]), "dim", end=" ")
+    return Group(label, ProgressBar(event.data["total"], event.data["done"], width=20), Text())
 
 
 def _line(event: Event) -> str:

@@ -42,7 +42,8 @@ def encoding_of(data: bytes, declared: str | None = None) -> str | None:
     sample = data if b"\0" in data else re.sub(rb"(?m)^[ -~\t\r]*+\n", b"", data)
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)
-    return found["encoding"] and (found["encoding"] if found["confidence"] > _CHANCE else "cp1252")
+    is_guess = found["confidence"] < _CHANCE and found["language"] not in ("zh", "ja", "ko")
+    return found["encoding"] and ("cp1252" if is_guess and b"\0" not in data else found["encoding"])
 
 
 def _is_binary(text: str) -> bool:

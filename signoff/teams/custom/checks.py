@@ -25,7 +25,7 @@ from signoff.tools.files import fingerprints
 from signoff.tools.text import decode, read_bytes
 
 MAX_SOURCE = 50_000_000
-DOCUMENTS = (".pdf", ".docx", ".xlsx")
+DOCUMENTS = (".pdf", ".docx", ".xlsx", ".pptx")
 
 
 def with_typed_output(step_ctx: StepContext, report: Report) -> Report:

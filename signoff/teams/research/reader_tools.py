@@ -109,9 +109,10 @@ class ReaderTools:
 
     def _place(self, item: Evidence) -> str:
         """Where `read` finds the passage, and what it stands under."""
-        where = f"page {item.page}" if item.page else f"offset {self.library.get(item.document).text.find(item.quote)}"
+        document = self.library.get(item.document)
+        where = f"page {item.page}" if document.format == "pdf" else f"offset {document.text.find(item.quote)}"
         parts = [self._id(item.source), where, line(item.heading, 80), item.columns and f"columns: {item.columns}"]
-        return ", ".join(filter(None, parts))
+        return ", ".join(filter(None, [*parts, "read by OCR" if item.ocr else None]))
 
     def _id(self, location: str) -> str:
         return next((id for id, source in self.sources.items() if source.location == location), location)

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageDraw
 
 from signoff.api.client import Client
 from signoff.state.errors import BadInput
@@ -282,3 +283,13 @@ def test_a_download_is_known_by_its_content_and_a_page_that_hides_it_is_missing(
     with site(pages) as server:
         run = research(subjects={path: [server.url + path] for path in ("/get", "/terms.pdf", "/app")}, asks=[REFUND])
     assert statuses(run) == {"/get": "found", "/terms.pdf": "missing", "/app": "missing"}
+
+
+def test_a_quote_from_a_photo_is_marked_as_read_by_ocr_in_every_report(tmp_path):
+    image = Image.new("L", (900, 100), "white")
+    ImageDraw.Draw(image).text((20, 30), SENTENCE, font_size=28)
+    image.save(tmp_path / "photo.png")
+    run = research(sources=[str(tmp_path / "photo.png")], question=REFUND, out=str(tmp_path / "out.csv"))
+    assert [(item["quote"], item["ocr"]) for item in run.result["cells"][0]["evidence"]] == [(SENTENCE, True)]
+    act("decide", run.run, "approved")
+    assert "read by OCR" in run.result["report"] and "read by OCR" in (tmp_path / "out.csv").read_text()

@@ -76,7 +76,8 @@ class Layout:
     def citation(self, evidence: Evidence) -> str:
         page = f"p. {evidence.page}" if evidence.page else None
         heading = evidence.heading and f"§ {line(evidence.heading, 60)}"
-        place = ", ".join(filter(None, [self.name(evidence.source), page, heading, *self.edition(evidence)]))
+        how = "read by OCR" if evidence.ocr else None
+        place = ", ".join(filter(None, [self.name(evidence.source), page, heading, *self.edition(evidence), how]))
         copies = ", ".join(map(self.name, evidence.copies))
         return place + (f" (repeated in {copies})" if copies else "") + (" (a weaker match)" if evidence.weak else "")
 

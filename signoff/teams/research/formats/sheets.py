@@ -57,7 +57,7 @@ def _about(findings: Findings, layout: Layout) -> list[Row]:
 
 
 def _quote(evidence: Evidence) -> Row:
-    return [line(evidence.quote), line(evidence.source), evidence.page or ""]
+    return [line(evidence.quote), line(evidence.source) + " (read by OCR)" * evidence.ocr, evidence.page or ""]
 
 
 def _brief(cell: Cell | None) -> str:
