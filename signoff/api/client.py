@@ -161,19 +161,14 @@ class Client:
         record = self.ledger.runs.find(run)
         pause, edited = decisions.choose(self.ledger, record, verdict, id, digest), None
         if verdict == "edited" and not pause.ask.task and (delivery := self.ledger.runs.delivery(record)):
+            from signoff.nodes.merge import edit
             from signoff.runtime.context import TeamContext
-            from signoff.runtime.team import team_of
 
-            if stages := [each.id for each in self.ledger.stages.current(record) if each.delivery]:
-                raise BadInput(
-                    f"This result joins the work of {', '.join(stages)}, so it cannot be edited. "
-                    f"Send a part back: signoff reject {record.id} --redo --stage {stages[-1]} --why TEXT"
-                )
             if not text.strip():
                 raise BadInput("The edit is empty, so nothing changed. To turn the result down, reject it.")
             async with self.context() as context:
                 ctx = TeamContext(context, record)
-                edited = await team_of(ctx).edit(ctx, delivery, text)
+                edited = await edit(ctx, delivery, text)
         decisions.record(self.ledger, record, pause, verdict, text, by or _user(), edited, stage)
         return record.id
 
@@ -360,6 +355,8 @@ async def _resolve(
         raise BadInput(explain_path(error)) from None
     team.check_servers(resolved, options)
     team.check_stages(resolved, registry)
+    if not old:
+        await team.try_stages(resolved, options, registry)
     stood = team.flags(old) if old else {}
     own = {name: value for name, value in team.flags(resolved).items() if value != stood.get(name)}
     return resolved, options_from(options, {name: own[name] for name in own if flags.get(name) is None})

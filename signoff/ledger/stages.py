@@ -77,7 +77,8 @@ class Stages:
             if replan:
                 self.tasks.unplan(run, [record.id for record in self.tasks.all(run, stage.prefix)])
             fresh = {"status": "running", "error": "", "delivery": None, "handoff": None}
-            return self.change(run, stage.id, generation=stage.generation + 1, **fresh)
+            basis = stage.basis if stage.request else ""  # a request that was refused is resolved again
+            return self.change(run, stage.id, generation=stage.generation + 1, basis=basis, **fresh)
 
     def send_back(self, run: RunRecord, authors: Sequence[str], reason: str) -> None:
         """Have these tasks and stages done again."""

@@ -1,5 +1,6 @@
 """Merging the deliveries of stages into one: one branch for each repository, tested together, and each effect once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,11 +12,14 @@ from signoff.agents.context import Context
 from signoff.nodes import publishing, repository
 from signoff.runtime.context import TeamContext
 from signoff.runtime.stages import handoff_of
+from signoff.runtime.team import team_of
 from signoff.state.contract import digest
-from signoff.state.errors import SignoffError
+from signoff.state.errors import BadInput, SignoffError
 from signoff.state.graph import Artifacts, Commit, SupervisorState
 from signoff.state.runs import Action, Delivery
 from signoff.state.stages import Stage
+
+OWN_HEADING = "# Result"
 
 
 async def merge(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, Any]:
@@ -40,12 +44,11 @@ async def merge(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, 
 
 async def deliver_merged(ctx: TeamContext, own: Delivery, established: Sequence[str] = ()) -> dict[str, Any]:
     """Hand back `own` together with the deliveries of the stages within this one."""
-    parts = [(stage, delivery) for stage in ctx.stages() if (delivery := ctx.ledger.stages.delivery(stage))]
-    if not parts:
+    if not (parts := _parts(ctx)):
         return ctx.deliver(own, established)
     merged = Delivery(
         result=dict(own.result),
-        content="\n\n".join([*(_section(stage, each) for stage, each in parts), *filter(None, [_markdown(own)])]),
+        content=_page(parts, own),
         notes=[*own.notes, *(f"{_name(ctx, stage)}: {note}" for stage, each in parts for note in each.notes)],
         gaps=[*own.gaps, *(f"{_name(ctx, stage)}: {gap}" for stage, each in parts for gap in each.gaps)],
         approve=own.approve or any(each.approve for _, each in parts),
@@ -64,6 +67,30 @@ async def deliver_merged(ctx: TeamContext, own: Delivery, established: Sequence[
         [fact for handoff in handoffs for fact in handoff.ruled_out],
         Artifacts(commits=tips, quotes=[quotes for each in artifacts for quotes in each.quotes]),
     )
+
+
+async def edit(ctx: TeamContext, delivery: Delivery, text: str) -> Delivery | None:
+    """The delivery as a person edited it. Below the results of stages, only the run's own part may change."""
+    if not (parts := _parts(ctx)):
+        return await team_of(ctx).edit(ctx, delivery, text)
+    theirs = [action for _, each in parts for action in each.actions]
+    actions = [action for action in delivery.actions if action.kind != "branch" and action not in theirs]
+    stages, heading, text = text.replace("\r\n", "\n").partition(f"\n{OWN_HEADING}\n")
+    if not (heading and actions) or stages.split() != _page(parts).split():
+        raise BadInput(
+            f"An edit can change only what is published from under '{OWN_HEADING}'. To have a stage's work changed: "
+            f"signoff reject {ctx.run.id} --redo --stage {parts[-1][0].id} --why TEXT"
+        )
+    fenced = re.fullmatch(r"(?s)(`{3,})(json|text)\n(.*)\n\1", text.strip())
+    own = delivery.model_copy(update={"actions": actions, "format": fenced[2] if fenced else "markdown"})
+    if not (edited := await team_of(ctx).edit(ctx, own, fenced[3] if fenced else text.strip())):
+        return None
+    kept = [action for action in delivery.actions if action not in actions]
+    return delivery.model_copy(update={"content": _page(parts, edited), "actions": [*kept, *edited.actions]})
+
+
+def _parts(ctx: TeamContext) -> list[tuple[Stage, Delivery]]:
+    return [(stage, delivery) for stage in ctx.stages() if (delivery := ctx.ledger.stages.delivery(stage))]
 
 
 async def _branch(ctx: TeamContext, commits: list[Commit], merged: Delivery) -> Commit:
@@ -94,10 +121,10 @@ def _name(ctx: TeamContext, stage: Stage) -> str:
     return stage.id.removeprefix(ctx.stage.prefix)
 
 
-def _section(stage: Stage, delivery: Delivery) -> str:
-    return (
-        f"# Stage `{stage.id}`" + (f" ({stage.team})" if stage.team != stage.id else "") + f"\n\n{_markdown(delivery)}"
-    )
+def _page(parts: list[tuple[Stage, Delivery]], own: Delivery | None = None) -> str:
+    """Each stage's result, and then what was made of them."""
+    sections = [f"# Stage `{stage.id}` ({stage.team})\n\n{_markdown(delivery)}" for stage, delivery in parts]
+    return "\n\n".join([*sections, *([f"{OWN_HEADING}\n\n{_markdown(own)}"] if own and own.content else [])])
 
 
 def _markdown(delivery: Delivery) -> str:

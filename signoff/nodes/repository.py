@@ -55,17 +55,23 @@ async def pin(request: CodeRequest) -> Path:
     return here
 
 
-async def build_on(ctx: TeamContext, request: R, folder: Path) -> R:
-    """The request, starting from the commits handed over in its repository, and by default with their test."""
-    repo = await git.toplevel(Path(request.repo).expanduser().resolve())
+def from_folder(request: R, folder: Path) -> R:
     if request.worker:
-        request.worker = shlex.join(find_command(request.worker, repo, folder))
+        request.worker = shlex.join(find_command(request.worker, Path(request.repo), folder))
+    return request
+
+
+async def build_on(ctx: TeamContext, request: R) -> R:
+    """The request, on the commits handed over in its repository, and by default with their test and branch."""
+    repo = await git.toplevel(Path(request.repo).expanduser().resolve())
     handed = [commit for each in ctx.handoffs if each.artifacts for commit in each.artifacts.commits]
     if commits := [commit for commit in handed if commit.repo == str(repo)]:
         request.start, conflicts = await stack(commits, ctx.run_folder / SCRATCH)
         for stage, why in conflicts.items():
             raise BadInput(f"The commits of '{stage}' conflict with those before them. {why} Have one need the other.")
         ctx.note(f"{ctx.stage.id} starts from the commits of {', '.join(commit.stage for commit in commits)}.")
+        if request.branch is None and request.start.named:
+            request.branch = request.start.branch
         if request.test is None and (passed := [commit for commit in commits if commit.tested]):
             test = passed[-1].tests[-1]
             request.test, request.folder, request.repo = test.command, test.folder, str(repo)

@@ -109,7 +109,7 @@ async def enter(
         stage = stages.restart(run.id, stage, replan=True)
         outer.ledger.events.add(run.id, "stage", id=id, team=stage.team, status="running", why=route.why)
         if refusal:
-            stages.end(run.id, stage, "failed", refusal)
+            stages.end(run.id, stage, "failed", refusal, basis=basis)
     return stages.get(run.id, id) or stage
 
 
@@ -117,7 +117,8 @@ async def _resolved(ctx: TeamContext, route: Route, vouched: Collection[str] | N
     team, request = team_of(ctx), await requested(ctx.context.teams, ctx.options, route, vouched)
     for change in ctx.stage.changes:
         request = team.revised(request, change)
-    request = await team.resolve(await team.build_on(ctx, request, Path(route.folder).absolute()), ctx.options)
+    request = await team.build_on(ctx, team.from_folder(request, Path(route.folder).absolute()))
+    request = await team.resolve(request, ctx.options)
     team.check_servers(request, ctx.options)
     team.check_stages(request, ctx.context.teams)
     return request
@@ -147,6 +148,9 @@ def contained(ctx: TeamContext) -> Iterator[None]:
             if not ctx.stage.id:
                 ctx.ledger.runs.end(ctx.run.id, "rejected")
             elif isinstance(error, NothingToDo):
+                for record in ctx.tasks().values():
+                    if record.status == "failed":
+                        ctx.ledger.tasks.change(ctx.run.id, ctx.stage.prefix + record.id, status="not_needed")
                 ctx.deliver(Delivery(result={}, content=why, format="text"), established=[why])
             else:
                 ctx.ledger.stages.end(
@@ -168,8 +172,6 @@ async def work_as_task(
             stages.change(job.run.id, id, redone=len(feedback))
         elif stage and stage.status != "running":  # its task is being done again
             stages.restart(job.run.id, stage)
-        if stage and not stage.request:
-            stages.change(job.run.id, id, basis="")
     stage = await enter(outer, id, route, received, is_task=True, vouched=vouched)
     if stage.status == "running":
         ctx, graph = outer.within(stage), job.context.teams.graph(stage.kind).compile(name=stage.kind)

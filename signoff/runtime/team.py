@@ -38,9 +38,16 @@ class BaseTeam(ABC, Generic[R]):
         """Raise BadInput if the request gives work to other teams that they would refuse."""
         return
 
-    async def build_on(self, ctx: TeamContext, request: R, folder: Path) -> R:
-        """A stage's request, with what it takes from `ctx.handoffs`. It is then resolved. `folder` stands for the
-        current one; the paths that a `Flag` marks are absolute already."""
+    async def try_stages(self, request: R, options: Options, teams: "Registry") -> None:
+        """Before a new run exists, resolve the requests of its stages where they are known already."""
+        return
+
+    def from_folder(self, request: R, folder: Path) -> R:
+        """A stage's request, as if it were typed in `folder`. The paths that a `Flag` marks are absolute already."""
+        return request
+
+    async def build_on(self, ctx: TeamContext, request: R) -> R:
+        """A stage's request, with what it takes from `ctx.handoffs`. It is then resolved."""
         return request
 
     def revised(self, old: R, changes: dict[str, Any]) -> R:

@@ -89,7 +89,7 @@ async def deliver(state: ChangeState, runtime: Runtime[Context]) -> dict[str, An
 async def onward(state: ChangeState, runtime: Runtime[Context]) -> str:
     ctx, queue = _load(state, runtime)
     if queue.having("todo", "queued"):
-        return "assign"
+        return "work"
     if review.is_due(ctx, queue):
-        return "brief"
+        return "review"
     return "apply_feedback" if queue.heard < len(feedback.wishes(ctx)) else "deliver"

@@ -30,8 +30,11 @@ class ChangeTeam(BaseTeam[Request]):
             replaced |= {"plan": None, "each": None}
         return super().revised(old, replaced | changes)
 
-    async def build_on(self, ctx: TeamContext, request: Request, folder: Path) -> Request:
-        return await repository.build_on(ctx, request, folder)
+    def from_folder(self, request: Request, folder: Path) -> Request:
+        return repository.from_folder(request, folder)
+
+    async def build_on(self, ctx: TeamContext, request: Request) -> Request:
+        return await repository.build_on(ctx, request)
 
     def title(self, request: Request) -> str:
         return request.goal.strip().partition("\n")[0]

@@ -23,6 +23,7 @@ from signoff.state.tasks import Report, Task, TaskRecord
 from signoff.state.teamfile import Step, Team
 from signoff.teamfiles.validation import Mistake, at
 from signoff.teams.custom.prepare import PASSED_ON
+from signoff.teams.custom.request import Request
 from signoff.teams.custom.scope import StepContext
 from signoff.tools import templates
 from signoff.tools.yamlfile import YamlFile
@@ -32,7 +33,11 @@ async def work(job: Job, step_ctx: StepContext) -> Report:
     step, kind = step_ctx.step, step_ctx.team.built_in(step_ctx.step)
     assert kind
     model = job.context.teams.request(kind)
-    inputs = {name: value for name, value in job.task.inputs.items() if name in step.inputs or name not in PASSED_ON}
+    inputs = {
+        name: value
+        for name, value in job.task.inputs.items()
+        if name in step.inputs or name not in (*PASSED_ON, "handoff")
+    }
     fields = fields_of(model, job.task.goal, inputs)
     _check_permissions(job, kind, model, fields)
     why = job.task.goal.partition("\n")[0] or f"The team file gives '{job.task.id}' to this team."
@@ -123,8 +128,7 @@ def _check_permissions(job: Job, kind: str, model: type[TeamRequest], fields: di
 
 def _vouched(job: Job, step_ctx: StepContext, model: type[TeamRequest], fields: dict[str, Any]) -> list[str] | None:
     """In a team file that a server's operator offers, the fields that are as the operator wrote them."""
-    offered = (job.options.granted or {}).get("teams", ())
-    if job.ledger.artifacts.json(job.stage.request)["file"] not in offered:
+    if not _is_offered(job.options, job.request(Request).file):
         return None
     step = step_ctx.step
     literal = {} if step_ctx.task.config.get("literal") else fields_of(model, "", _literal(step))
@@ -144,6 +148,37 @@ def check(team: Team, file: str | None, teams: Registry) -> None:
         if file and each is team:
             raise BadInput(YamlFile(Path(file)).explain(str(mistake), mistake.place)) from None
         raise BadInput(f"Team '{each.name}', {'.'.join(map(str, mistake.place))}: {mistake}") from None
+
+
+async def try_out(request: Request, options: Options, teams: Registry) -> None:
+    """Refuse a wrong repository, branch or source now, and not after the stages before it have been paid for.
+
+    That is possible for a stage whose inputs are fixed, and before which no agent of the user's could make a file.
+    """
+    team = request.team
+    assert team
+    for name, step in team.tasks.items():
+        before = [team.tasks[id] for id in plans.ancestors(name, lambda id: team.tasks[id].needs)]
+        is_fixed = not (_has_template([step.goal, step.inputs]) or step.inputs.keys() & request.inputs.keys())
+        is_certain = step.when is True and step.for_each is None and not step.approve
+        if (kind := team.built_in(step)) and is_fixed and is_certain and all(map(team.built_in, before)):
+            fields = fields_of(teams.request(kind), step.goal, step.inputs)
+            if before and "test" not in fields:  # it may be handed one
+                continue
+            if before:
+                fields.pop("each", None)  # an earlier stage may make the files that it matches
+            route, worker = Route(to=kind, why="", fields=fields, folder=str(team.path())), teams.team(kind)
+            try:
+                asked = await stages.requested(
+                    teams, options, route, teams.request(kind).flags() if _is_offered(options, request.file) else None
+                )
+                await worker.resolve(worker.from_folder(asked, team.path()), options)
+            except BadInput as error:
+                raise BadInput(f"Task '{name}': {error}") from None
+
+
+def _is_offered(options: Options, file: str | None) -> bool:
+    return file in (options.granted or {}).get("teams", ())
 
 
 def _check_team(team: Team, teams: Registry) -> None:

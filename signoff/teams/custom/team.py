@@ -57,6 +57,9 @@ class UserTeam(BaseTeam[Request]):
         assert request.team
         stages.check(request.team, request.file, teams)
 
+    async def try_stages(self, request: Request, options: Options, teams: Registry) -> None:
+        await stages.try_out(request, options, teams)
+
     def revised(self, old: Request, changes: dict[str, Any]) -> Request:
         return resolve.revised(old, changes)
 
@@ -135,6 +138,7 @@ class UserTeam(BaseTeam[Request]):
             "schema": step_ctx.step.output,
             "command": step_ctx.step.check,
             "quotes": any(claim.evidence for claim in report.claims),
+            "tests": step_ctx.role == "stage" and report.output.get("tested"),
             "person": step_ctx.role == "ask",
         }
         return [check for check in made if made[check]]

@@ -2,30 +2,29 @@
 
 from langgraph.graph import END
 
-from signoff.nodes.wiring import Graph, add_dispatch, team_graph
+from signoff.nodes.wiring import Graph, add_dispatch, add_phase, team_graph
 from signoff.teams.debug import nodes
 
 
 def build() -> Graph:
     graph = team_graph(nodes.DebugState)
-    for node in (nodes.assign, nodes.merge, nodes.hypothesise, nodes.propose_fix, nodes.propose_revert, nodes.report):
-        graph.add_node(node)
-
     graph.add_edge("plan", "triage")
-    add_dispatch(graph, "triage", then="assign")
-    graph.add_edge("assign", "specialists")
-    add_dispatch(graph, "specialists", then="merge")
-    graph.add_conditional_edges("merge", nodes.after_merge, ["hypothesise", "propose_fix", "propose_revert", "report"])
+    add_dispatch(graph, "triage", then="specialists")
+    add_phase(graph, "specialists", nodes.call_specialists)
+    graph.add_edge("specialists", "merge")
+    graph.add_node(nodes.merge)
+    graph.add_conditional_edges("merge", nodes.after_merge, ["investigate", "fix", "revert", "report"])
 
-    graph.add_edge("hypothesise", "investigate")
-    add_dispatch(graph, "investigate", then="merge")
+    add_phase(graph, "investigate", nodes.hypothesise)
+    graph.add_edge("investigate", "merge")
 
-    graph.add_edge("propose_fix", "fix_test_review")
-    add_dispatch(graph, "fix_test_review", then="judge")
+    add_phase(graph, "fix", nodes.propose_fix)
+    graph.add_edge("fix", "judge")
     graph.add_node(nodes.judge)
-    graph.add_conditional_edges("judge", nodes.after_fix, ["propose_fix", "propose_revert", "report"])
+    graph.add_conditional_edges("judge", nodes.after_fix, ["fix", "revert", "report"])
 
-    graph.add_edge("propose_revert", "test_revert")
-    add_dispatch(graph, "test_revert", then="report")
+    add_phase(graph, "revert", nodes.propose_revert)
+    graph.add_edge("revert", "report")
+    graph.add_node(nodes.report)
     graph.add_edge("report", END)
     return graph

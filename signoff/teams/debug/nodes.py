@@ -24,7 +24,7 @@ class DebugState(RunState):
     round: NotRequired[int]
 
 
-async def assign(state: DebugState, runtime: Runtime[Context]) -> None:
+async def call_specialists(state: DebugState, runtime: Runtime[Context]) -> None:
     """Call in the specialists that the triage has work for."""
     ctx = TeamContext.of(state, runtime)
     investigation = Investigation(ctx)
@@ -32,7 +32,8 @@ async def assign(state: DebugState, runtime: Runtime[Context]) -> None:
         error = investigation.tasks["triage"].error
         raise NothingToDo(error) if error.startswith(PASSES) else SignoffError(error)
     request, verdict = investigation.request, investigation.triage.verdict
-    ctx.note(in_words(investigation.triage))
+    if "cases" not in investigation.tasks:
+        ctx.note(in_words(investigation.triage))
     names = ["cases"] if verdict == "environment" else ["tracebacks", "history", "search", "cases"]
     if verdict == "program" and investigation.first_run and investigation.first_run.pytest:
         names += ["coverage"] if request.no_experiments else ["coverage", "experiments"]
@@ -82,10 +83,10 @@ async def after_merge(state: DebugState, runtime: Runtime[Context]) -> str:
         return "report"
     refuted = any(each.verdict != "confirmed" for each in investigation.findings.tried) and verdict != "unreproduced"
     if model and (not asked or (asked < INVESTIGATIONS and refuted and not investigation.confirmed)):
-        return "hypothesise"
+        return "investigate"
     if model or investigation.request.worker:
-        return "propose_fix"
-    return "propose_revert" if investigation.findings.culprit else "report"
+        return "fix"
+    return "revert" if investigation.findings.culprit else "report"
 
 
 async def hypothesise(state: DebugState, runtime: Runtime[Context]) -> dict[str, int]:
@@ -134,8 +135,8 @@ async def after_fix(state: DebugState, runtime: Runtime[Context]) -> str:
         return "report"
     repeats = number > 1 and await investigation.diff(f"fix#{number}") == await investigation.diff(f"fix#{number - 1}")
     if setback.startswith(REFUSED) and not repeats and number < investigation.request.rounds + len(ctx.sent_back):
-        return "propose_fix"
-    return "propose_revert" if investigation.findings.culprit else "report"
+        return "fix"
+    return "revert" if investigation.findings.culprit else "report"
 
 
 async def propose_revert(state: DebugState, runtime: Runtime[Context]) -> None:

@@ -36,8 +36,11 @@ class DebugTeam(BaseTeam[Request]):
     async def resolve(self, request: Request, options: Options) -> Request:
         return await resolve(request, options)
 
-    async def build_on(self, ctx: TeamContext, request: Request, folder: Path) -> Request:
-        return await repository.build_on(ctx, request, folder)
+    def from_folder(self, request: Request, folder: Path) -> Request:
+        return repository.from_folder(request, folder)
+
+    async def build_on(self, ctx: TeamContext, request: Request) -> Request:
+        return await repository.build_on(ctx, request)
 
     def title(self, request: Request) -> str:
         texts = [request.symptom, *(failure.error for failure in request.traces)]

@@ -3,7 +3,7 @@
 from langgraph.graph import END
 
 from signoff.nodes.dispatch import has_work
-from signoff.nodes.wiring import Graph, add_dispatch, team_graph
+from signoff.nodes.wiring import Graph, add_dispatch, add_phase, team_graph
 from signoff.teams.research import nodes
 
 
@@ -12,11 +12,10 @@ def build() -> Graph:
     graph.add_edge("plan", "gather")
     add_dispatch(graph, "gather", then="assign")
     graph.add_node(nodes.assign)
-    graph.add_conditional_edges("assign", has_work, {True: "read", False: "merge"})
+    graph.add_conditional_edges("assign", has_work, {True: "read", False: "write"})
     add_dispatch(graph, "read", then="assign")  # a cell is read, then fact-checked, in one task
-    graph.add_node(nodes.merge)
-    graph.add_edge("merge", "write")
-    add_dispatch(graph, "write", then="report")
+    add_phase(graph, "write", nodes.brief_writer)
+    graph.add_edge("write", "report")
     graph.add_node(nodes.report)
     graph.add_edge("report", END)
     return graph

@@ -23,7 +23,7 @@ async def assign(state: RunState, runtime: Runtime[Context]) -> None:
     ctx.plan([standing.due for standing in progress.standings() if standing.due], reserve=bool(ctx.options.model))
 
 
-async def merge(state: RunState, runtime: Runtime[Context]) -> None:
+async def brief_writer(state: RunState, runtime: Runtime[Context]) -> None:
     """Put the cells together for the writer. With no model, or no answer to write about, nobody writes prose."""
     ctx = TeamContext.of(state, runtime)
     progress = GridProgress(ctx)

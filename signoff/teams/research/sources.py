@@ -96,12 +96,15 @@ def _may_be_gone(location: str) -> bool:
 
 def sweep(ledger: Ledger, home: Path) -> None:
     """Delete the stored text that no run names. While a run is at work, it may not yet have named its own."""
-    runs = [run for run in ledger.runs.all() if run.kind == "research"]
+    runs = [run for run in ledger.runs.all() if "research" in (run.kind, *(s.kind for s in ledger.stages.all(run.id)))]
     if any(ledger.runs.status(run) == "running" for run in runs):
         return
     named: set[str] = set()
     for run in runs:
-        fetched = map(Path.read_bytes, home.glob(f"work/{run.id}/*/fetched-*.json"))
+        fetched = map(
+            Path.read_bytes,
+            (file for at in ("*", "stages/*/*") for file in home.glob(f"work/{run.id}/{at}/fetched-*.json")),
+        )
         for record in chain(ledger.artifacts.held(run.id), fetched):
             named.update(id.decode() for id in re.findall(rb'"document": ?"(\w+)"', record))
     if Library(home / "documents").keep_only(named):

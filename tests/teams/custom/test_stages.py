@@ -62,11 +62,15 @@ def test_a_kill_in_each_stage_costs_no_work_and_the_run_asks_once(request, datab
     assert {task["id"]: task["attempts"] for task in run["tasks"]}["find/triage"] == 1
     assert (len(run["pending"]), git(shop.repo, "branch", "--list")) == (1, "* main")
 
+    page = run["pending"][0]["content"]
+    with pytest.raises(BadInput, match="only what is published"):
+        desk.decide("edited", page.replace("a + b", "b + a"))
+    desk.decide("edited", page.replace("Fixed:", "Mended:"))
     assert desk.decide("approved").status == "done"
     assert git(shop.repo, "branch", "--list").split() == ["*", "main", "tidy"]
     assert git(shop.repo, "rev-list", "--count", "main..tidy") == "2"
     assert git(shop.repo, "show", "tidy:calc.py") == "def add(a, b):\n    return a + b"
-    assert (desk.folder / "note.md").read_text() == "Fixed: true. Renamed: true.\n"
+    assert (desk.folder / "note.md").read_text() == "Mended: true. Renamed: true.\n"
 
 
 def test_only_what_depended_on_a_stage_is_done_again(desk, shop):
@@ -189,6 +193,13 @@ def test_a_mistake_is_refused_before_anything_runs(desk, agent, step, words):
         with pytest.raises(BadInput, match=words):
             attempt(file)
     assert desk.client.runs() == []
+
+
+def test_a_taken_branch_is_refused_before_the_stage_ahead_of_it_runs(desk, shop):
+    tasks = {"find": find(shop.fix()), "tidy": edit(shop.edit(branch="main", test=TEST), needs=["find"])}
+    with pytest.raises(BadInput, match="Task 'tidy': The branch 'main' already exists"):
+        desk.run(tasks, AGENTS)
+    assert (desk.client.runs(), shop.edits()) == ([], [])
 
 
 def test_a_stage_has_no_more_permissions_than_the_agents_above_it(desk, shop):
