@@ -12,6 +12,7 @@ def home(tmp_path, monkeypatch):
         if name.startswith(("SIGNOFF_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "ANTHROPIC_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("SIGNOFF_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("SIGNOFF_SETTINGS", str(tmp_path / "settings.toml"))
     monkeypatch.setenv("SIGNOFF_ENCODER", "off")
     return tmp_path / "home"
 

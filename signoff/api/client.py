@@ -5,7 +5,6 @@ Graphs are imported late, so that reading costs no more than the ledger.
 
 import asyncio
 import getpass
-import os
 import shutil
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -15,8 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
-from signoff.agents.model.spec import base_url_for, check_model, settled
+from signoff.agents.model.spec import NO_MODEL, base_url_for, check_model, settled
 from signoff.api import decisions
+from signoff.api.settings import with_defaults
 from signoff.graphs import registry
 from signoff.ledger.database import Disconnected, StorageError
 from signoff.ledger.home import home as default_home
@@ -111,7 +111,7 @@ class Client:
         """A new run's id. A second call with the same `key` gets the same run."""
         if key and (known := self.ledger.runs.by_key(key)):
             return known.id
-        settings = options_from(Options(model=os.environ.get("SIGNOFF_MODEL") or None), options or {})
+        settings = options_from(Options(), with_defaults(options or {}))
         request, settings = await _resolve(kind, None, fields, settings, options or {})
         team, title = registry.team(kind), _title(kind, request)
         return self.ledger.runs.create(kind, team.name(request) or kind, title, request, settings, key).id
@@ -307,6 +307,8 @@ def options_from(old: Options, flags: Fields) -> Options:
     given = {name: value for name, value in flags.items() if value is not None}
     if unknown := next((name for name in given if name not in valid), None):
         raise BadInput(f"There is no option '{unknown}'. {nearest(unknown, valid)}")
+    if given.get("model") == NO_MODEL:
+        given["model"] = None
     if "mcp" in given:
         from signoff.tools import mcp_config
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from os import environ
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from signoff.api.client import Client, Fields, options_from
+from signoff.api.settings import with_defaults
 from signoff.chat.context import ChatContext, Front, seconds, transcript
 from signoff.chat.project import secret_in
 from signoff.chat.state import SUPERVISOR, Line, Place, Stop, is_command
@@ -36,9 +36,8 @@ class Chat:
         self.name = self.id if name == "last" else name
         self.folder = Path(self.ledger.artifacts.load(record.request, Place).folder) if record else Path.cwd()
         old = record.options if record else Options()
-        model = old.model or environ.get("SIGNOFF_MODEL") or None
         self.options = old.model_copy(update={"yes": False})  # --yes lasts for one sitting
-        self.configure({**flags, "model": flags.get("model") or model})
+        self.configure(flags if record else with_defaults(flags))
 
     def _find(self, name: str) -> RunRecord | None:
         if not _NAME.fullmatch(name):

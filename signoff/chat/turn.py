@@ -3,7 +3,7 @@
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
-from signoff.agents.model.spec import settled
+from signoff.agents.model.spec import NO_MODEL, settled
 from signoff.chat import memory, phrases
 from signoff.chat.caution import only_reads
 from signoff.chat.context import ChatContext, Fields, Order, seconds
@@ -105,7 +105,7 @@ async def _start(ctx: ChatContext, proposal: ProposedCommand, key: str) -> str:
     elif order.target:
         id = await ctx.runs.fork(order.target.id, order.fields, options)
     else:
-        id = await ctx.runs.create(order.kind, order.fields, options, key)
+        id = await ctx.runs.create(order.kind, order.fields, {"model": NO_MODEL, **options}, key)
     with ctx.ledger.transaction(id):
         ctx.ledger.runs.change(id, chat=ctx.chat)
     return id
@@ -114,7 +114,8 @@ async def _start(ctx: ChatContext, proposal: ProposedCommand, key: str) -> str:
 def _options(ctx: ChatContext, order: Order) -> Fields:
     """The chat's settings, unless the command has its own. The ledger holds the run to the chat's limits."""
     chat = ctx.record.options
-    if (model := order.options.get("model")) and not order.target:  # the chat's address may be another provider's
+    model = order.options.get("model")
+    if model and model != NO_MODEL and not order.target:  # the chat's address may be another provider's
         chat = chat.model_copy(update=settled(chat, {"model": model, "base_url": order.options.get("base_url")}))
     inherited = {} if order.target else chat.model_dump(exclude={"limits", "deadline"}, exclude_defaults=True)
     options = {**inherited, **order.options}

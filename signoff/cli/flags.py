@@ -13,7 +13,7 @@ def _flag(name: str, metavar: str, help: str) -> Any:
     return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Model and limits")
 
 
-Model = Annotated[str | None, _flag("--model", "PROVIDER:NAME", "Default: $SIGNOFF_MODEL, or none.")]
+Model = Annotated[str | None, _flag("--model", "PROVIDER:NAME", "Or `none`. Default: $SIGNOFF_MODEL, or signoff.toml.")]
 BaseUrl = Annotated[str | None, _flag("--base-url", "URL", "An OpenAI-compatible endpoint.")]
 MaxCalls = Annotated[int | None, _flag("--max-calls", "N", "Model requests, retries included.")]
 MaxTokens = Annotated[int | None, _flag("--max-tokens", "N", "Tokens, in and out.")]

@@ -1,6 +1,5 @@
 """From a cases file to the runs that compare its two sides. All that can be refused is refused before the first."""
 
-import os
 import random
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from signoff.api.settings import with_defaults
 from signoff.evals import control, solo
 from signoff.evals.state import Arm, Case, Suite
 from signoff.graphs import registry
@@ -71,8 +71,7 @@ class Design:
         """The options of every run. The user's win over the cases file's limits, and those over the team's."""
         limits = self.team.limits.model_dump(exclude_none=True) | self.suite.limits.model_dump(exclude_none=True)
         flags = {f"max_{name}" if name in Limits.model_fields else name: value for name, value in limits.items()}
-        flags["model"] = os.environ.get("SIGNOFF_MODEL") or None
-        return flags | {name: value for name, value in given.items() if value is not None}
+        return with_defaults(flags | {name: value for name, value in given.items() if value is not None})
 
     def check(self, options: Options) -> None:
         for side in self.sides.values():

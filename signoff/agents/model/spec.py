@@ -17,6 +17,8 @@ from signoff.state.runs import Endpoint, Options
 from signoff.tools.plain_http import is_this_machine, require_private
 from signoff.tools.urls import is_web_address
 
+NO_MODEL = "none"
+"""In place of a model's name, to work without one although a default is set."""
 DEFAULT_TIMEOUT = 300.0
 PREMIUM = 2  # times the standard price, for a faster tier whose own price is not in the table
 _SPEC = re.compile(r"(?P<provider>[\w-]+):(?P<name>\S+?)(?:@(?P<read>\d*\.?\d+)/(?P<write>\d*\.?\d+))?")
