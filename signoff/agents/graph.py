@@ -62,7 +62,8 @@ def _data_types(graph: Graph, package: str) -> set[tuple[str, str]]:
     Each is loaded already, so a checkpoint cannot make this process import anything, or call a function.
     """
     graphs = [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True) if isinstance(inner, Pregel))]
-    waiting = [*_own_classes(package), *(channel.ValueType for each in graphs for channel in each.channels.values())]
+    channels = [channel for each in graphs for channel in each.channels.values()]
+    waiting = [*_own_classes(package), *(getattr(channel, "ValueType", None) for channel in channels)]
     seen: dict[int, Any] = {}
     while waiting:
         if id(hint := waiting.pop()) not in seen:

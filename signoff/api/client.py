@@ -68,8 +68,9 @@ class Client:
         """An item that waits for approval also names the quoted files that have changed by now."""
         view = self.ledger.views.run(self.ledger.runs.find(run))
         if approvals := [item for item in view.pending if item.kind == "approval"]:
-            quoted, results = self.ledger.events.of_kind(view.run, "quoted"), [view, *view.stages]
-            stale = dict.fromkeys(note for each in results for note in stale_sources(each.result, view.created, quoted))
+            quoted = self.ledger.events.of_kind(view.run, "quoted")
+            results = [view.result, *(stage.result for stage in view.stages)]
+            stale = dict.fromkeys(note for each in results for note in stale_sources(each, view.created, quoted))
             for item in approvals:
                 item.notes += stale
         return view

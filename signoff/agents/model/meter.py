@@ -162,7 +162,7 @@ def _wrap_chat_models() -> None:
 
 def _capped(method: Callable[..., Any]) -> Callable[..., Any]:
     def call(model: BaseChatModel, input: Any, config: Any = None, **options: Any) -> Any:
-        callbacks = None if paid.get() else ensure_config(config).get("callbacks")
+        callbacks: Any = None if paid.get() else ensure_config(config).get("callbacks")
         for meter in getattr(callbacks, "handlers", callbacks) or ():
             if isinstance(meter, Meter):
                 given = input.to_messages() if isinstance(input, PromptValue) else input

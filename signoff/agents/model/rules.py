@@ -76,7 +76,7 @@ def _extend(items: list[Any], writes: Sequence[list[Any]]) -> list[Any]:
 class Progress(AgentState[Any]):
     """A checkpoint holds only what its step added to the two lists."""
 
-    messages: Annotated[list[AnyMessage], DeltaChannel(_merge_messages, snapshot_frequency=SNAPSHOTS)]  # type: ignore[misc]
+    messages: Annotated[list[AnyMessage], DeltaChannel(_merge_messages, snapshot_frequency=SNAPSHOTS)]
     calls: Annotated[list[list[str]], DeltaChannel(_extend, snapshot_frequency=SNAPSHOTS)]
     """Each tool call's message id and digest. They outlast the messages that a summary replaces."""
     steps: NotRequired[int]

@@ -57,7 +57,7 @@ def lead_tools(job: Job, step_ctx: StepContext, agent: Agent, taken: set[str]) -
     """An agent's own tool of the same name, among those `taken`, stands in for a scratch tool."""
     scratch = Scratch(job)
     subagents = [_subagent(job, step_ctx, name, scratch) for name in agent.subagents]
-    own = map(tool, (scratch.write_todos, scratch.write_scratch, scratch.read_scratch))
+    own = tool(scratch.write_todos), tool(scratch.write_scratch), tool(scratch.read_scratch)
     return [*subagents, *(each for each in own if each.name not in {*taken, *agent.subagents})]
 
 

@@ -102,7 +102,8 @@ def table_text(rows: Rows, merges: Sequence[Merge] = (), head_rows: int = 0) -> 
     grid = [[line(cell) for cell in row] + [""] * (width - len(row)) for row in rows]
     margin = next((x for x in range(width) if any(row[x] for row in grid)), 0)
     titles = {y for y, row in enumerate(grid) if width > margin + 1 and row[margin] and not any(row[margin + 1 :])}
-    groups, joined = set(), set()
+    groups: set[int] = set()
+    joined: set[int] = set()
     for top, left, bottom, right in merges:
         if top < len(grid) and left < width and (text := grid[top][left]):
             right = left if top in titles and left == margin else min(right, width - 1)

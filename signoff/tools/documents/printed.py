@@ -70,7 +70,8 @@ def with_tables(pages: Sequence[Page]) -> list[Page]:
         lines = page.text.split("\n")
         offsets = [0, *(found.end() for found in re.finditer("\n", page.text)), len(page.text) + 1]
         widths = [_count_figures(line) for line in lines]
-        tables, floor, (head, width) = [], 0, carried
+        tables: list[Table] = []
+        floor, (head, width) = 0, carried
         for first, last in _row_runs(lines, widths):
             above = lines[floor:first]
             if not tables and head and first <= _MARGIN_LINES + _LABEL_LINES:
