@@ -11,6 +11,7 @@ from typing import Any
 
 from signoff.agents.assignment import report_in
 from signoff.agents.coding_env import CodingEnv, private_environment
+from signoff.agents.command import ending, log_stderr, printed
 from signoff.agents.job import Job
 from signoff.state.coding import Coder, CodingTask, Notes
 from signoff.state.contract import pretty
@@ -35,8 +36,7 @@ async def edit(
     """Have the command change the worktree. Returns its report and its `output`."""
     done = await run_command(job, coding, worktree, coder, assignment)
     if not done.code:
-        printed = done.stdout.decode("utf-8-sig", errors="replace")
-        return _read_reply(printed.replace(f"{worktree.path}{os.sep}", "").strip())
+        return _read_reply(printed(done).replace(f"{worktree.path}{os.sep}", "").strip())
     hints = [
         f"{word} is not committed, so the worker has no copy. Commit it, or give its full path."
         for word in coder.command
@@ -44,7 +44,7 @@ async def edit(
     ]
     if done.code == 1 and await worktree.git("status", "--porcelain"):
         hints.append("It did change files. If 1 only means that, use its --exit-zero flag, or sh -c 'CMD || true'.")
-    failure = " ".join([f"The command exited with {done.code}.", *hints, done.tail(900)])
+    failure = " ".join([f"The command {ending(done)}.", *hints, done.tail(900)])
     return Notes(status="failed", summary=failure.rstrip()), None
 
 
@@ -97,8 +97,7 @@ async def run_command(
         done = await (sandbox.run if sandbox else process.run)(
             words, cwd=worktree.path, env={**UNSET, **env, **coder.env}, stdin=data
         )
-    if done.stderr.strip():
-        job.log("tool", name=words[0], exit=done.code, stderr=done.stderr[-8000:].decode(errors="replace"))
+    log_stderr(job, words, done)
     return done
 
 

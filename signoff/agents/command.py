@@ -14,13 +14,23 @@ async def run_command(
 ) -> Report:
     stdin = assignment.model_dump_json().encode()
     done = await process.run(command, cwd=folder, env=env, stdin=stdin, stop_on_overflow=True)
-    if done.stderr.strip():
-        job.log("tool", name=command[0], exit=done.code, stderr=done.stderr[-8000:].decode(errors="replace"))
+    log_stderr(job, command, done)
     if done.overflowed:
         limit = f"{process.OUTPUT_LIMIT / 1e6:g} MB"
         return Report.failure(f"It printed more than {limit}. Write large results to a file.", "permanent")
     if done.code != 0:
-        how = f"was killed by signal {-done.code}" if done.code and done.code < 0 else f"exited with {done.code}"
-        return Report.failure(f"{command[0]} {how}. {done.tail(600)}".strip())
-    printed = done.stdout.decode("utf-8-sig", errors="replace")
-    return report_of(report_in(printed) or printed.replace("\r\n", "\n").rstrip("\n"))
+        return Report.failure(f"{command[0]} {ending(done)}. {done.tail(600)}".strip())
+    return report_of(report_in(printed(done)) or printed(done))
+
+
+def log_stderr(job: Job, command: Sequence[str], done: process.Finished) -> None:
+    if done.stderr.strip():
+        job.log("tool", name=command[0], exit=done.code, stderr=done.stderr[-8000:].decode(errors="replace"))
+
+
+def ending(done: process.Finished) -> str:
+    return f"was killed by signal {-done.code}" if done.code and done.code < 0 else f"exited with {done.code}"
+
+
+def printed(done: process.Finished) -> str:
+    return done.stdout.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").rstrip("\n")

@@ -60,6 +60,12 @@ STEPS = [
         run TEXT NOT NULL, number INTEGER NOT NULL, target TEXT NOT NULL, decision TEXT NOT NULL,
         PRIMARY KEY (run, number))
     """,
+    """
+    ALTER TABLE tasks ADD COLUMN cause TEXT NOT NULL DEFAULT '';
+    UPDATE tasks SET cause = 'refused' WHERE substr(error, 1, 9) = 'Refused. ';
+    UPDATE tasks SET cause = 'nothing_to_do' WHERE substr(error, 1, 23) = 'The test command passed';
+    UPDATE tasks SET cause = 'left_out' WHERE substr(error, 1, 10) = 'Left out: '
+    """,
 ]
 
 

@@ -87,6 +87,8 @@ class Tasks:
         return self.artifacts.load(record.report, Report) if ended and record.report else None
 
     def change(self, run: str, id: str, **columns: Any) -> None:
+        if "error" in columns:
+            columns.setdefault("cause", "")
         lists = {column: json.dumps(value) for column, value in columns.items() if isinstance(value, list)}
         self.db.update("tasks", {"run": run, "id": id}, **columns | lists)
 

@@ -7,6 +7,8 @@
 | wrong_agent | a peer |
 | bad_plan | the task fails, and the parent that planned it plans again |
 | budget, permanent | the task fails |
+| refused | the same: the task judged another's work, and found it wanting |
+| nothing_to_do | the same: the request turned out to need no work |
 | blocked | a person |
 """
 
@@ -45,6 +47,7 @@ def route(job: Job, report: Report) -> None:
         return _ask(job, report)
     error = redact(report.error)[-4000:] or f"{job.task.agent} reported '{report.status}'."
     spent = {"failures": job.record.failures + 1, "epoch": job.record.epoch + 1, "error": error}
+    spent["cause"] = report.cause
     if report.status == "failed" and (retry := _retry(job, report, error)):
         return job.ledger.attempts.finish(job.lease, "pending", "retrying", error, **spent, **retry)
     stored = job.put(report.model_copy(update={"error": error}))
@@ -62,7 +65,7 @@ def _retry(job: Job, report: Report, error: str) -> dict[str, object] | None:
     record, left = job.record, job.task.retries - job.record.failures
     avoid = [*record.avoid, job.task.agent]
     has_peer = any(agent not in avoid for agent in (record.task.agent, *record.task.peers))
-    if left <= 0 or report.cause in ("budget", "bad_plan"):
+    if left <= 0 or report.cause in ("budget", "bad_plan", "refused", "nothing_to_do"):
         return None
     if report.cause in ("wrong_agent", "permanent"):
         return {"avoid": avoid} if has_peer else None

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from signoff.state.contract import Contract, pretty
+from signoff.state.plans import ProposedTask
 
 
 def sections(texts: Mapping[str, str]) -> str:
@@ -13,17 +14,15 @@ def sections(texts: Mapping[str, str]) -> str:
     return "\n\n".join(f"# {title}\n{text}" for title, text in texts.items() if text)
 
 
-class Proposed(Contract):
-    id: str = Field(description="A short name, such as split-module.")
+class ProposedChange(ProposedTask):
     goal: str = Field(description="A first line fit for a commit's subject, then the details.")
     paths: list[str] = Field(description="Files, folders or globs that it may write, relative to the root.")
-    needs: list[str] = Field([], description="Ids of the tasks whose result it starts from.")
 
 
 class CodingPlan(Contract):
     """Your plan."""
 
-    tasks: list[Proposed]
+    tasks: list[ProposedChange]
 
 
 class Coder(Contract):

@@ -26,6 +26,8 @@ class BadInput(SignoffError):
 class NothingToDo(BadInput):
     """Bad input that shows only once the run has begun, such as a test command that was to fail and passes."""
 
+    cause = "nothing_to_do"
+
 
 class OverBudget(SignoffError):
     """A request would pass a limit, so it was not made."""

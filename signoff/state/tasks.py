@@ -18,7 +18,7 @@ Resource = Literal["calls", "tokens", "cost", "tools", "tasks"]
 Check = Literal["schema", "command", "quotes", "tests", "review", "person"]
 """What the runtime can hold a task to. A verified task that passed none has only completed."""
 
-Cause = Literal["transient", "invalid", "wrong_agent", "bad_plan", "budget", "permanent"]
+Cause = Literal["transient", "invalid", "wrong_agent", "bad_plan", "budget", "permanent", "refused", "nothing_to_do"]
 """Why an attempt failed. `runtime.failures` routes each."""
 
 
@@ -129,6 +129,8 @@ class TaskRecord(Contract):
     report: str | None
     """An artifact."""
     error: str
+    cause: Cause | Literal["", "left_out"] = ""
+    """Of the error, for code to branch on. `left_out`: the work was sound in itself, and its team did not use it."""
     not_before: float
 
     @property

@@ -11,6 +11,7 @@ from signoff.runtime.context import TeamContext
 from signoff.state.coding import CodingPlan, sections
 from signoff.state.contract import pretty
 from signoff.state.errors import Rejected, SignoffError, explain
+from signoff.state.plans import budget_errors
 from signoff.state.runs import Ask
 from signoff.state.tasks import Report, Task
 from signoff.teams.change import plans
@@ -69,9 +70,7 @@ def _brief(job: Job) -> str:
 async def _complaint(job: Job, proposal: CodingPlan) -> str | None:
     request = job.request(Request)
     problems = plans.problems(_steps(proposal, request))
-    calls = job.remaining().get("calls")
-    if calls is not None and not request.worker and len(proposal.tasks) > calls:
-        problems.append(f"The budget has {calls:g} model calls left, fewer than one for each task. Plan fewer.")
+    problems += budget_errors(0 if request.worker else len(proposal.tasks), job.remaining())
     return "\n".join(problems) or None
 
 

@@ -24,8 +24,6 @@ from signoff.tools.sandbox import Sandbox
 from signoff.tools.secrets import redact
 
 OUT_OF_SCOPE = "It wrote outside its paths"
-OVERRULED = "Left out: "
-"""Starts the error of a task whose work was sound in itself, and which the queue or the person then left out."""
 
 
 class Order(Contract):
@@ -223,11 +221,11 @@ def overrule(ctx: TeamContext, queue: Queue) -> None:
         for change in queue.having(*LEFT_OUT):
             for id in change.tasks:
                 if records[id].status == "verified":
-                    error = OVERRULED + queue.why_left_out(change)
-                    ctx.ledger.tasks.change(ctx.run.id, ctx.stage.prefix + id, status=change.status, error=error)
+                    why = {"error": f"Left out: {queue.why_left_out(change)}", "cause": "left_out"}
+                    ctx.ledger.tasks.change(ctx.run.id, ctx.stage.prefix + id, status=change.status, **why)
 
 
 def _made(ctx: TeamContext, record: TaskRecord) -> Made | None:
-    if record.report and (record.status == "verified" or record.error.startswith(OVERRULED)):
+    if record.report and (record.status == "verified" or record.cause == "left_out"):
         return Made.model_validate(ctx.ledger.artifacts.load(record.report, Report).output)
     return None

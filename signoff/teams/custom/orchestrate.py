@@ -33,16 +33,13 @@ MERGE = "{goal}\n\nWrite the final result from the results that you are given. S
 ALONE = "{goal}\n\nThe tasks in `failed` did not succeed. Do their part yourself, and give the final result."
 
 
-class Proposed(Contract):
-    id: str = Field(description="A short name, unique in the plan.")
+class ProposedStep(plans.ProposedTask):
     agent: str
-    goal: str
     criteria: str = Field("", description="What a good result looks like.")
-    needs: list[str] = Field([], description="Ids of the tasks in this plan whose results it must see.")
 
 
 class TeamPlan(Contract):
-    tasks: list[Proposed]
+    tasks: list[ProposedStep]
 
 
 async def orchestrate(job: Job, step_ctx: StepContext) -> Report:
@@ -140,12 +137,8 @@ def refuse_plan(job: Job, step_ctx: StepContext, output: Any) -> str | None:
     ]
     if len(proposed) > most:
         found.append(f"The plan has {len(proposed)} tasks, and the limit is {most}. Join some.")
-    calls = job.ledger.budget.remaining(job.run.id, job.ledger.tasks.get(job.run.id, job.lease.task).parent).get(
-        "calls"
-    )
+    left = job.ledger.budget.remaining(job.run.id, job.ledger.tasks.get(job.run.id, job.lease.task).parent)
     thinkers = sum(
         task.agent in agents and step_ctx.team.agents[task.agent].instructions is not None for task in proposed
     )
-    if calls is not None and thinkers > calls:
-        found.append(f"The budget has {calls:g} model calls left, fewer than one for each task. Plan fewer tasks.")
-    return " ".join(found) or None
+    return " ".join(found + plans.budget_errors(thinkers, left)) or None

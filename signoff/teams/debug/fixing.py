@@ -9,7 +9,7 @@ from signoff.agents.job import Job
 from signoff.state.coding import Coder, CodingTask, Review
 from signoff.state.errors import BadInput
 from signoff.teams.debug.diagnosis import briefing
-from signoff.teams.debug.investigation import REFUSED, Investigation
+from signoff.teams.debug.investigation import Investigation
 from signoff.teams.debug.localization import history
 from signoff.teams.debug.state import Checked, Patch
 from signoff.tools import process
@@ -28,8 +28,10 @@ GOAL = (
 class Refused(BadInput):
     """A patch is not good enough. The message goes back to its author."""
 
+    cause = "refused"
+
     def __init__(self, why: str) -> None:
-        super().__init__(f"{REFUSED}{why[:3800]}")
+        super().__init__(f"Refused. {why[:3800]}")
 
 
 async def fix(job: Job, investigation: Investigation) -> Patch:

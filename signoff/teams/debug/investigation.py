@@ -20,8 +20,6 @@ from signoff.tools.testing.run import Suite
 
 SPECIALISTS = ("tracebacks", "coverage", "history", "search", "cases", "experiments")
 SUSPECTS = 10
-REFUSED = "Refused. "
-"""Starts the error of a task that judged a patch, as against one that broke down."""
 
 
 class Investigation:
@@ -119,11 +117,15 @@ class Investigation:
         stopped = next((record for record in self.steps(author) if record.status != "verified"), None)
         return (stopped.error or f"{stopped.id} is {stopped.status}.") if stopped else None
 
+    def refused(self, author: str) -> bool:
+        """Whether its patch was judged and found wanting, as against a task that broke down."""
+        return any(record.cause == "refused" for record in self.steps(author))
+
     @property
     def accepted(self) -> str | None:
         """The author of a patch that passed its tests and that no reviewer refused."""
         passed = (id for id in self.authors if self.verified(f"test[{id}]"))
-        return next((id for id in passed if not (self.setback(id) or "").startswith(REFUSED)), None)
+        return next((id for id in passed if not self.refused(id)), None)
 
     async def diff(self, author: str) -> str:
         """What an author proposed. Empty if nothing."""

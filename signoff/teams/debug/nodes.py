@@ -12,9 +12,8 @@ from signoff.state.graph import Handoff, RunState
 from signoff.state.runs import Pause
 from signoff.state.tasks import Task
 from signoff.teams.debug.diagnosis import VERDICTS, fenced, in_words
-from signoff.teams.debug.investigation import REFUSED, SPECIALISTS, Investigation
+from signoff.teams.debug.investigation import SPECIALISTS, Investigation
 from signoff.teams.debug.report import compose
-from signoff.teams.debug.triage import PASSES
 
 INVESTIGATIONS = 2
 
@@ -29,8 +28,8 @@ async def call_specialists(state: DebugState, runtime: Runtime[Context]) -> None
     ctx = TeamContext.of(state, runtime)
     investigation = Investigation(ctx)
     if not investigation.verified("triage"):
-        error = investigation.tasks["triage"].error
-        raise NothingToDo(error) if error.startswith(PASSES) else SignoffError(error)
+        failed = investigation.tasks["triage"]
+        raise NothingToDo(failed.error) if failed.cause == "nothing_to_do" else SignoffError(failed.error)
     request, verdict = investigation.request, investigation.triage.verdict
     if "cases" not in investigation.tasks:
         ctx.note(in_words(investigation.triage))
@@ -130,11 +129,11 @@ async def judge(state: DebugState, runtime: Runtime[Context]) -> None:
 async def after_fix(state: DebugState, runtime: Runtime[Context]) -> str:
     ctx, number = TeamContext.of(state, runtime), state["round"]
     investigation = Investigation(ctx)
-    setback = investigation.setback(f"fix#{number}") or ""
+    refused = investigation.refused(f"fix#{number}")
     if investigation.accepted == f"fix#{number}":
         return "report"
     repeats = number > 1 and await investigation.diff(f"fix#{number}") == await investigation.diff(f"fix#{number - 1}")
-    if setback.startswith(REFUSED) and not repeats and number < investigation.request.rounds + len(ctx.sent_back):
+    if refused and not repeats and number < investigation.request.rounds + len(ctx.sent_back):
         return "fix"
     return "revert" if investigation.findings.culprit else "report"
 

@@ -12,7 +12,7 @@ from signoff.state.runs import Delivery
 from signoff.state.tasks import GAPS
 from signoff.teams.debug import fixing
 from signoff.teams.debug.diagnosis import diagnosis, fenced, literal, markdown
-from signoff.teams.debug.investigation import REFUSED, Investigation
+from signoff.teams.debug.investigation import Investigation
 from signoff.teams.debug.state import Checked, Patch
 from signoff.tools import git
 
@@ -137,7 +137,7 @@ async def _notes(investigation: Investigation) -> list[str]:
 
 def _gaps(investigation: Investigation, checked: Checked | None) -> Iterator[str]:
     for record in investigation.tasks.values():
-        if record.status in GAPS and record.status != "skipped" and not record.error.startswith(REFUSED):
+        if record.status in GAPS and record.status != "skipped" and record.cause != "refused":
             yield f"{record.id} did not finish. {record.error}"
     verdict = investigation.triage.verdict
     if checked and not checked.tested:

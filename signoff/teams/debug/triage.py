@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from signoff.agents.job import Job
-from signoff.state.errors import BadInput
+from signoff.state.errors import NothingToDo
 from signoff.state.testing import Triage
 from signoff.teams.debug.investigation import Investigation
 from signoff.tools.secrets import redact
@@ -11,8 +11,6 @@ from signoff.tools.testing.outcomes import SuiteRun
 from signoff.tools.testing.triage import triage
 
 TRIES_TO_REPRODUCE = 3
-PASSES = "The test command passed"
-"""Starts the error of a triage that found nothing to debug."""
 
 
 async def reproduce(job: Job, investigation: Investigation) -> Triage:
@@ -29,8 +27,8 @@ async def reproduce(job: Job, investigation: Investigation) -> Triage:
     while first.passed and tries < TRIES_TO_REPRODUCE and not request.traces:
         tries, first = tries + 1, await run([])
     if first.passed and not request.traces:
-        raise BadInput(
-            f"{PASSES} {tries} times ({first.summary()}), so there is no failure to follow. "
+        raise NothingToDo(
+            f"The test command passed {tries} times ({first.summary()}), so there is no failure to follow. "
             "Write a test that shows the bug, or pass a log of it with --log."
         )
     if first.passed:
