@@ -4,6 +4,7 @@ Graphs are imported late, so that reading costs no more than the ledger.
 """
 
 import asyncio
+import copy
 import getpass
 import shutil
 import time
@@ -42,6 +43,14 @@ class Client:
     def __init__(self, home: Path | str | None = None, ledger: Ledger | None = None) -> None:
         self.home = Path(home).expanduser().absolute() if home else default_home()
         self.ledger = ledger or Ledger.open(self.home)
+        self.user = _user()
+        """The person whose name is on the runs and decisions that this client makes."""
+
+    def acting_as(self, person: str) -> "Client":
+        """This client, for a person whom a server has identified."""
+        client = copy.copy(self)
+        client.user = person
+        return client
 
     def close(self) -> None:
         self.ledger.db.close()
@@ -115,6 +124,7 @@ class Client:
         settings = options_from(Options(), with_defaults(options or {}))
         request, settings = await _resolve(kind, None, fields, settings, options or {})
         team, title = registry.team(kind), _title(kind, request)
+        settings = decisions.started_by(settings, self.user)
         return self.ledger.runs.create(kind, team.name(request) or kind, title, request, settings, key).id
 
     async def drive(self, run: str) -> bool:
@@ -157,10 +167,11 @@ class Client:
     ) -> str:
         """Settle one pending item. `text` is the answer, the reason, or the edited content.
 
-        `stage` is the one that a `redo` goes back to, in place of the last.
+        `stage` is the one that a `redo` goes back to, in place of the last. `by` names a program that decides.
         """
         record = self.ledger.runs.find(run)
         pause, edited = decisions.choose(self.ledger, record, verdict, id, digest), None
+        decisions.check_approver(record, pause, verdict, None if by else self.user)
         if verdict == "edited" and not pause.ask.task and (delivery := self.ledger.runs.delivery(record)):
             from signoff.nodes.merge import edit
             from signoff.runtime.context import TeamContext
@@ -170,7 +181,7 @@ class Client:
             async with self.context() as context:
                 ctx = TeamContext(context, record)
                 edited = await edit(ctx, delivery, text)
-        decisions.record(self.ledger, record, pause, verdict, text, by or _user(), edited, stage)
+        decisions.record(self.ledger, record, pause, verdict, text, by or self.user, edited, stage)
         return record.id
 
     async def revise(self, run: str, fields: Fields, options: Fields | None = None, stage: str | None = None) -> str:
@@ -188,7 +199,7 @@ class Client:
 
     async def fork(self, run: str, fields: Fields, options: Fields | None = None, stage: str | None = None) -> str:
         record = self.ledger.runs.find(run)
-        inherited = record.options.model_copy(update={"yes": False})
+        inherited = record.options.model_copy(update={"yes": False, "started_by": self.user})
         changed = await self._changed(record, inherited, {} if stage else fields, options)
         changes = await self._stage_changes(record, stage, fields, changed[2]) if stage else []
         with self.ledger.transaction(record.id):
@@ -221,7 +232,7 @@ class Client:
         settings = options_from(old, options or {})
         before = self.ledger.artifacts.load(record.request, registry.request(record.kind))
         request, settings = await _resolve(record.kind, before, fields, settings, options or {})
-        return _title(record.kind, request), request, settings
+        return _title(record.kind, request), request, decisions.started_by(settings, old.started_by or self.user)
 
     def cancel_stage(self, run: str, stage: str) -> str:
         """Take one stage out of a live run, which then goes on without it."""
@@ -302,9 +313,10 @@ class Client:
 
 def options_from(old: Options, flags: Fields) -> Options:
     """`old` with the flags that are not None: `model`, `base_url`, `max_calls`, `max_tokens`, `max_cost`,
-    `max_tools`, `max_tasks`, `deadline`, `concurrency`, `mcp`, `yes`, and those of `SandboxOptions`."""
+    `max_tools`, `max_tasks`, `deadline`, `concurrency`, `mcp`, `yes`, `approver`, `other_approver`, and those
+    of `SandboxOptions`."""
     limits = {f"max_{name}": name for name in Limits.model_fields}
-    valid = [*limits, *(name for name in Options.model_fields if name != "limits")]
+    valid = [*limits, *(name for name in Options.model_fields if name not in ("limits", "started_by"))]
     given = {name: value for name, value in flags.items() if value is not None}
     if unknown := next((name for name in given if name not in valid), None):
         raise BadInput(f"There is no option '{unknown}'. {nearest(unknown, valid)}")
@@ -315,7 +327,7 @@ def options_from(old: Options, flags: Fields) -> Options:
 
         given["mcp"] = str(Path(given["mcp"]).expanduser().absolute())
         mcp_config.read(given["mcp"])
-    given |= _widened(old, given)
+    given |= _widened(old, given) | decisions.with_approvers(old, given)
     new_limits = old.limits.plain() | {limits[name]: given.pop(name) for name in limits if name in given}
     try:
         options = Options.model_validate(old.plain() | given | {"limits": new_limits})

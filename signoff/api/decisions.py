@@ -6,8 +6,8 @@ from typing import Any
 from signoff.ledger.store import Ledger
 from signoff.state import answers
 from signoff.state.contract import pretty
-from signoff.state.errors import BadInput
-from signoff.state.runs import LIVE, Ask, Delivery, Pause, RunRecord, Verdict
+from signoff.state.errors import BadInput, Stale
+from signoff.state.runs import LIVE, Ask, Delivery, Options, Pause, RunRecord, Verdict
 from signoff.state.views import PendingView
 from signoff.tools import schemas
 
@@ -18,15 +18,17 @@ def choose(ledger: Ledger, run: RunRecord, verdict: Verdict, id: str | None, dig
     """The one pending item that the decision is about."""
     pauses = ledger.pauses.open(run.id) if run.status in LIVE else []
     if not pauses:
-        raise BadInput(f"Nothing is pending: {_what_happened(ledger, run)}")
+        raise Stale(f"Nothing is pending: {_what_happened(ledger, run)}")
     if id:
         pauses = [pause for pause in pauses if id in (pause.id, pause.ask.task)]
+        if not pauses and any(pause.id == id for pause in ledger.pauses.all(run.id)):
+            raise Stale(f"This changed since you opened it: item {id} no longer waits. See: signoff show {run.id}")
         if not pauses:
             raise BadInput(f"No pending item has the id '{id}'. `signoff show {run.id}` lists them.")
     if digest is not None:
         pauses = [pause for pause in pauses if len(digest) >= MIN_DIGEST and pause.ask.digest.startswith(digest)]
         if not pauses:
-            raise BadInput(f"What is pending is not what that digest stood for. Look again: signoff show {run.id}")
+            raise Stale(f"What is pending is not what that digest stood for. Look again: signoff show {run.id}")
     fitting = [pause for pause in pauses if settles(verdict, pause.ask)]
     if not fitting:
         command = f"approve {run.id}" if pauses[0].ask.kind == "approval" else f"answer {run.id} TEXT"
@@ -42,6 +44,37 @@ def settles(verdict: Verdict, item: Ask | PendingView) -> bool:
     if verdict == "answered":
         return item.kind != "approval" or item.answer_schema is not None
     return item.kind == "approval" or (verdict, item.kind) == ("rejected", "question")
+
+
+def check_approver(run: RunRecord, pause: Pause, verdict: Verdict, person: str | None) -> None:
+    """Hold a decision that lets something happen to the run's rule. `person` is None for a program.
+
+    Anyone may edit, send back, reject or answer a question: none of those publishes anything.
+    """
+    releases = verdict == "approved" or (verdict == "answered" and pause.ask.kind != "question")
+    if releases and (rule := run.options.approver_rule) and not (person and run.options.may_approve(person)):
+        raise BadInput(f"{rule} You are {person}." if person else f"{rule} A program cannot stand in for them.")
+
+
+def with_approvers(old: Options, given: dict[str, Any]) -> dict[str, Any]:
+    """The rule on who approves, from a run's flags. One that stands can be tightened, and never loosened."""
+    named = given.get("approver") or old.approver
+    names = [*dict.fromkeys(str(name).strip() for name in ([named] if isinstance(named, str) else named))]
+    if not all(names):
+        raise BadInput("--approver needs a name: an account's, or one that `signoff people` lists.")
+    if old.approver and not {*map(str.casefold, names)} <= {*map(str.casefold, old.approver)}:
+        raise BadInput(f"{old.approver_rule} Nobody can be added later. To choose another approver, start anew.")
+    other = given.get("other_approver") or old.other_approver
+    if (names or other) and given.get("yes"):
+        raise BadInput("--yes cannot approve a run that needs a certain person's approval. Leave it out.")
+    return {"approver": names, "other_approver": other}
+
+
+def started_by(options: Options, person: str) -> Options:
+    options = options.model_copy(update={"started_by": person})
+    if options.approver and not any(map(options.may_approve, options.approver)):
+        raise BadInput(f"Nobody could approve this: {person} starts it, and is its only approver. Name someone else.")
+    return options
 
 
 def _what_happened(ledger: Ledger, run: RunRecord) -> str:

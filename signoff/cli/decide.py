@@ -16,20 +16,26 @@ Id = Annotated[str | None, typer.Option("--id", help="Which item, or which task'
 Digest = Annotated[str | None, typer.Option("--digest", help="Refuse unless the content is still the one you saw.")]
 
 
-def approve(run: Run, id: Id = None, digest: Digest = None, json: Json = False) -> None:
+def approve(
+    run: Run,
+    why: Annotated[str, typer.Option(metavar="TEXT", help="A note, kept with the decision.")] = "",
+    id: Id = None,
+    digest: Digest = None,
+    json: Json = False,
+) -> None:
     """Approve what is pending, and go on. On a terminal, without --digest, it first shows the item and asks."""
     from signoff.api.client import Client
     from signoff.cli import draw, session
     from signoff.cli.screen import is_interactive, out
 
     if digest is not None or json or not is_interactive():
-        _decide(run, "approved", "", id, digest, json)
+        _decide(run, "approved", why, id, digest, json)
     client = Client()
     run, item = client.pending(run, "approved", id, None)
     view = client.get(run)
     view.pending = [each for each in view.pending if each.id == item.id]
     out.print(draw.headline(view), draw.line(view.title, 200), sep="\n")
-    if not session.ask(client, view):
+    if not session.ask(client, view, why):
         out.print("Nothing was decided.")
         raise typer.Exit(session.EXIT["waiting"])
     raise typer.Exit(session.follow(client, run, json, seen=not item.task))

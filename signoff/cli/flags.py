@@ -29,6 +29,12 @@ AllowWrite = Annotated[list[str] | None, _sandbox("--allow-write", "DIR", "Let i
 AllowNetwork = Annotated[bool | None, _sandbox("--allow-network", None, "Let it reach the network.")]
 PassEnv = Annotated[list[str] | None, _sandbox("--pass-env", "NAME", "Give it this variable. Repeatable.")]
 NoSandbox = Annotated[bool | None, _sandbox("--no-sandbox", None, "Run it with your own rights.")]
+Approver = Annotated[
+    list[str] | None, typer.Option("--approver", metavar="NAME", help="Only this person may approve. Repeatable.")
+]
+OtherApprover = Annotated[
+    bool | None, typer.Option("--other-approver", help="Whoever starts a run may not approve it.")
+]
 
 
 def run_flags(
@@ -47,6 +53,8 @@ def run_flags(
     allow_network: AllowNetwork = None,
     pass_env: PassEnv = None,
     no_sandbox: NoSandbox = None,
+    approver: Approver = None,
+    other_approver: OtherApprover = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve by policy, recorded as such.")] = False,
     json: Json = False,
 ) -> None:

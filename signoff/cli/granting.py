@@ -12,7 +12,7 @@ from signoff.state.errors import BadInput, nearest
 if TYPE_CHECKING:
     from signoff.serve.grants import Grants
 
-RUN_OPTIONS = ("model", "base_url", "max_calls", "max_tokens", "max_cost", "deadline")
+RUN_OPTIONS = ("model", "base_url", "max_calls", "max_tokens", "max_cost", "deadline", "approver", "other_approver")
 
 
 def grant(name: str, metavar: str | None, help: str, **checks: Any) -> Any:
@@ -41,7 +41,7 @@ def granted(ctx: typer.Context, rights: Collection[str]) -> "Grants":
 
     if missing := [root for root in ctx.params["root"] or () if not Path(root).expanduser().is_dir()]:
         raise BadInput(f"--root {missing[0]} is not a folder. Check the path.")
-    options = {name: ctx.params[name] for name in RUN_OPTIONS if ctx.params[name] is not None}
+    options = {name: ctx.params[name] for name in RUN_OPTIONS if ctx.params.get(name) not in (None, ())}
     options |= {name: ctx.params[name] for name in SandboxOptions.model_fields if ctx.params[name]}
     options_from(Options(), options)  # refuses a bad one now, and not at a caller's first run
     return Grants(roots=_real(ctx.params["root"]), teams=_real(ctx.params["team"]), rights=rights, options=options)

@@ -27,7 +27,7 @@ PANELS = {
     "Read": dict.fromkeys(["list", "show", "trace"], "read"),
     "Decide": {**dict.fromkeys(["approve", "reject", "edit", "answer"], "decide"), "drop": "drop"},
     "Control": dict.fromkeys(["resume", "revise", "fork", "cancel", "prune"], "control"),
-    "More": {name: name for name in ("serve", "mcp", "worker", "eval", "cases")},
+    "More": {name: name for name in ("serve", "people", "mcp", "worker", "eval", "cases")},
 }
 """By panel of the help: each command, and the module of this package that holds it."""
 COMMANDS = {name: (module, panel) for panel, entries in PANELS.items() for name, module in entries.items()}

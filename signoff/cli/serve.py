@@ -26,6 +26,8 @@ def serve(
     allow_network: flags.AllowNetwork = None,
     pass_env: flags.PassEnv = None,
     no_sandbox: flags.NoSandbox = None,
+    approver: flags.Approver = None,
+    other_approver: flags.OtherApprover = None,
 ) -> None:
     """Open the web inbox on this machine, and offer the teams to other agents over A2A.
 

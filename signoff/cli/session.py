@@ -101,8 +101,11 @@ def _refuse(client: Client, run: RunView, json: bool) -> int:
     return 2
 
 
-def ask(client: Client, run: RunView) -> bool:
-    """Show the pending items and ask about each, until one is settled. False if none was."""
+def ask(client: Client, run: RunView, note: str = "") -> bool:
+    """Show the pending items and ask about each, until one is settled. False if none was.
+
+    `note` goes with an approval.
+    """
     for item in run.pending:
         prompts.forget_typing()
         out.print(draw.pending(item))
@@ -110,7 +113,9 @@ def ask(client: Client, run: RunView) -> bool:
             try:
                 if not (decision := prompts.decision(item)):
                     break
-                wait_for(client.decide(run.run, *decision, id=item.id, digest=item.digest))
+                verdict, text = decision
+                text = note if verdict == "approved" else text
+                wait_for(client.decide(run.run, verdict, text, id=item.id, digest=item.digest))
                 return True
             except BadInput as error:
                 complain(error)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-FOLDERS = ("cache", "cases", "documents", "evals", "indexes", "locks", "tokens", "work")
+FOLDERS = ("cache", "cases", "documents", "evals", "indexes", "locks", "questions", "tokens", "uploads", "work")
 FILES = ("history", "mcp-audit.jsonl")
 DATABASES = ("ledger.db", "checkpoints.db")
 """With FOLDERS and FILES, all that signoff keeps in the data folder."""

@@ -8,7 +8,7 @@ from typing import Any
 from signoff.ledger.artifacts import Artifacts
 from signoff.ledger.database import Database
 from signoff.ledger.events import Events
-from signoff.state.errors import BadInput
+from signoff.state.errors import Stale
 from signoff.state.runs import LIMIT_SLOT, POLICY, Ask, Pause, PauseKind, RunRecord, Verdict
 
 
@@ -25,7 +25,7 @@ class Pauses:
             if last and last.origin == ask.origin and _stands(last, run):
                 return last
             self.db.update("pauses", {"run": run.id, "slot": ask.slot, "state": "open"}, state="void")
-            if not (run.options.yes and ask.kind == "approval"):
+            if not (run.options.yes and ask.kind == "approval") or run.options.approver_rule:
                 return self.add(run, ask, ask.origin)
             if ask.flagged:
                 notes = [*ask.notes, "--yes does not approve what is flagged, so this waits for a person."]
@@ -37,7 +37,8 @@ class Pauses:
         with self.db.transaction(run.id):
             self.db.update("pauses", {"run": run.id, "id": approved.id}, state="void")
             pause = self.add(run, ask, approved.origin)
-            return self.settle(run.id, pause, "approved", "", POLICY) if approved.decider == POLICY else pause
+            by_policy = approved.decider == POLICY and not run.options.approver_rule
+            return self.settle(run.id, pause, "approved", "", POLICY) if by_policy else pause
 
     def add(self, run: RunRecord, ask: Ask, origin: str) -> Pause:
         id, stored = new_id(), self.artifacts.put(run.id, ask)
@@ -50,7 +51,7 @@ class Pauses:
         with self.db.transaction(run):
             [now] = self._where("run = ? AND id = ?", run, pause.id)
             if now.state != "open":
-                raise BadInput(f"Item {pause.id} is already {now.state}. `signoff show {run}` shows what waits now.")
+                raise Stale(f"Item {pause.id} is already {now.state}. `signoff show {run}` shows what waits now.")
             self.db.update("pauses", {"run": run, "id": pause.id}, state=verdict, text=text, decider=decider)
             self.events.add(
                 run,

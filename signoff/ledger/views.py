@@ -18,6 +18,7 @@ from signoff.state.stages import FIXED, ROUTED, Stage
 from signoff.state.tasks import GAPS
 from signoff.state.views import (
     AttemptView,
+    DecisionView,
     EffectView,
     PendingView,
     RunSummary,
@@ -59,6 +60,8 @@ class Views:
         return RunView(
             **head,
             model=run.options.model,
+            started_by=run.options.started_by,
+            decisions=self.decisions(run.id),
             stages=self._stages(run, head, shown.get("result", {}), with_results=result),
             tasks=self._tasks(run.id),
             budget=self._budget(run),
@@ -75,10 +78,20 @@ class Views:
     def pending(self, run: str, pause: Pause) -> PendingView:
         shown = ("kind", "digest", "task", "choices", "format", "content", "answer_schema")
         same = {name: getattr(pause.ask, name) for name in shown}
-        texts = self.events.masked(run, {"summary": pause.ask.summary, "notes": pause.ask.notes})
+        rule = self.runs.get(run).options.approver_rule if pause.ask.kind != "question" else ""
+        notes = [*pause.ask.notes, *filter(None, [rule])]
+        texts = self.events.masked(run, {"summary": pause.ask.summary, "notes": notes})
         return PendingView(
             id=pause.id, since=pause.created, limit=pause.ask.slot.startswith(LIMIT_SLOT), **same, **texts
         )
+
+    def decisions(self, run: str) -> list[DecisionView]:
+        found = []
+        for event in self.events.of_kind(run, "decided"):
+            same = {name: event.data[name] for name in ("id", "verdict", "by", "digest")}
+            text = "" if same["verdict"] == "edited" else event.data["text"]
+            found.append(DecisionView(task=event.task, at=event.at, text=text, **same))
+        return found
 
     def _stages(self, run: RunRecord, head: dict[str, Any], own: dict[str, Any], with_results: bool) -> list[StageView]:
         """The teams that worked. A run that started no other team is its own one stage."""

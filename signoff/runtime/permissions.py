@@ -22,24 +22,30 @@ class Permissions:
     """`approve`, `execute` and `network`, and over MCP also `read` and `write`."""
     teams: tuple[Path, ...] = ()
     """Team files that the operator vouches for, so that starting one needs no `execute`."""
+    commands: tuple[str, ...] = ()
+    """Commands that the operator vouches for, so that naming one needs no `execute`."""
+    uploads: tuple[Path, ...] = ()
+    """Folders of files that the caller sent. They are only ever data: never a repository, a plan or a team file."""
 
     @staticmethod
     def of(stored: Mapping[str, list[str]]) -> "Permissions":
-        return Permissions(tuple(map(Path, stored["roots"])), stored["rights"], tuple(map(Path, stored["teams"])))
+        roots, teams, uploads = (tuple(map(Path, stored.get(name, ()))) for name in ("roots", "teams", "uploads"))
+        return Permissions(roots, stored["rights"], teams, tuple(stored.get("commands", ())), uploads)
 
     def stored(self) -> dict[str, list[str]]:
-        paths = {"roots": self.roots, "teams": self.teams}
-        return {name: [str(_real(path)) for path in paths[name]] for name in paths} | {"rights": sorted(self.rights)}
+        paths = {"roots": self.roots, "teams": self.teams, "uploads": self.uploads}
+        real = {name: [str(_real(path)) for path in paths[name]] for name in paths}
+        return real | {"rights": sorted(self.rights), "commands": list(self.commands)}
 
     async def check(self, model: type[TeamRequest], fields: Mapping[str, Any], *, named: bool = False) -> None:
         """Refuse what a caller could not ask of this team. `named`: a team file of the operator's names the team."""
         if self.vouches(fields):
             return
-        if not named:
+        if not (named or self.may_start(model)):
             self._require(model.needs, "This team")
         for name, flag in model.flags().items():
             if value := fields.get(name):
-                self._require(flag.needs, f"`{name}`")
+                self._require_for(name, flag, value)
                 await in_thread(self._confined, flag, value)
                 if flag.names == "repo":
                     self.path(await git.toplevel(Path(value)))  # a team reads the whole repository
@@ -51,8 +57,15 @@ class Permissions:
     def allows(self, right: str | None) -> bool:
         return right is None or right in self.rights
 
-    def path(self, text: str | Path) -> Path:
+    def may_start(self, model: type[TeamRequest]) -> bool:
+        """A team that needs `execute` to run commands can do with those of the operator."""
+        return self.allows(model.needs) or bool(self.commands and any(map(takes_command, model.flags().values())))
+
+    def path(self, text: str | Path, *, is_data: bool = False) -> Path:
         """The real path, which must lie in a root. The refusal is the same whether or not it exists."""
+        is_sent = Path(text).is_absolute() and any(_real(text).is_relative_to(_real(each)) for each in self.uploads)
+        if is_data and is_sent and "\0" not in str(text):
+            return _real(text)
         if not self.roots:
             raise BadInput("This server lets callers name no paths. Its operator can, with --root DIR.")
         path = _real(self.roots[0] / text)
@@ -62,7 +75,16 @@ class Permissions:
             )
         if path.is_relative_to(_real(home() / "tokens")) or path in map(_real, self.teams):  # each would grant more
             raise BadInput(f"{text} holds this server's own settings, so a caller cannot name it.")
+        if not is_data and path.is_relative_to(_real(home() / "uploads")):  # a root may hold the data folder
+            raise BadInput(f"{text} was uploaded, so it can only be read as a document.")
         return path
+
+    def _require_for(self, name: str, flag: Flag, value: Any) -> None:
+        if takes_command(flag) and self.commands and not self.allows(flag.needs):
+            if value not in self.commands:
+                raise BadInput(f"`{name}` must be one of the commands allowed here: {', '.join(self.commands)}.")
+        else:
+            self._require(flag.needs, f"`{name}`")
 
     def _require(self, right: str | None, what: str) -> None:
         if not self.allows(right):
@@ -77,7 +99,7 @@ class Permissions:
             return {key: self._confined(flag, item) for key, item in value.items()}
         if flag.names == "sources":
             return self._source(value)
-        path = self.path(value)
+        path = self.path(value, is_data=takes_data(flag))
         for source in flag.sources_in(path) if flag.sources_in else ():
             self._source(source)
         return str(path)
@@ -88,10 +110,19 @@ class Permissions:
         if is_url(source):
             self._require("network", "Reading a URL")
             return source
-        path = str(self.path(source))
+        path = str(self.path(source, is_data=True))
         for file in expand(path):  # a link in a folder may lead out of it
-            self.path(file)
+            self.path(file, is_data=True)
         return path
+
+
+def takes_command(flag: Flag) -> bool:
+    return flag.needs == "execute" and flag.metavar == "CMD"
+
+
+def takes_data(flag: Flag) -> bool:
+    """Whether it names documents, and nothing that could be run."""
+    return flag.names in ("sources", "grid") or (flag.names == "path" and flag.metavar == "FILE" and not flag.needs)
 
 
 def _real(path: str | Path) -> Path:

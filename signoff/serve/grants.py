@@ -95,7 +95,7 @@ class Grants(Permissions):
             if name not in flags:
                 raise BadInput(f"The team '{kind}' takes no `{name}`. {nearest(name, allowed)}")
             if value is not False:
-                self._require(flags[name].needs, f"`{name}`")
+                self._require_for(name, flags[name], value)
 
     def _request(self, kind: str, fields: dict[str, Any]) -> dict[str, Any]:
         """The caller's fields, validated, with each path made real and confined."""
@@ -111,7 +111,8 @@ class Grants(Permissions):
             raise BadInput(explain(error)) from None
         if self.vouches(request):
             return request
-        self._require(model.needs, "Starting a team file that the operator did not name with --team")
+        if not self.may_start(model):
+            self._require(model.needs, "Starting a team file that the operator did not name with --team")
         return {name: self._confined(flags[name], value) for name, value in request.items()}
 
     def _all_roots(self, model: type[TeamRequest]) -> dict[str, Any]:

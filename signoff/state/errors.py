@@ -23,6 +23,10 @@ class BadInput(SignoffError):
     """Bad input or a refused request. Nothing changed."""
 
 
+class Stale(BadInput):
+    """A decision about an item that has been settled or replaced since it was shown."""
+
+
 class NothingToDo(BadInput):
     """Bad input that shows only once the run has begun, such as a test command that was to fail and passes."""
 

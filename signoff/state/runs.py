@@ -50,6 +50,25 @@ class Options(SandboxOptions):
     """The path of a JSON file of MCP servers."""
     granted: dict[str, list[str]] | None = None
     """For a run that a remote caller started: the `Permissions` that each of its stages is held to."""
+    approver: list[str] = []
+    """If any are named, only one of them may approve."""
+    other_approver: bool = False
+    """Whoever started the run may not approve it."""
+    started_by: str | None = None
+    """None in runs stored by 1.0.0."""
+
+    @property
+    def approver_rule(self) -> str:
+        """Who may approve, as a sentence. Empty if anyone may."""
+        if self.approver:
+            return f"Only {' or '.join(filter(self.may_approve, self.approver))} can approve this."
+        return f"Someone other than {self.started_by}, who started it, must approve this." * self.other_approver
+
+    def may_approve(self, person: str) -> bool:
+        name = person.casefold()
+        if self.other_approver and name == (self.started_by or "").casefold():
+            return False
+        return not self.approver or name in map(str.casefold, self.approver)
 
 
 class RunRecord(Contract):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from signoff.state.contract import Contract
-from signoff.state.runs import EffectKind, EffectState, Event, Format, PauseKind, RunStatus
+from signoff.state.runs import EffectKind, EffectState, Event, Format, PauseKind, RunStatus, Verdict
 from signoff.state.tasks import Check, TaskStatus
 
 T = TypeVar("T", bound="TaskView")
@@ -28,6 +28,18 @@ class PendingView(Contract):
     """Set if an answer is read as JSON, which must fit it."""
     limit: bool = False
     """It asks whether the run may go on spending."""
+
+
+class DecisionView(Contract):
+    id: str
+    """That of the item."""
+    task: str | None
+    verdict: Verdict
+    by: str
+    at: float
+    text: str
+    """The note, the reason or the answer. Empty for an edit."""
+    digest: str
 
 
 class TaskView(Contract):
@@ -88,6 +100,9 @@ class RunSummary(Contract):
 
 class RunView(RunSummary):
     model: str | None
+    started_by: str | None = None
+    decisions: list[DecisionView] = []
+    """Oldest first."""
     stages: list[StageView] = []
     tasks: list[TaskView]
     budget: dict[str, Spend]

@@ -30,6 +30,8 @@ class Options(TypedDict, total=False):
     allow_network: bool | None
     pass_env: Sequence[str] | None
     no_sandbox: bool | None
+    approver: str | Sequence[str] | None
+    other_approver: bool | None
     yes: bool
 
 
