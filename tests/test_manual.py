@@ -36,6 +36,11 @@ OTHER_FILES = {"change.md": PlanFile, "eval.md": Suite}
 """Pages whose YAML is not a team file."""
 FRAGMENTS = {"tools:": "agents: {a: {command: [echo]}}\ntasks: {t: {agent: a}}\n"}
 """By its first line, a part of a team file, with the rest that makes it whole."""
+MODULES = {
+    "agents.py": "from langgraph.func import entrypoint\nanalyst = cashier = entrypoint()(lambda inputs: inputs)",
+    "guards.py": "from langchain.agents.middleware import PIIMiddleware\nno_names = PIIMiddleware('email')",
+}
+"""The files that a team file in the manual refers to."""
 
 
 @cache
@@ -62,6 +67,7 @@ def folder(tmp_path, monkeypatch):
 def test_yaml_is_valid(page, text, folder):
     file = folder / "example.yaml"
     write(folder, {file.name: text + FRAGMENTS.get(text.partition("\n")[0], "")})
+    write(folder, {name: code for name, code in MODULES.items() if name in text})
     if model := OTHER_FILES.get(page.name):
         YamlFile(file).load(model)
     else:

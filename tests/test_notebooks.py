@@ -58,7 +58,7 @@ def test_a_notebook_runs_and_is_stored_without_outputs(path, tmp_path, monkeypat
     restarts = [n for n, cell in enumerate(cells) if "after-restart" in cell.metadata.get("tags", ())]
     parts = [cells[start:end] for start, end in zip([0, *restarts], [*restarts, None], strict=True)]
     text = shown([cell for part in parts for cell in kernel(part, folder).execute().cells])
-    assert [wanted for wanted in SHOWS[path.stem] if wanted not in text] == []
+    assert [wanted for wanted in SHOWS[path.stem] if wanted not in text] == [], text
     assert {run.status for run in signoff.runs(limit=None)} <= {"done"}
 
 

@@ -215,7 +215,7 @@ def test_research_cells_become_a_frame():
 
 def test_change_offers_a_diff(tmp_path):
     project = Project(tmp_path)
-    run = signoff.change(**project.fields({"a": "a.txt"}))
+    run = signoff.change(**project.fields({"a": "a.txt"}), allow_write=[tmp_path / "tested"])
     assert '<span class="added">+x' in run.content._repr_html_()
     assert list(run.approve().to_frame().task) == ["a"] and "a.txt" in project.files()
 
@@ -233,7 +233,7 @@ def test_a_lead_with_three_subagents_takes_fourteen_lines(monkeypatch):
             return f"From: {request.system[:20]}"
         if request.results:
             return "\n".join(request.results)
-        first, second, third = (call(name, goal="Help.") for name in request.tools)
+        first, second, third = (call(name, goal="Help.") for name in ("researcher", "critic", "editor"))
         return first + second + third
 
     example, shown = ROOT / "examples/lead.py", []

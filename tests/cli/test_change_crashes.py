@@ -25,6 +25,7 @@ def test_kill_9_loses_no_finished_task_and_creates_the_branch_once(tmp_path, hom
     slow = {"paths": ["c"], "needs": ["a", "b"], "do": "put('c')" + STALL.format(when=True, name="working")}
     fields = project.fields({"a": "a", "b": "b", "c": slow}, STALL.format(when="has('c')", name="integrating"))
     flags = [f"--{name}={value}" for name, value in fields.items() if name != "goal"]
+    flags.append(f"--allow-write={tmp_path}")
 
     killed(spawn("change", "Change it", *flags), (tmp_path / "working").exists)
     assert list(home.glob("work/*/scratch/worktrees/*"))

@@ -163,7 +163,7 @@ def test_a_plan_can_gate_a_task_and_give_it_to_a_model(project):
     plan["agents"]["m"] = {"instructions": "Be brief."}
     plan["tasks"]["b"] = {"agent": "m", "paths": "b"}
     write(project.side, {"plan.json": json.dumps(plan)})
-    with ModelServer([call("write_file", path="b", content="b"), {}, {}]) as server:
+    with ModelServer([call("write_file", path="b", content="b"), {}, {"objections": []}]) as server:
         run = project.start(fields, model=server.model, base_url=server.url)
         assert (run.pending[0].task, project.lines("worked")) == ("a", [])
         run = project.decide("rejected")
