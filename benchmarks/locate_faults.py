@@ -21,9 +21,9 @@ import numpy as np
 from signoff.teams.debug.localization import signals
 from signoff.teams.debug.localization.experiments import experiment
 from signoff.teams.debug.localization.ranking import FITTED, gather, rank
-from signoff.teams.debug.localization.source import Sources
 from signoff.teams.debug.localization.spectra import read_spectra, trace
 from signoff.teams.debug.state import Findings
+from signoff.tools.source import Sources
 from signoff.tools.testing.failures import group
 from signoff.tools.testing.run import Suite, run_tests
 

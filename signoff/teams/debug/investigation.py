@@ -11,10 +11,10 @@ from signoff.nodes.repository import SCRATCH, coding_env
 from signoff.state.tasks import TaskRecord
 from signoff.state.testing import Triage
 from signoff.teams.debug.localization.ranking import rank
-from signoff.teams.debug.localization.source import Sources
 from signoff.teams.debug.request import Request
 from signoff.teams.debug.state import Findings, Patch, Suspect, Tried
 from signoff.tools.git import Scratch
+from signoff.tools.source import Sources
 from signoff.tools.testing.outcomes import SuiteRun
 from signoff.tools.testing.run import Suite
 

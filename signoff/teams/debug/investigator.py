@@ -6,9 +6,9 @@ from signoff.agents.job import Job
 from signoff.state.errors import BadInput, SignoffError
 from signoff.teams.debug.diagnosis import briefing
 from signoff.teams.debug.investigation import Investigation
-from signoff.teams.debug.localization.source import Sources
 from signoff.teams.debug.state import Clue, Findings, Hypotheses, Hypothesis, Tried, Verdict
 from signoff.tools.secrets import redact
+from signoff.tools.source import Sources
 from signoff.tools.testing.guard import is_test
 from signoff.tools.testing.outcomes import SuiteRun
 from signoff.tools.workspace import Workspace

@@ -11,12 +11,12 @@ from signoff.state.errors import BadInput
 from signoff.state.testing import Place
 from signoff.teams.debug.diagnosis import fenced
 from signoff.teams.debug.investigation import Investigation
-from signoff.teams.debug.localization.source import Sources
 from signoff.teams.debug.state import Findings
 from signoff.tools.cases.case import Case
 from signoff.tools.cases.citations import cite
 from signoff.tools.cases.store import CaseStore
 from signoff.tools.concurrency import in_thread
+from signoff.tools.source import Sources
 
 
 async def recall(job: Job, investigation: Investigation) -> Findings:

@@ -5,11 +5,11 @@ from signoff.teams.debug.investigation import Investigation
 from signoff.teams.debug.localization import signals
 from signoff.teams.debug.localization.experiments import experiment
 from signoff.teams.debug.localization.search import search as search_code
-from signoff.teams.debug.localization.source import Sources
 from signoff.teams.debug.localization.spectra import read_spectra, trace
 from signoff.teams.debug.state import Findings
 from signoff.tools.concurrency import in_thread
 from signoff.tools.secrets import redact
+from signoff.tools.source import Sources
 
 NO_SPECTRA = (
     "The failing tests were not seen to run a function of the repository. They may fail on import, "

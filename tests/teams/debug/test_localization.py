@@ -5,14 +5,12 @@ import shlex
 import shutil
 import sys
 
-import pytest
-
 from signoff.teams.debug.localization.experiments import experiment
 from signoff.teams.debug.localization.ranking import contenders, rank
 from signoff.teams.debug.localization.signals import from_spectra
-from signoff.teams.debug.localization.source import Sources
 from signoff.teams.debug.localization.spectra import read_spectra, trace
 from signoff.teams.debug.state import Suspect
+from signoff.tools.source import Sources
 from signoff.tools.testing.run import Suite, run_tests
 from tests.support.repos import write
 
@@ -89,30 +87,8 @@ def test_mutated_code_cannot_delete_outside_the_copy(tmp_path):
     assert (tmp_path / "precious").exists() and "taking `really` as true" not in [each.change for each in done]
 
 
-def test_functions_are_found_in_a_file_that_this_python_cannot_parse(tmp_path):
-    write(tmp_path, {"new.py": AWKWARD + "syntax of the future\n", "old.py": AWKWARD})
-    sources = Sources(tmp_path)
-    new, old = ([(each.name, each.first) for each in sources.functions(file)] for file in ("new.py", "old.py"))
-    assert new == old and sources.place("new.py", 18).function == "Box.size"
-
-
 def test_experiments_go_only_to_suspects_that_they_could_put_first():
     def count(*shares):
         return len(contenders([Suspect(file="a", function="f", line=1, evidence=[], share=s) for s in shares]))
 
     assert (count(0.9, 0.04, 0.03, 0.02), count(0.3, 0.3, 0.2, 0.1, 0.001)) == (3, 4)
-
-
-@pytest.mark.parametrize(
-    ("file", "text", "traced", "name"),
-    [
-        ("a.js", "export class Box {\n  size() {\n  }\n\n  add(a) {\n    return a;", "", "Box.add"),
-        ("a.js", "class Box {\n}\nfunction add(a) {\n  return a;", "Object.add", "add"),
-        ("a.js", "function add(a) {\n}\nconst sub = a =>\n  a;", "sub", "sub"),
-        ("a.go", "func (s *Server) Handle() {\n\treturn", "pkg.(*Server).Handle", "Server.Handle"),
-        ("A.java", "public class Pay\n{\n  int charge(String s) {\n    return 1;", "", "Pay.charge"),
-    ],
-)
-def test_a_trace_and_a_search_give_a_function_the_same_qualified_name(tmp_path, file, text, traced, name):
-    write(tmp_path, {file: text})
-    assert Sources(tmp_path).place(file, text.count("\n") + 1, traced).function == name

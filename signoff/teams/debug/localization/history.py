@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from signoff.state.testing import Place
-from signoff.teams.debug.localization.source import Sources, is_code
 from signoff.teams.debug.state import Clue
+from signoff.tools.concurrency import in_thread
 from signoff.tools.git import GitError, Scratch
+from signoff.tools.source import SOURCE_LIMIT, Source, Sources, is_code
 from signoff.tools.testing.guard import is_test
 
 RECENT = 10
@@ -53,15 +54,25 @@ async def touched(
 
 
 async def _surviving(scratch: Scratch, commit: str, base: str, file: str) -> list[int]:
-    """Where the first and last line of each of the commit's hunks are now."""
-    then = await _hunks(scratch, f"{commit}^", commit, file)
-    since = await _hunks(scratch, commit, base, file) if then and commit != base else []
-    lines = {max(line, 1) for hunk in then for line in (hunk.start, hunk.start + max(hunk.size - 1, 0))}
-    return [line + sum(hunk.size - hunk.old_size for hunk in since if hunk.is_above(line)) for line in sorted(lines)]
+    """Where the lines are now at which the commit changed more than comments and layout."""
+    new = await _source(scratch, commit, file)
+    if new.root and new.text:
+        lines = await in_thread(new.changed_since, await _source(scratch, f"{commit}^", file))
+    else:
+        lines = [max(hunk.start, 1) for hunk in await _hunks(scratch, f"{commit}^", commit, file, "-w")]
+    since = await _hunks(scratch, commit, base, file) if lines and commit != base else []
+    return [line + sum(hunk.size - hunk.old_size for hunk in since if hunk.is_above(line)) for line in lines]
 
 
-async def _hunks(scratch: Scratch, old: str, new: str, file: str) -> list[Hunk]:
-    diff = await scratch.git("diff-tree", "-p", "-U0", "--diff-filter=d", old, new, "--", file)
+async def _source(scratch: Scratch, commit: str, file: str) -> Source:
+    """Empty if the commit has no such file, or a very long one."""
+    content = await scratch.git("cat-file", "--batch", stdin=f"{commit}:{file}\n".encode())
+    text = content.partition(b"\n")[2].decode(errors="replace").replace("\r\n", "\n")
+    return Source(file, text if len(text) < SOURCE_LIMIT else "")
+
+
+async def _hunks(scratch: Scratch, old: str, new: str, file: str, *flags: str) -> list[Hunk]:
+    diff = await scratch.git("diff-tree", "-p", "-U0", *flags, "--diff-filter=d", old, new, "--", file)
     heads = re.findall(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", diff)
     return [Hunk(*(int(number or 1) for number in head)) for head in heads]
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from signoff.state.testing import Failure
 from signoff.teams.debug.localization.signals import words
-from signoff.teams.debug.localization.source import Sources, is_code
 from signoff.teams.debug.state import Clue
 from signoff.tools.git import GitError, Scratch
+from signoff.tools.source import Sources, is_code
 from signoff.tools.testing.guard import is_test
 
 TERMS, HITS = 40, 300

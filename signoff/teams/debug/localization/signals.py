@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from signoff.state.testing import Failure
 from signoff.teams.debug.localization.experiments import Experiment
-from signoff.teams.debug.localization.source import Function, Sources
 from signoff.teams.debug.localization.spectra import Observation, Spectra
 from signoff.teams.debug.state import Clue
+from signoff.tools.source import Function, Sources
 from signoff.tools.testing.guard import is_test
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from signoff.teams.debug.localization.source import Function, Sources
+from signoff.tools.source import Function, Sources
 from signoff.tools.testing.outcomes import SuiteRun, from_journal
 from signoff.tools.testing.run import Suite, probe
 
