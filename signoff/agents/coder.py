@@ -19,26 +19,28 @@ async def write_code(
     job: Job, coding: CodingEnv, coder: Coder, assignment: CodingTask, start: str, draft: str | None = None
 ) -> Work:
     """The change as one commit on `start`. A model goes on from `draft`, a commit on `start` with its earlier work."""
-    async with coding.scratch.worktree(draft or start, assignment.id) as worktree:
-        if coder.command:
+    if coder.command:
+        async with coding.scratch.worktree(start, assignment.id) as worktree:
             notes, output = await coder_command.edit(job, coding, worktree, coder, assignment)
-        else:
-            from signoff.agents import coder_model  # a run with no model does not pay for its imports
+            work = await as_work(coding, await worktree.snapshot(), start, notes, assignment.id)
+            ignored = await _ignored(worktree, [path for path in assignment.paths if path not in work.files])
+        return work.model_copy(update={"ignored": ignored, "output": output})
 
-            prompt = assignment.prompt(job.answers, has_draft=draft not in (None, start))
-            notes = await coder_model.edit(job, coding, worktree, coder, assignment, prompt, draft or start)
-            output = None
-        commit = await coding.scratch.commit(await worktree.snapshot(), start, assignment.id)
-        edits = await coding.scratch.edits(start, commit)
-        ignored = await _ignored(worktree, [path for path in assignment.paths if path not in edits])
-    return Work(
-        commit=commit,
-        files=list(edits),
-        ignored=ignored,
-        digest=digest(ascii(edits)),
-        notes=_safe(notes),
-        output=output,
-    )
+    from signoff.agents import coder_model  # a run with no model does not pay for these imports
+    from signoff.agents.draft import open_draft
+
+    prompt = assignment.prompt(job.answers, has_draft=draft not in (None, start))
+    async with open_draft(job, coding, assignment.paths, start, draft) as opened:
+        notes = await coder_model.edit(opened, coder, prompt, Notes)
+    work = await as_work(coding, opened.journal.commit, start, notes, assignment.id)
+    return work.model_copy(update={"ignored": opened.journal.ignored[:MAX_IGNORED]})
+
+
+async def as_work(coding: CodingEnv, content: str, start: str, notes: Notes, subject: str) -> Work:
+    """`content`, a tree or a commit, as one commit on `start`."""
+    commit = await coding.scratch.commit(content, start, subject)
+    edits = await coding.scratch.edits(start, commit)
+    return Work(commit=commit, files=list(edits), digest=digest(ascii(edits)), notes=_safe(notes))
 
 
 async def _ignored(worktree: Worktree, paths: Sequence[str]) -> list[str]:

@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import regex
 
 from signoff.state import globs
+from signoff.state.contract import Contract
 from signoff.state.errors import BadInput, Denied
 from signoff.tools.text import decode, encoding_of, read_bytes
 
@@ -19,6 +21,13 @@ MAX_OUTPUT = 24_000
 MAX_LINE = 1_000
 SEARCH_SECONDS = 20
 _UNLISTED = {".git", "node_modules", "__pycache__", ".venv", ".tox", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+
+
+class Edit(Contract):
+    path: str
+    old: str
+    new: str
+    everywhere: bool = False
 
 
 class Workspace:
@@ -57,23 +66,35 @@ class Workspace:
 
     def edit_file(self, path: str, old: str, new: str, everywhere: bool = False) -> str:
         """Replace the exact text `old`, which must occur once unless `everywhere` is set. Line ends are kept."""
-        file = self._writable(path)
+        return self.edit_files([Edit(path=path, old=old, new=new, everywhere=everywhere)])
+
+    def edit_files(self, edits: list[Edit]) -> str:
+        """Make several edits in order, each as by edit_file. If one cannot be made, none is. A `path` may be a glob
+        such as `src/**/*.py`, to replace every `old` in all the files that it matches."""
+        edited: dict[Path, bytes] = {}
+        replies = []
         with self._editing:
-            data = self._bytes(path)
-            codec = encoding_of(data) or "utf-8"
-            text = data.decode(codec, "surrogateescape")  # so that a byte order mark and stray bytes stay
-            old, new = _with_line_ends(text, old, new)
-            count = text.count(old) if old else 0
-            if not count:
-                raise BadInput(f"`old` does not occur in {path}. {_closest(text, old)}")
-            if count > 1 and not everywhere:
-                raise BadInput(f"`old` occurs {count} times in {path}. Add lines around it, or set everywhere.")
-            try:
-                file.write_bytes(text.replace(old, new).encode(codec, "surrogateescape"))
-            except UnicodeEncodeError:
-                raise BadInput(f"{path} is in {codec}, which cannot hold `new`. write_file makes it UTF-8.") from None
-        first = text.count("\n", 0, text.index(old)) + 1
-        return f"Edited {path}: {count} replaced, from line {first}."
+            for edit in edits:
+                is_glob = "*" in edit.path and not self._locate(edit.path).is_file()
+                for path in self._holding(edit.old, edit.path, edited) if is_glob else [edit.path]:
+                    file = self._writable(path)
+                    data = edited[file] if file in edited else self._bytes(path)
+                    edited[file], reply = _replaced(data, path, edit.old, edit.new, edit.everywhere or is_glob)
+                    replies.append(reply)
+            for file, data in edited.items():
+                file.write_bytes(data)
+        return _bounded(iter(replies), "All the edits were made.")
+
+    def _holding(self, text: str, glob: str, edited: Mapping[Path, bytes]) -> list[str]:
+        found = {}
+        for name in self._walk(glob):
+            with suppress(BadInput, Denied):  # not text, or a link that leads outside
+                file = self._locate(name)
+                if text in decode(edited.get(file) or self._bytes(name), name).replace("\r\n", "\n"):
+                    found[file] = name
+        if not found:
+            raise BadInput(f"`old` does not occur in any file that matches {glob}. Check with search.")
+        return list(found.values())
 
     def write_file(self, path: str, content: str) -> str:
         """Create a file with its folders, or replace all of it, in UTF-8. To change a part, use edit_file."""
@@ -158,6 +179,24 @@ class Workspace:
                     raise TimeoutError
                 if pattern.search(line, timeout=seconds):
                     yield f"{name}:{number}: {_clip(line.strip())}"
+
+
+def _replaced(data: bytes, path: str, old: str, new: str, everywhere: bool) -> tuple[bytes, str]:
+    """The file's new content, and what to tell the model."""
+    codec = encoding_of(data) or "utf-8"
+    text = data.decode(codec, "surrogateescape")  # so that a byte order mark and stray bytes stay
+    old, new = _with_line_ends(text, old, new)
+    count = text.count(old) if old else 0
+    if not count:
+        raise BadInput(f"`old` does not occur in {path}. {_closest(text, old)}")
+    if count > 1 and not everywhere:
+        raise BadInput(f"`old` occurs {count} times in {path}. Add lines around it, or set everywhere.")
+    try:
+        data = text.replace(old, new).encode(codec, "surrogateescape")
+    except UnicodeEncodeError:
+        raise BadInput(f"{path} is in {codec}, which cannot hold `new`. write_file makes it UTF-8.") from None
+    first = text.count("\n", 0, text.index(old)) + 1
+    return data, f"Edited {path}: {count} replaced, from line {first}."
 
 
 def _lines(text: str) -> list[str]:

@@ -58,6 +58,44 @@ def test_the_model_reads_edits_and_tests_and_keeps_its_edits_when_cut_off(shop, 
     assert passed.startswith("exit code 0")
 
 
+def coded(shop, home, script, task=TASK):
+    """The work, its diff, and what the tools replied."""
+
+    async def work():
+        base = await shop.scratch.base(shop.origin)
+        write(shop.origin, {".gitignore": "local.py\n", "local.py": "y = 'ignored by the user alone'\n"})
+        async with serving(home, [*script, {"summary": "Done"}]) as (server, desk):
+            done = await write_code(desk.job(), shop, Coder(), task, base)
+        return done, (await shop.scratch.diff(base, done.commit)).decode(), server.requests[-1].results
+
+    return asyncio.run(work())
+
+
+def test_the_shell_is_confined_and_bounded_and_its_stray_writes_are_undone(shop, home, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "not-for-agents")
+    stray = "sed -i s/1/2/ src/a.py; echo x >> AGENTS.md; rm check.py; touch 'new *.txt'"
+    script = [
+        call("shell", command=stray) + call("shell", command="git log --format=%s; git status --short; cat local.py"),
+        call("shell", command=f'echo "<$SHOP_TOKEN>"; touch {shop.origin}/made'),
+        call("shell", command="seq 100000; exit 3") + call("shell", command="echo begun; sleep 99", timeout=1),
+    ]
+    done, diff, (edited, history, confined, long, slow) = coded(shop, home, script)
+    assert (done.files, done.ignored) == (["src/a.py"], []) and "+x = 2" in diff
+    assert "may not write AGENTS.md, check.py" in edited and "Changed: src/a.py." in edited
+    assert history.startswith("Start\n M src/a.py\n?? local.py\ny = 'ignored")
+    assert confined.startswith("<>") and not (shop.origin / "made").exists()
+    assert len(long) < 17_000 and long.startswith("1\n2\n") and long.endswith("100000\n[Exit code 3.]")
+    assert slow.endswith("[Stopped after 1 s.]")
+
+
+def test_edits_of_several_files_are_all_made_or_none(shop, home):
+    commit(shop.origin, {"src/b.py": b"x = 1\r\ny = x\r\n", "src/c.py": "z = 0\n"})
+    rename, then = {"path": "src/*.py", "old": "x", "new": "n"}, {"path": "src/b.py", "old": "y = n", "new": "y = 2"}
+    script = [call("edit_files", edits=[rename, then | {"path": "check.py"}]), call("edit_files", edits=[rename, then])]
+    done, diff, (refused, _) = coded(shop, home, script)
+    assert "not check.py" in refused and done.files == ["src/a.py", "src/b.py"] and "+n = 1\r\n+y = 2\r\n" in diff
+
+
 def test_commands_get_the_task_and_folders_and_ports_of_their_own(shop, home, tmp_path):
     worker = """import json, os, sys, tempfile, time
 task = json.load(sys.stdin)
