@@ -1,5 +1,6 @@
 """Running an agent's graph on a checkpoint thread of its own, so that it goes on after a crash or a wait."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -34,6 +35,11 @@ class Listener:
 
 host: ContextVar[Listener | None] = ContextVar("host", default=None)
 """The graph that embeds the run, if its caller streams subgraphs."""
+
+
+def node_name(name: str) -> str:
+    """Without what LangGraph reserves."""
+    return re.sub(r"[:|]|^_(?=_)", "-", name)
 
 
 class Thread:
@@ -92,9 +98,15 @@ class Thread:
             raise halt.error from None
 
     def _host(self) -> list[Listener]:
-        """The host hears the agent as a subgraph of the node that runs it, named as LangGraph does: `agent:task`."""
+        """The host hears the agent as a subgraph of the node that runs it, under the nodes that are drawn above it.
+
+        Those are the team file's tasks that lead to it, and then its role if its team is built in.
+        """
         if not (outer := host.get()):
             return []
         node = ensure_config().get("configurable", {}).get("checkpoint_ns", "")
-        above = (*filter(None, node.split("|")), f"{self.job.task.agent}:{self.job.task.id}".replace("|", "/"))
+        job, is_users = self.job, self.job.stage.kind == "team"
+        tasks = (job.stage_id if job.stage.is_task else "").split("/") + job.task.id.split("/") * is_users
+        names = [re.split(r"[#\[]", task)[0] for task in tasks if task] + [job.task.agent] * (not is_users)
+        above = (*filter(None, node.split("|")), *(f"{node_name(name)}:{node_name(job.lease.task)}" for name in names))
         return [Listener(outer.modes, lambda namespace, mode, data: outer.send((*above, *namespace), mode, data))]

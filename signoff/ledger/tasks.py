@@ -76,6 +76,12 @@ class Tasks:
         sql = "SELECT id FROM tasks WHERE run = ? AND status IN ('pending', 'running', 'waiting')"
         return [row["id"] for row in self.db.all(sql, run) if row["id"].startswith(prefix)]
 
+    def statuses(self, run: str, stage: str, **where: str) -> dict[str, str]:
+        """By id, of the stage's planned tasks that have these values in their columns."""
+        conditions = "".join(f" AND {column} = ?" for column in where)
+        sql = f"SELECT id, status FROM tasks WHERE run = ? AND stage = ? AND planned = 1{conditions}"
+        return {row["id"]: row["status"] for row in self.db.all(sql, run, stage, *where.values())}
+
     def lineage(self, run: str, id: str) -> list[TaskRecord]:
         """The task, its parent, and so on up."""
         record = self.get(run, id)

@@ -29,9 +29,9 @@ def middleware_of(team: Team, agent: Agent, connect: Connect) -> list[Middleware
     return stack
 
 
-def check(team: Team, agent: Agent) -> None:
+def without_a_model(team: Team, agent: Agent) -> list[Middleware]:
     """Build each with a model that stands in for the run's, which is not known yet and may need a key."""
-    middleware_of(team, agent, lambda name: ParrotFakeChatModel(profile={"max_input_tokens": 100_000}))
+    return middleware_of(team, agent, lambda name: ParrotFakeChatModel(profile={"max_input_tokens": 100_000}))
 
 
 def _build(team: Team, entry: str | dict[str, Any], connect: Connect) -> Middleware:

@@ -119,7 +119,7 @@ def _check_agent(team: Team, name: str, agent: Agent, variables: Variables) -> N
         from signoff.teamfiles import middleware  # slow to import
 
         with at("middleware"):
-            middleware.check(team, agent)
+            middleware.without_a_model(team, agent)
 
 
 def _check_agent_names(team: Team, names: Collection[str], *place: str) -> None:

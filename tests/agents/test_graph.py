@@ -273,11 +273,11 @@ def test_its_nodes_events_and_tokens_are_traced_and_streamed():
     def of(path, mode):
         return [data for at, kind, data in parts if at.startswith("work/") and at.endswith(path) and kind == mode]
 
-    assert [[*update] for update in of("/g/inner", "updates")] == [["reply"]]
-    assert of("/g/inner", "custom") == [{"done": 0.5}]
-    assert "".join(chunk.text for chunk, _ in of("/g/inner", "messages")) == "Hello there."
-    assert "".join(chunk.text for chunk, _ in of("/m", "messages")) == "Hi there."
-    assert "model" in of("/m", "updates")[0]
+    assert [[*update] for update in of("/t/inner", "updates")] == [["reply"]]
+    assert of("/t/inner", "custom") == [{"done": 0.5}]
+    assert "".join(chunk.text for chunk, _ in of("/t/inner", "messages")) == "Hello there."
+    assert "".join(chunk.text for chunk, _ in of("/u", "messages")) == "Hi there."
+    assert "model" in of("/u", "updates")[0]
     traced = [(event.kind, event.data) for event in signoff.get().trace("t").events]
     assert [data["name"] for kind, data in traced if kind == "node"] == ["inner/reply", "inner"]
     assert ("custom", {"data": {"done": 0.5}}) in traced and (

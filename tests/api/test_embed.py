@@ -12,6 +12,7 @@ from langgraph.types import Command
 import signoff
 from signoff import Agent, BadInput, Step, Team
 from tests.support.cli import Receiver
+from tests.support.stages import Shop
 
 ROOT = Path(__file__).parents[2]
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -126,9 +127,41 @@ def test_the_supervisors_steps_stream_as_a_subgraphs_and_only_the_host_pauses():
     assert {"inner:work:supervisor", "inner:work:team:dispatch", "inner:work:propose"} <= steps
     assert {step for step in steps if "__" in step} == {"__interrupt__", "inner:__interrupt__"}
     assert {data["type"] for path, mode, data in paths if mode == "debug" and "work" in path} == {"task", "task_result"}
-    assert {step for step in steps if step.count(":") > 1} <= graph.get_graph(xray=True).nodes.keys() | {
-        "inner:work:team"
-    }
+
+
+def test_a_team_files_tasks_and_agents_are_drawn_as_they_run_and_a_run_passes_to_the_terminal_and_back(tmp_path):
+    shop = Shop(tmp_path)
+    own = StateGraph(Host).add_node("think", lambda state: {"content": "x"}).add_edge(START, "think").compile()
+    team = Team(
+        agents={"finder": Agent(team="debug"), "own": Agent(graph=own), "quick": Agent(function=lambda task: "x")},
+        tasks={
+            "find": Step(agent="finder", inputs=shop.fix()),
+            "a:b": Step(agent="quick", for_each=[1, 2]),
+            "group": Step(needs=["find", "a:b"], tasks={"one": Step(agent="own", approve=True)}),
+            "last": Step(agent="quick", needs=["group"], approve=True),
+        },
+    )
+    graph = signoff.graph(team, checkpointer=InMemorySaver())
+
+    def steps(given):
+        parts = graph.stream(given, THREAD, stream_mode="updates", subgraphs=True)
+        paths = [([part.partition(":")[0] for part in namespace], data) for namespace, data in parts]
+        return {":".join([*path, node]): data[node] for path, data in paths for node in data if "__" not in node}
+
+    drawn, at = graph.get_graph(xray=True), "work:team:dispatch:"
+    assert {f"{at}find:fix:fixer:model", f"{at}group:one:think", f"{at}a-b"} <= drawn.nodes.keys()
+    assert (f"{at}group:one:think", f"{at}last") in {(edge.source, edge.target) for edge in drawn.edges}
+    ran = steps({})
+    assert ran[f"{at}find:fix:tester"] == {"tasks": {"find/test[fix#1]": "verified"}}
+    assert (ran[f"{at}find"], f"{at}group" in ran) == ({"tasks": {"find": "verified"}}, False)
+    state = graph.get_state(THREAD).values
+    assert (state["stages"][0]["team"], state["tasks"]["group/one"]) == ("debug", "waiting")
+    ran |= steps(Command(resume="approve"))
+    assert {f"{at}group:one:think", f"{at}group"} <= ran.keys()
+    assert [step for step in ran if not any(f"{node}:".startswith(f"{step}:") for node in drawn.nodes)] == []
+    signoff.get().approve()
+    reply(graph, {"verdict": "refresh"})
+    assert (reply(graph, "approve")["status"], shop.edits()) == ("done", ["fix"])
 
 
 def test_it_takes_up_a_run_from_elsewhere_and_text_answers_a_question():
@@ -142,7 +175,8 @@ def test_it_takes_up_a_run_from_elsewhere_and_text_answers_a_question():
 def test_the_graph_of_langgraph_json_draws_and_runs_every_team():
     module, name = json.loads((ROOT / "langgraph.json").read_text())["graphs"]["signoff"]["path"].split(":")
     studio = getattr(import_module(module), name)()
-    assert {"work:supervisor", "work:research:plan", "work:apply"} <= studio.get_graph(xray=True).nodes.keys()
+    roles = {"work:research:read:reader:model", "work:debug:fix:fixer:tools", "work:change:work:coder:model"}
+    assert {"work:supervisor", "work:research:plan", "work:apply", *roles} <= studio.get_graph(xray=True).nodes.keys()
     assert {"team", "request"} <= studio.get_input_jsonschema()["properties"].keys()
     request = {"question": "What is the price per seat?", "sources": str(ROOT / "signoff/demo/larkspur")}
     assert "seat" in pause(studio.invoke({"team": "research", "request": request}))["pending"][0]["content"]

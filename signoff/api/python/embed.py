@@ -5,7 +5,8 @@ the run's lock, so a terminal or an inbox can take a turn at any time, and a rep
 """
 
 from collections.abc import Callable, Coroutine
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from langchain_core.runnables import RunnableConfig, RunnableLambda
@@ -17,12 +18,14 @@ from pydantic import ValidationError
 from typing_extensions import TypedDict  # pydantic makes Studio's form from it, and refuses typing's before 3.12
 
 from signoff.agents.threads import Graph
+from signoff.api import teams
 from signoff.api.client import Client
 from signoff.api.decisions import settles
 from signoff.api.python.blocking import Verb
 from signoff.api.python.keywords import Location, Options, kind_of, request_of
 from signoff.api.python.turns import decide_shown, drive_to_pause
 from signoff.graphs import registry, supervisor
+from signoff.nodes.wiring import expanded
 from signoff.runtime import relay
 from signoff.state.contract import Contract
 from signoff.state.errors import BadInput, explain
@@ -57,6 +60,13 @@ class Output(TypedDict, total=False):
 
 
 class State(Input, Output, total=False):
+    """What `get_state` shows. The keys beyond `Output` never reach a host's state, which may have its own."""
+
+    stages: list[dict[str, Any]]
+    """The teams that have worked: `id`, `team`, `status` and `why`."""
+    tasks: dict[str, str]
+    """Each task's status, by its id."""
+    budget: dict[str, Any]
     pending: list[dict[str, Any]]
     reply: Any
 
@@ -87,13 +97,14 @@ def graph(
             key = f"graph:{config['configurable']['checkpoint_ns']}"  # the same when this node runs again
             return {"run": await client.create(kind, fields, settings, key), "refused": ""}
 
-    inner: Any = supervisor.build([kind_of(team)] if team else registry.TEAMS).compile(name="supervisor")
+    with expanded(registry, loaded := _loaded(team)):
+        inner: Any = supervisor.build([kind_of(team)] if team else registry.TEAMS).compile(name="supervisor")
 
     async def awork(state: State, config: RunnableConfig) -> State:
-        return await _work(inner, state, config)
+        return await _work(inner, loaded, state, config)
 
     def work(state: State, config: RunnableConfig) -> State:
-        return Verb(_work)(inner, state, config)
+        return Verb(_work)(inner, loaded, state, config)
 
     wiring = StateGraph(State, input_schema=Input, output_schema=Output)
     wiring.add_node("start", _either_way(start))
@@ -113,7 +124,15 @@ def studio() -> CompiledStateGraph[State, None, Input, Output]:
     return graph()
 
 
-async def _work(inner: Graph, state: State, config: RunnableConfig) -> State:
+def _loaded(team: Team | Location | None) -> Team | None:
+    """A file that is at fault is refused when a run starts, by which time it may have been mended."""
+    with suppress(BadInput, OSError):
+        if team and kind_of(team) == "team":
+            return teams.load(team if isinstance(team, Team) else Path(team))
+    return None
+
+
+async def _work(inner: Graph, team: Team | None, state: State, config: RunnableConfig) -> State:
     """Drive the run to its next pause or its end. Its events go to the `custom` stream."""
     id, write = state["run"], get_stream_writer()
 
@@ -122,10 +141,14 @@ async def _work(inner: Graph, state: State, config: RunnableConfig) -> State:
             write({"run": id, **event.plain()})
 
     with closing(Client()) as client:
-        async with relay.to_host(config, inner):
-            await drive_to_pause(client, id, tell)
+        with expanded(registry, team):
+            async with relay.to_host(config, inner):
+                await drive_to_pause(client, id, tell)
         run = client.get(id)
     ending: State = {"status": run.status, "gaps": run.gaps, "error": run.error}
+    ending["stages"] = [stage.model_dump(include={"id", "team", "status", "why"}) for stage in run.stages]
+    ending["tasks"] = {task.id: task.status for task in run.tasks}
+    ending["budget"] = {resource: spend.plain() for resource, spend in run.budget.items()}
     return ending | {"result": run.result, "content": run.content, "pending": [item.plain() for item in run.pending]}
 
 

@@ -2,24 +2,24 @@
 
 from langgraph.graph import END
 
-from signoff.nodes.wiring import Graph, add_dispatch, add_phase, team_graph
+from signoff.nodes.wiring import Graph, add_dispatch, add_phase, role, team_graph
 from signoff.teams.change import nodes
 
 
 def build() -> Graph:
     graph = team_graph(nodes.ChangeState)
     graph.add_edge("plan", "explore")
-    add_dispatch(graph, "explore", then="open_queue")
+    add_dispatch(graph, "explore", role("planner", model=True), then="open_queue")
     graph.add_node(nodes.open_queue)
     graph.add_edge("open_queue", "work")
 
-    add_phase(graph, "work", nodes.assign)
+    add_phase(graph, "work", nodes.assign, role("coder", model=True))
     graph.add_edge("work", "integrate")
-    add_phase(graph, "integrate", nodes.enqueue)
+    add_phase(graph, "integrate", nodes.enqueue, role("integrator"))
     graph.add_edge("integrate", "merge")
     graph.add_node(nodes.merge)
 
-    add_phase(graph, "review", nodes.brief)
+    add_phase(graph, "review", nodes.brief, role("reviewer", model=True))
     graph.add_edge("review", "apply_review")
     graph.add_node(nodes.apply_review)
 
