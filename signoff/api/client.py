@@ -6,6 +6,7 @@ Graphs are imported late, so that reading costs no more than the ledger.
 import asyncio
 import copy
 import getpass
+import json
 import shutil
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ValidationError
 
 from signoff.agents.model.spec import NO_MODEL, base_url_for, check_model, settled
-from signoff.api import decisions
+from signoff.api import cells, decisions
 from signoff.api.settings import with_defaults
 from signoff.graphs import registry
 from signoff.ledger.database import Disconnected, StorageError
@@ -167,7 +168,8 @@ class Client:
     ) -> str:
         """Settle one pending item. `text` is the answer, the reason, or the edited content.
 
-        `stage` is the one that a `redo` goes back to, in place of the last. `by` names a program that decides.
+        `stage` is the one that a `redo` goes back to, in place of the last, or whose cells are corrected.
+        `by` names a program that decides.
         """
         record = self.ledger.runs.find(run)
         pause, edited = decisions.choose(self.ledger, record, verdict, id, digest), None
@@ -179,10 +181,43 @@ class Client:
             if not text.strip():
                 raise BadInput("The edit is empty, so nothing changed. To turn the result down, reject it.")
             async with self.context() as context:
-                ctx = TeamContext(context, record)
-                edited = await edit(ctx, delivery, text)
+                edited = await edit(TeamContext(context, record, user=by or self.user), delivery, text, stage)
         decisions.record(self.ledger, record, pause, verdict, text, by or self.user, edited, stage)
         return record.id
+
+    async def correct(
+        self, run: str, corrections: cells.Cells, *, digest: str | None = None, stage: str | None = None
+    ) -> str:
+        """Accept or correct cells of the research that waits for approval. The new result then waits in its turn.
+
+        Each correction has the fields of `teams.research.state.Correction`. All of them are made, or none.
+        """
+        record = self.ledger.runs.find(run)
+        found = cells.research_stage(self.ledger, record, stage)
+        offered = self.ledger.pauses.latest(record.id, f"{RESULT}{record.revision}")
+        if not (offered and record.delivery) and record.status in LIVE:
+            raise BadInput(f"Run {record.id} has not offered its result yet. Cells can be corrected once it has.")
+        text = json.dumps({"corrections": [*map(dict, corrections)]}, ensure_ascii=False)
+        id = offered.id if offered else None
+        return await self.decide(record.id, "edited", text, id=id, digest=digest, stage=found.id or None)
+
+    async def cells(self, run: str, stage: str | None = None) -> list[dict[str, Any]]:
+        """A research's cells, also while it works. One that is not read yet has `pending` and no status."""
+        record = self.ledger.runs.find(run)
+        found = cells.research_stage(self.ledger, record, stage)
+        if result := cells.result(self.ledger, record, found):
+            return list(result["cells"])
+        from signoff.runtime.context import TeamContext
+
+        async with self.context() as context:
+            return cells.so_far(TeamContext(context, record, found.id))
+
+    def export(self, run: str, suffix: str, stage: str | None = None) -> bytes:
+        """A research's result as a file: `.md`, `.html`, `.docx`, `.csv`, `.xlsx` or `.json`."""
+        record = self.ledger.runs.find(run)
+        if not (result := cells.result(self.ledger, record, cells.research_stage(self.ledger, record, stage))):
+            raise BadInput(f"Run {record.id} has no result yet.")
+        return cells.export(result, suffix)
 
     async def revise(self, run: str, fields: Fields, options: Fields | None = None, stage: str | None = None) -> str:
         """With `stage`, the fields are those of that stage's team."""

@@ -101,8 +101,9 @@ def record(
     edited: Delivery | None = None,
     stage: str | None = None,
 ) -> None:
-    """`edited` is the delivery that takes the place of an edited one. `stage` is sent back in place of the authors."""
-    if stage and (verdict != "redo" or pause.ask.task):
+    """`edited` is the delivery that takes the place of an edited one. `stage` is sent back in place of the authors,
+    or is the one whose delivery was edited: it is then made again, and so is all that was built on it."""
+    if stage and (verdict not in ("redo", "edited") or pause.ask.task):
         raise BadInput("--stage goes with `reject --redo`, on the result of a run. Leave it out.")
     if verdict == "answered":
         text = _answer(pause, text)
@@ -117,6 +118,12 @@ def record(
             ledger.stages.send_back(run, authors, text or "A person sent this back, and gave no reason.")
         if verdict == "rejected" and pause.ask.kind == "question" and pause.ask.task:
             ledger.tasks.close(run.id, [pause.ask.task], "cancelled", f"A person rejected it. {text}".strip())
+        if edited and edited.lasting:
+            ledger.memory.keep(run.id, stage or "", edited.lasting)
+            ledger.events.add(run.id, "edit kept", id=pause.id)
+        if edited and stage:
+            ledger.stages.refresh(run, ledger.stages.find(run, stage))
+            edited = None
         if verdict in ("redo", "edited") and not pause.ask.task:
             ledger.effects.drop_unsent(run.id)
             ledger.runs.change(run.id, delivery=ledger.artifacts.put(run.id, edited) if edited else None)

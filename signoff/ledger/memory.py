@@ -1,7 +1,7 @@
 """A run's memory, in layers: private to one agent, the shared workspace, and verified facts."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from signoff.state.contract import digest
 from signoff.state.errors import SignoffError
 from signoff.state.tasks import Claim, Write
 
-WORKSPACE, VERIFIED = "workspace", "verified"
+WORKSPACE, VERIFIED, LASTING = "workspace", "verified", "lasting:"
 
 
 class Stale(SignoffError):
@@ -41,6 +41,16 @@ class Memory:
         with self.db.transaction(run):
             return self._set(run, task, f"private:{agent}" if write.private else WORKSPACE, write)
 
+    def keep(self, run: str, stage: str, entries: Mapping[str, Any]) -> None:
+        """Store what a person settled for this stage. No agent reads this layer, and a fork takes it along."""
+        with self.db.transaction(run):
+            for key, value in entries.items():
+                self._set(run, "", LASTING + stage, Write(key=key, value=value))
+
+    def kept(self, run: str, stage: str) -> dict[str, Any]:
+        rows = self.db.all("SELECT key, value FROM memory WHERE run = ? AND layer = ?", run, LASTING + stage)
+        return {row["key"]: json.loads(row["value"]) for row in rows}
+
     def promote(self, run: str, task: str, claims: Sequence[Claim]) -> None:
         """Record claims whose evidence the runtime has checked. They stand while their task stays verified."""
         with self.db.transaction(run):
@@ -59,5 +69,5 @@ class Memory:
             self.db.update("memory", where, **entry)
         else:
             self.db.insert("memory", **where, key=write.key, **entry)
-        self.events.add(run, "remembered", task, layer=layer, key=write.key, version=version + 1)
+        self.events.add(run, "remembered", task or None, layer=layer, key=write.key, version=version + 1)
         return version + 1

@@ -103,6 +103,14 @@ class Stages:
                 self.tasks.reopen(run.id, [stage.prefix + id for id in delivery.authors], reason)
             return self.restart(run.id, stage, replan=not delivery)
 
+    def refresh(self, run: RunRecord, stage: Stage) -> None:
+        """Have a stage that has ended deliver again, from the tasks that it has done."""
+        with self.db.transaction(run.id):
+            for each in self.current(run):
+                if each.id == stage.id or stage.id.startswith(each.prefix):
+                    self.tasks.reopen(run.id, [each.id] if each.is_task else [])
+                    self.restart(run.id, each)
+
     def cancel(self, run: RunRecord, stage: Stage) -> None:
         """Take it out of the run, at work or finished. What was built on it goes without it."""
         why = "A person cancelled this stage."

@@ -26,6 +26,7 @@ async def propose(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
                 format=delivery.format,
                 notes=[*_lost_edit(ctx), *ctx.options.sandbox_notes(), *_notes(delivery)],
                 authors=delivery.authors,
+                flagged=delivery.flagged,
                 binds=[action.digest for action in delivery.actions],
             )
             files = dict.fromkeys(action.target for action in delivery.actions if action.kind == "file")
@@ -40,7 +41,8 @@ async def verdict(state: RunState, runtime: Runtime[Context]) -> str:
 
 
 def _lost_edit(ctx: TeamContext) -> list[str]:
-    if any(pause.revision == ctx.run.revision - 1 and pause.state == "edited" for pause in ctx.ever_sent_back):
+    edits = {p.id for p in ctx.ever_sent_back if p.revision == ctx.run.revision - 1 and p.state == "edited"}
+    if edits and edits - {event.data["id"] for event in ctx.ledger.events.of_kind(ctx.run.id, "edit kept")}:
         return [f"This was made anew, without your edit. `signoff trace {ctx.run.id} --json` has the edit's text."]
     return []
 

@@ -52,6 +52,7 @@ async def deliver_merged(ctx: TeamContext, own: Delivery, established: Sequence[
         notes=[*own.notes, *(f"{_name(ctx, stage)}: {note}" for stage, each in parts for note in each.notes)],
         gaps=[*own.gaps, *(f"{_name(ctx, stage)}: {gap}" for stage, each in parts for gap in each.gaps)],
         approve=own.approve or any(each.approve for _, each in parts),
+        flagged=own.flagged or any(each.flagged for _, each in parts),
         authors=own.authors,
     )
     handoffs = [handoff for stage, _ in parts if (handoff := handoff_of(ctx, stage))]
@@ -69,8 +70,17 @@ async def deliver_merged(ctx: TeamContext, own: Delivery, established: Sequence[
     )
 
 
-async def edit(ctx: TeamContext, delivery: Delivery, text: str) -> Delivery | None:
-    """The delivery as a person edited it. Below the results of stages, only the run's own part may change."""
+async def edit(ctx: TeamContext, delivery: Delivery, text: str, stage_id: str | None = None) -> Delivery | None:
+    """The delivery as a person edited it. Below the results of stages, only the run's own part may change.
+
+    With `stage_id` it is that stage's delivery, and its team must keep the edit when it delivers again.
+    """
+    if stage_id:
+        within = ctx.within(ctx.ledger.stages.find(ctx.run, stage_id))
+        its = ctx.ledger.stages.delivery(within.stage)
+        if not (edited := its and await team_of(within).edit(within, its, text)) or not edited.lasting:
+            raise BadInput(f"The result of stage '{stage_id}' cannot be edited. Send it back with `reject --redo`.")
+        return edited
     if not (parts := _parts(ctx)):
         return await team_of(ctx).edit(ctx, delivery, text)
     theirs = [action for _, each in parts for action in each.actions]

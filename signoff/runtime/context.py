@@ -22,6 +22,8 @@ class TeamContext(RunAccess):
     context: Context
     run: RunRecord
     stage_id: str = ""
+    user: str = ""
+    """During an edit: who makes it."""
 
     @classmethod
     def of(cls, state: Mapping[str, Any], runtime: "Runtime[Context]") -> "TeamContext":
@@ -31,7 +33,7 @@ class TeamContext(RunAccess):
         return cls(runtime.context, run, state.get("stage", ""))
 
     def within(self, stage: Stage) -> "TeamContext":
-        ctx = TeamContext(self.context, self.run, stage.id)
+        ctx = TeamContext(self.context, self.run, stage.id, self.user)
         ctx.stage = stage
         return ctx
 
@@ -63,6 +65,10 @@ class TeamContext(RunAccess):
     @property
     def result_slot(self) -> str:
         return f"{self.stage.prefix}{RESULT}{self.run.revision}"
+
+    def lasting(self) -> dict[str, Any]:
+        """The `Delivery.lasting` of all edits so far, on any revision."""
+        return self.ledger.memory.kept(self.run.id, self.stage_id)
 
     def result_pause(self) -> Pause | None:
         return self.ledger.pauses.latest(self.run.id, self.result_slot)

@@ -154,6 +154,10 @@ class Delivery(Contract):
     """Ask even when there is no action."""
     authors: list[str] = []
     """Tasks that `reject --redo` reopens."""
+    flagged: bool = False
+    """Only a person may approve it, never `--yes`."""
+    lasting: dict[str, Any] = {}
+    """From an edit: what the team must find again, in `ctx.lasting()`, whenever it makes its result anew."""
 
 
 class Ask(Contract):

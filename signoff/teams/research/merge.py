@@ -23,6 +23,7 @@ def to_cell(task: CellTask, sources: Sequence[Source], reading: Reading, library
         evidence=_fold_copies(reading.evidence, origin, task.sources),
         independent_sources=len(set(origin.values())),
         notes=list(dict.fromkeys(reading.notes)),
+        calculations=reading.calculations,
     )
     if cell.status == "found" and cell.independent_sources < task.min_sources:
         cell.status = "unsure"

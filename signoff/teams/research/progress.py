@@ -7,6 +7,7 @@ from signoff.runtime.context import TeamContext
 from signoff.state.contract import digest
 from signoff.state.documents import Source
 from signoff.state.tasks import UNFINISHED, Task, TaskRecord
+from signoff.teams.research.corrections import Settled, key
 from signoff.teams.research.formats.layout import line
 from signoff.teams.research.merge import to_cell
 from signoff.teams.research.request import Request
@@ -38,9 +39,29 @@ class GridProgress:
         return (self.ctx.output(self.records[task]) if task in self.records else None) or {}
 
     def standings(self) -> list[Standing]:
-        claimed = {file for own in self.outline.subjects.values() for file in own}
-        shared = [file for file in self._files(self.request.sources) if file not in claimed]
+        """With what people have accepted and corrected."""
+        standings, lasting = self.readings(), self.ctx.lasting()
+        sources = self.sources_by_cell() if lasting else {}
+        for standing in standings:
+            if settled := lasting.get(key(cell := standing.cell)):
+                standing.cell = Settled.model_validate(settled).over(cell, sources[cell.subject, cell.question])
+        return standings
+
+    def readings(self) -> list[Standing]:
+        """As the readers left them."""
+        shared = self._shared()
         return [self._standing(query, shared) for query in self._queries()]
+
+    def sources_by_cell(self) -> dict[tuple[str, str], list[Source]]:
+        shared = self._shared()
+        return {(query.subject, query.question): self._sources(query, shared) for query in self._queries()}
+
+    def _shared(self) -> list[str]:
+        claimed = {file for own in self.outline.subjects.values() for file in own}
+        return [file for file in self._files(self.request.sources) if file not in claimed]
+
+    def _sources(self, query: Query, shared: list[str]) -> list[Source]:
+        return [self._source(file) for file in dict.fromkeys([*query.sources, *shared])]
 
     def _queries(self) -> list[Query]:
         """The grid file's rows, then every other subject by every question."""
@@ -82,7 +103,7 @@ class GridProgress:
 
     def _standing(self, query: Query, shared: list[str]) -> Standing:
         """Walk the cell's rounds until one is due, none is left, or the last one added nothing."""
-        sources = [self._source(file) for file in dict.fromkeys([*query.sources, *shared])]
+        sources = self._sources(query, shared)
         assignment, store = self._assignment(query, sources, shared), library(self.ctx)
         unread = Reading(status="not_found") if sources else Reading(status="missing", notes=["It has no source."])
         standing = Standing(to_cell(assignment, sources, unread, store), sources)

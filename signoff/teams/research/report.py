@@ -1,23 +1,30 @@
 """The findings as a delivery: what the person reads, and what approving it will do."""
 
+import shlex
+from collections.abc import Iterator
+
 from signoff.nodes import publishing
 from signoff.runtime.context import TeamContext
-from signoff.state.errors import BadInput
 from signoff.state.runs import Action, Delivery
-from signoff.teams.research.formats.edits import edited_cells
-from signoff.teams.research.formats.layout import Layout, line
+from signoff.teams.research.formats.layout import Layout, line, outdated
 from signoff.teams.research.formats.markdown import to_markdown
 from signoff.teams.research.formats.render import renderer
 from signoff.teams.research.progress import GridProgress
 from signoff.teams.research.request import Request
 from signoff.teams.research.sources import share
-from signoff.teams.research.state import Findings, Summary
+from signoff.teams.research.state import Cell, Findings, Summary
 
 MATCHED = (
     "No language model was used: these are matching passages, not reasoned answers. “Unsure” shows the closest "
     "passages, which may not answer. “Not found” means that nothing came close, and “conflict” that sources disagree."
 )
 REASONED = "Read by {model}. An answer counts only if its quote is in its source and a separate checker upheld it."
+TEXT_EDITED = "text edited"
+"""Among what lasts: the revision in which a person changed the report outside its cells."""
+TEXT_LOST = (
+    "This was made anew. Corrected cells are kept, but not your edit of the text around them. "
+    "`signoff trace {run} --json` has that text."
+)
 
 
 def compose(progress: GridProgress) -> Delivery:
@@ -34,46 +41,37 @@ def compose(progress: GridProgress) -> Delivery:
         sources=[*{source.location: source for standing in standings for source in standing.sources}.values()],
     )
     findings.report = to_markdown(findings)
-    share(ctx, (evidence.document for cell in cells for evidence in cell.evidence))
+    authors = [standing.author for standing in standings if standing.author] or ["sources"]
+    lost = ctx.lasting().get(TEXT_EDITED) in (ctx.run.revision, ctx.run.revision - 1)
+    return offer(progress, findings, [TEXT_LOST.format(run=ctx.run.id)] * lost, authors)
+
+
+def offer(progress: GridProgress, findings: Findings, notes: list[str], authors: list[str]) -> Delivery:
+    ctx = progress.ctx
+    share(ctx, (evidence.document for cell in findings.cells for evidence in cell.evidence))
     return Delivery(
         result=findings.plain(),
         content=findings.report,
-        notes=_unsure(findings) + _notes(progress),
+        notes=[*notes, *_to_settle(ctx, findings.cells), *_notes(progress)],
         gaps=_gaps(findings),
         actions=_actions(ctx, findings),
         approve=True,
-        authors=[standing.author for standing in standings if standing.author] or ["sources"],
+        flagged=any(cell.outdated_review for cell in findings.cells),
+        authors=authors,
     )
 
 
-def edit(ctx: TeamContext, delivery: Delivery, text: str) -> Delivery:
-    """The text becomes the report, and what it changes in the grid reaches the cells, and so every format."""
-    old = Findings.model_validate(delivery.result)
-    cells = edited_cells(old, text)
-    is_sheet = (ctx.request(Request).out or "").lower().endswith((".csv", ".xlsx"))
-    if is_sheet and cells in (None, old.cells):
-        raise BadInput(
-            "A spreadsheet would not show this edit. Change the answers in the report's grid, and keep its rows and "
-            f"columns. To publish other text, first: signoff revise {ctx.run.id} --out report.md"
+def _to_settle(ctx: TeamContext, cells: list[Cell]) -> Iterator[str]:
+    if count := sum(cell.status == "unsure" for cell in cells):
+        verb = "is" if count == 1 else "are"
+        yield (
+            f"{count} of {len(cells)} cells {verb} unsure, and will be published as such. "
+            f"To accept or correct each: signoff settle {ctx.run.id}"
         )
-    findings = old.model_copy(update={"cells": cells or old.cells, "report": text, "edited": True})
-    count = sum(cell.edited for cell in findings.cells) or "none"
-    notes = [f"Edited by hand. Spreadsheets, JSON and webhooks carry the cells, of which you changed {count}."]
-    if not cells:
-        notes.append("The grid's rows or columns have changed, so its answers cannot be matched to cells.")
-    notes += _unsure(findings)
-    checked = set(to_markdown(findings).splitlines())
-    unchecked = [row for row in text.splitlines() if row.lstrip().startswith(">") and row.strip() not in checked]
-    notes += [f"Not checked against a source: {line(row, 100)}" for row in unchecked[:10]]
-    update = {"result": findings.plain(), "content": text, "notes": notes, "gaps": _gaps(findings)}
-    return delivery.model_copy(update=update | {"actions": _actions(ctx, findings)})
-
-
-def _unsure(findings: Findings) -> list[str]:
-    count = sum(cell.status == "unsure" for cell in findings.cells)
-    verb = "is" if count == 1 else "are"
-    note = f"{count} of {len(findings.cells)} cells {verb} unsure: read the quotes before you rely on them."
-    return [note] if count else []
+    for cell in cells:
+        if cell.outdated_review:
+            names = shlex.join([line(cell.subject), line(cell.question)])
+            yield f"{outdated(cell)} Does it still hold? If so: signoff settle {ctx.run.id} {names} --keep"
 
 
 def _gaps(findings: Findings) -> list[str]:
@@ -108,9 +106,9 @@ def _notes(progress: GridProgress) -> list[str]:
         progress.records[id] for id in without if id in progress.records and progress.records[id].status != "verified"
     ]
     notes = [f"{without[record.task.id]} {record.error}" for record in failed]
-    if progress.ctx.sent_back and not progress.ctx.options.model:
+    if any(pause.state == "redo" for pause in progress.ctx.sent_back) and not progress.ctx.options.model:
         notes.append(
-            "With no model, a reason cannot change what matches. Use `edit`, or `revise` with --ask or --model."
+            "With no model, a reason cannot change what matches. Use `settle`, or `revise` with --ask or --model."
         )
     return notes
 

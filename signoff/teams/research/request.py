@@ -42,7 +42,7 @@ QUESTION = Flag("QUESTION", "What you want to know. With --ask, the title.", pos
 SUBJECT = Flag("NAME=PATH_OR_URL", "A subject and its source.", name="subject", parse=_subjects, names="sources")
 SOURCE = Flag("PATH_OR_URL", "A file, folder or page for all subjects.", name="source", names="sources")
 GRID = Flag("FILE", "A table with the columns subject, question and source.", names="grid", sources_in=_grid_sources)
-OUT = Flag("FILE", "Write on approval: .md, .html, .csv, .xlsx or .json.", names="path")
+OUT = Flag("FILE", "Write on approval: .md, .html, .docx, .csv, .xlsx or .json.", names="path")
 
 
 class Request(TeamRequest):

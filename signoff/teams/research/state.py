@@ -1,7 +1,10 @@
 """What research finds."""
 
 import datetime
-from typing import Literal
+import operator
+from typing import Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
 
 from signoff.state.contract import Contract
 from signoff.state.documents import Evidence, Source
@@ -59,6 +62,22 @@ class CellTask(Contract):
     """And what it established."""
 
 
+class Operand(Contract):
+    """An input of a formula, and where it is quoted."""
+
+    figure: str
+    source: str
+    page: int | None
+
+
+class Calculation(Contract):
+    """A formula over quoted figures, which code has evaluated."""
+
+    formula: str
+    value: float
+    inputs: list[Operand]
+
+
 class Reading(Contract):
     """One round's result for one cell, after the fact check."""
 
@@ -67,6 +86,50 @@ class Reading(Contract):
     evidence: list[Evidence] = []
     notes: list[str] = []
     fetched: list[Source] = []
+    calculations: list[Calculation] = Field(default=[], exclude_if=operator.not_)
+
+
+class Correction(Contract):
+    """What a person says of one cell. With only its names, they accept it as it stands."""
+
+    subject: str = ""
+    question: str = ""
+    """Each in full, or by words that only one has."""
+    answer: str | None = Field(default=None, max_length=5000)
+    status: Status | None = None
+    passage: PositiveInt | None = None
+    """Which of the cell's quotes is its evidence, from 1."""
+    quote: str | None = None
+    """Or other words of the cell's sources. `source` and `page` say where to look."""
+    source: str | None = None
+    page: int | None = None
+    keep: bool = False
+    """Renew a correction whose sources have changed."""
+    undo: bool = False
+    """Go back to what was read."""
+
+    @model_validator(mode="after")
+    def _one_wish(self) -> Self:
+        if self.passage and self.quote is not None:
+            raise ValueError("give a passage or a quote, not both")
+        if (self.source or self.page) and self.quote is None:
+            raise ValueError("a source or a page goes with a quote")
+        changes = self.answer is not None or self.quote is not None or bool(self.status or self.passage)
+        if changes + self.keep + self.undo > 1:
+            raise ValueError("keep and undo each stand alone")
+        return self
+
+
+class Review(Contract):
+    """Who accepted or corrected a cell, when, and as what."""
+
+    action: Literal["accepted", "corrected"]
+    by: str
+    at: datetime.datetime
+    status: Status
+    answer: str | None
+    quote: str | None = None
+    """The one that goes with the answer."""
 
 
 class Cell(Contract):
@@ -79,6 +142,10 @@ class Cell(Contract):
     notes: list[str] = []
     edited: bool = False
     """A person wrote the status and answer, which were not checked against the evidence."""
+    calculations: list[Calculation] = Field(default=[], exclude_if=operator.not_)
+    review: Review | None = Field(default=None, exclude_if=operator.not_)
+    outdated_review: Review | None = Field(default=None, exclude_if=operator.not_)
+    """One that was made before the cell's sources changed. The person has yet to keep or drop it."""
 
 
 class Statement(Contract):
@@ -86,6 +153,9 @@ class Statement(Contract):
 
     text: str
     evidence: list[Evidence]
+    calculations: list[Calculation] = Field(default=[], exclude_if=operator.not_)
+    reviews: list[Review] = Field(default=[], exclude_if=operator.not_)
+    """The corrections that it rests on, in place of a quote."""
 
 
 class Summary(Contract):
@@ -105,4 +175,4 @@ class Findings(Contract):
     sources: list[Source]
     report: str = ""
     edited: bool = False
-    """A person rewrote `report`, of which the cells follow only the grid."""
+    """A person changed more of `report` than its cells, so it is not what they alone would give."""

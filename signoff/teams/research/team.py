@@ -12,8 +12,8 @@ from signoff.runtime.team import BaseTeam
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Check, Report, Task
 from signoff.teams.research import sources
+from signoff.teams.research.editing import edit
 from signoff.teams.research.formats.layout import line
-from signoff.teams.research.report import edit
 from signoff.teams.research.request import Request
 from signoff.teams.research.resolve import resolve, revised
 from signoff.teams.research.state import Reading

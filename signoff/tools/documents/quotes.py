@@ -6,6 +6,8 @@ import zlib
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from heapq import nlargest
+from itertools import takewhile
 
 from signoff.state.documents import QUOTE_LIMIT, Document, Evidence, Page, Source
 
@@ -14,6 +16,8 @@ _WINDOW = 5000
 _TYPOGRAPHY = str.maketrans("‘’“”‐‑–—−", "''\"\"-----", "\u00ad\u200b")
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+")
 _INSIDE_WORD = re.compile(r"(?<=[a-zA-Z])[a-zA-Z]|(?<=\d)[.,]?\d|(?<=\d[.,])\d")
+_SENTENCE = re.compile(r"\S.{0,400}?(?:[.?!](?=\s)|[。？！]|$)|\S.{0,400}(?<=\S)(?=\s)|\S.{0,400}", re.MULTILINE)
+"""Or a line, or as much of a long one as can be quoted."""
 _COPIED_SHARE = 0.7
 _COPIED_WORDS = 25
 """Two authors do not write this many words alike by chance."""
@@ -47,6 +51,24 @@ def find(quote: str, source: Source, document: Document, near: int | None = None
             if end - start <= QUOTE_LIMIT and _is_whole(page.text, start, end, quote):
                 return cite(source, page, start, end)
     return None
+
+
+def closest(quote: str, documents: Sequence[tuple[Source, Document]]) -> Evidence | None:
+    """The sentences that share the most words and pairs of words with a quote that is not in the documents."""
+    wanted = _runs(quote, 1) | _runs(quote, 2)
+    pages = [(source, page) for source, document in documents for page in document.pages]
+    best, most = None, 0.2
+    for source, page in nlargest(
+        5, pages, key=lambda each: len(wanted & (_runs(each[1].text, 1) | _runs(each[1].text, 2)))
+    ):
+        pieces = [(*m.span(), _runs(m[0], 1) | _runs(m[0], 2)) for m in _SENTENCE.finditer(page.text)]
+        for first in (at for at, piece in enumerate(pieces) if piece[2] & wanted):
+            start, held = pieces[first][0], frozenset[int]()
+            for _, end, words in takewhile(lambda piece: piece[1] - start <= QUOTE_LIMIT, pieces[first : first + 8]):  # noqa: B023
+                held |= words
+                if (likeness := 2 * len(held & wanted) / (len(held) + len(wanted))) > most:
+                    best, most = (source, page, start, end), likeness
+    return cite(*best) if best else None
 
 
 def occurs(quote: str, text: str) -> bool:

@@ -3,13 +3,15 @@ import io
 import shutil
 import zipfile
 
+import docx
+import openpyxl
 import pytest
 from lxml import html
 from markdown_it import MarkdownIt
 
 from signoff.state.documents import Evidence, Source
 from signoff.state.errors import BadInput
-from signoff.teams.research.formats.edits import edited_cells
+from signoff.teams.research.formats.edits import corrections_in
 from signoff.teams.research.formats.layout import unwrap
 from signoff.teams.research.formats.markdown import to_markdown
 from signoff.teams.research.formats.render import renderer
@@ -59,14 +61,16 @@ def test_no_text_becomes_a_formula():
     assert sheets["Grid"][1][2] == "Missing" and sheets["Evidence"][2][2].startswith("=1+1")
 
 
-def test_a_workbook_does_not_hold_the_time_of_writing():
-    package = zipfile.ZipFile(io.BytesIO(renderer("a.xlsx")(findings("plain"))))
+@pytest.mark.parametrize("name", ["a.xlsx", "a.docx"])
+def test_an_office_file_does_not_hold_the_time_of_writing(name):
+    package = zipfile.ZipFile(io.BytesIO(renderer(name)(findings("plain"))))
     assert {member.date_time[0] for member in package.infolist()} == {1980}
     assert package.read("docProps/core.xml").count(b"2000-01-01") == 2
 
 
 def test_json_reads_back_and_an_unknown_suffix_is_refused():
-    assert Findings.model_validate_json(renderer("a.json")(findings(HOSTILE))) == findings(HOSTILE)
+    read = Findings.model_validate_json(renderer("a.json")(findings(HOSTILE)))
+    assert read.cells[0].evidence[0].quote == HOSTILE and [each.location for each in read.sources] == ["a.pdf", "b.pdf"]
     with pytest.raises(BadInput, match=r"\.md, \.html"):
         renderer("a.pdf")
 
@@ -93,32 +97,48 @@ def test_an_edit_changes_only_the_cell_that_it_touches(other_question):
     old = findings(HOSTILE)
     old.cells[1].question = other_question
     old.report = to_markdown(old)
-    assert edited_cells(old, old.report + "A remark.") == old.cells
-    same, changed = edited_cells(old, old.report.replace("| **Missing** |", "| **Conflict** 1 or 2 |"))
-    assert same == old.cells[0] and (changed.status, changed.answer, changed.edited) == ("conflict", "1 or 2", True)
-    assert edited_cells(old, old.report.replace("| B |", "| C |")) is None
+    assert corrections_in(old, old.report + "A remark.") == []
+    (changed,) = corrections_in(old, old.report.replace("| **Missing** |", "| **Conflict** 1 or 2 |"))
+    assert (changed.subject, changed.status, changed.answer) == ("B", "conflict", "1 or 2")
+    assert corrections_in(old, old.report.replace("| B |", "| C |")) == []
 
 
-def test_below_the_grid_a_question_stands_once_and_a_long_answer_in_full():
+def test_a_cell_shows_its_whole_answer_and_then_the_sentence_that_holds_it():
     plain = findings("plain")
-    for cell in plain.cells:
-        cell.question, cell.status, cell.answer = "Why?", "found", "Because. " * 30 + "The end."
-    report = to_markdown(plain)
-    assert (report.count("Why?"), report.count("The end."), report.count("Found")) == (2, 2, 0)
+    clause = "Whatever the parties may have said before, " * 6 + "this is governed by the laws of Ohio."
+    for cell, answer in zip(plain.cells, [clause, "Ohio"], strict=True):
+        quote = Evidence(source="/d/a.pdf", page=1, quote=f"Notices go by post. {clause}", document="d")
+        cell.status, cell.answer, cell.evidence = "found", answer, [quote]
+    assert f"| {clause} | Ohio |" in to_markdown(plain)
+    page = html.fromstring(renderer("a.html")(plain))
+    assert [[part.text for part in link[:-1]] for link in page.xpath("//td/a")] == [[clause], ["Ohio", clause]]
+    assert read_sheets(renderer("a.xlsx")(plain), "a.xlsx")["Grid"][1][2].split() == f"Ohio “{clause}”".split()
 
 
-def test_a_path_is_shortened_only_by_a_folder_that_all_files_share():
+def test_an_unsure_cell_has_its_label_and_its_own_colour_in_word_and_excel():
+    doubt = findings("plain")
+    doubt.cells[0].status = "unsure"
+    doubt.report = to_markdown(doubt)
+    word = docx.Document(io.BytesIO(renderer("a.docx")(doubt))).tables[0].cell(1, 1)
+    excel = openpyxl.load_workbook(io.BytesIO(renderer("a.xlsx")(doubt)))["Grid"]["B2"]
+    assert word.text == "Unsure plain" and word._tc.xpath(".//w:shd/@w:fill") == ["F1ECFA"]
+    assert excel.value == "Unsure: plain" and excel.fill.fgColor.rgb.endswith("F1ECFA")
+
+
+def test_a_file_is_named_by_as_little_of_its_path_as_tells_it_from_the_others():
     apart = findings("a.txt")
-    assert "*a.txt, p. 3" in to_markdown(apart)
     apart.sources.append(Source(location="/elsewhere/b.txt"))
-    assert "*/d/a.txt, p. 3" in to_markdown(apart)
+    assert "*a.txt, p. 3" in to_markdown(apart)
+    apart.sources.append(Source(location="/home/me/old/a.txt", problem="/home/me/old/a.txt is empty."))
+    assert "*d/a.txt, p. 3" in to_markdown(apart) and "- old/a.txt is empty." in to_markdown(apart)
 
 
 def test_an_edited_page_keeps_its_grid_but_not_the_quotes_that_were_taken_out():
     edited = findings("plain")
     edited.cells[0].evidence[1] = Evidence(source="/d/b", page=1, quote="a secret", document="b")
-    text = to_markdown(edited).replace("| **Missing** |", "| Nine days |").replace("a secret", "…") + "\nA remark."
-    edited = edited.model_copy(update={"cells": edited_cells(edited, text), "report": text, "edited": True})
+    edited.cells[1].status, edited.cells[1].answer = "found", "Nine days"
+    text = to_markdown(edited).replace("a secret", "…") + "\nA remark."
+    edited = edited.model_copy(update={"report": text, "edited": True})
     page = html.fromstring(renderer("a.html")(edited))
     assert [span.text for span in page.xpath("//td/a/span[last()]")] == ["plain", "Nine days"]
     assert [quote.text_content() for quote in page.xpath("//figure/blockquote")] == ["Before plain"]

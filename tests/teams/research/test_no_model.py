@@ -156,7 +156,7 @@ def test_an_edit_is_what_gets_published_and_a_changed_quote_is_pointed_out(tmp_p
         assert act("decide", run.run, "approved").status == "done"
     assert "90 days" in out.read_text("utf-8") and "30 days" not in out.read_text("utf-8")
     assert ("<script>" in out.read_text("utf-8")) == (suffix == ".md")
-    assert [post["body"]["result"]["report"] for post in hook.received] == [text]
+    assert [post["body"]["result"]["report"] for post in hook.received] == [edited.result["report"]]
 
 
 def test_a_spreadsheet_refuses_an_edit_that_it_could_not_show_and_its_own_output_is_never_a_source(tmp_path):
@@ -212,7 +212,7 @@ def test_answers_edited_in_the_grid_reach_a_spreadsheet_and_close_a_gap(tmp_path
     act("decide", run.run, "edited", text)
     assert act("decide", run.run, "approved").status == "done"
     sheets = read_sheets(out.read_bytes(), out.name)
-    assert [(*row[2:4], "Edited by hand" in row[-1]) for row in sheets.get("Cells", sheets.get(""))[1:]] == [
+    assert [(*row[2:4], "Corrected by" in row[-1]) for row in sheets.get("Cells", sheets.get(""))[1:]] == [
         ("found", "Customers can ask for a refund within 10 days.", False),
         ("not_found", "", True),
         ("found", "A week | 7 days", True),

@@ -1,78 +1,149 @@
-"""What a person's edit of the report means for its cells."""
+"""A report that a person changed as text: the corrections in its grid, and how the rest is kept and marked."""
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from datetime import UTC, datetime
+from difflib import SequenceMatcher
 
-from signoff.teams.research.formats.layout import Layout, line
-from signoff.teams.research.formats.markdown import grid, to_markdown
-from signoff.teams.research.state import Cell, Findings
+from signoff.teams.research.formats.layout import Layout, line, stamp
+from signoff.teams.research.formats.markdown import entry, escape, grid, to_markdown
+from signoff.teams.research.state import Cell, Correction, Findings
 
 _TABLE_CELL = re.compile(r"\|((?:\\.|[^\\|])*)(?=\|)")
 _LABEL = re.compile(
     r"(?:\*\*|__)?(found|unsure|not found|missing|conflict)(?:[.:]?(?:\*\*|__)[.:]?|[.:]|$)\s*", re.IGNORECASE
 )
 """A status that opens an entry: in bold, before a colon or a full stop, or alone."""
-T = TypeVar("T")
+_MARK = re.compile(r" ?\*\((?:accepted by|corrected by|edited by|sources changed) (?:\\.|[^\\*])*\)\*", re.IGNORECASE)
+_LOOKS_SOURCED = re.compile(r"\s*(>|\*\*|Calculated:)|.*(\)\*|— \*.*\*)\s*$")
+"""A quote, a cell's paragraph or formula, or a statement with its citation."""
 
 
 @dataclass(frozen=True)
 class Parts:
-    """A report, taken apart at its grid."""
+    """A report's text above and below its grid."""
 
     above: str
-    entries: list[str]
-    """The grid's text for each of the findings' cells, in their order."""
     below: str
 
 
+@dataclass(frozen=True)
+class _Place:
+    cell: Cell
+    row: int
+    column: int
+    text: str
+
+
 def take_apart(findings: Findings, report: str) -> Parts | None:
-    """None if the report no longer has the findings' grid. The order of its rows may differ."""
+    """None if the report no longer has exactly the findings' grid. The order of its rows may differ."""
+    places, lines = list(_places(findings, report)), report.split("\n")
+    rows = {place.row for place in places}
+    if len(places) != len(findings.cells) or not rows:
+        return None
+    top, end = min(rows) - 2, max(rows) + 1
+    is_whole = end - top - 2 == len(rows) and not _entries("".join(lines[end : end + 1]))
+    is_whole = is_whole and _entries(lines[top]) == grid(Layout(findings))[0]
+    return Parts("\n".join(lines[:top]), "\n".join(lines[end:])) if is_whole else None
+
+
+def corrections_in(findings: Findings, text: str) -> list[Correction]:
+    """One for each entry of the grid that differs from the report's."""
+    before = {id(place.cell): place.text for place in _places(findings, findings.report)}
+    changed = [p for p in _places(findings, text) if p.text != before.get(id(p.cell), entry(p.cell))]
+    return [_correction(place.cell, place.text) for place in changed]
+
+
+def merged(old: Findings, new: Findings, text: str, by: str) -> tuple[str, list[str]]:
+    """The new findings' report with the person's other changes, and those of them that look sourced but are not.
+
+    Each of those is marked in the report.
+    """
+    lines, drawn = text.split("\n"), to_markdown(new)
+    for place in _places(new, text):
+        entries = _entries(lines[place.row])
+        entries[place.column] = entry(place.cell)
+        lines[place.row] = _row(entries)
+    lines = _merge((to_markdown(old) if old.edited else old.report).split("\n"), drawn.split("\n"), lines)
+    if _squeezed(lines) == _squeezed(drawn.split("\n")):
+        return drawn, []
+    known = [*drawn.split("\n"), *old.report.split("\n")]
+    rows, entries_known = set(_squeezed(known)), {each for row in known for each in _entries(row)}
+    mark, unchecked = f" *(edited by {escape(stamp(by, datetime.now(UTC)))}; not checked)*", []
+    for at, row in enumerate(lines):
+        if not any(map(str.isalnum, row)) or _squeezed([row])[0] in rows:
+            continue
+        if entries := _entries(row):
+            novel = [each for each in entries if each not in entries_known] or entries[-1:]
+            lines[at] = _row([_MARK.sub("", each) + mark if each in novel else each for each in entries])
+        elif _LOOKS_SOURCED.match(row):
+            bare = _MARK.sub("", row).rstrip()
+            lines[at] = bare.removesuffix("\\") + mark + "\\" * bare.endswith("\\")
+        else:
+            continue
+        unchecked.append(row)
+    return "\n".join(lines), unchecked
+
+
+def _merge(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:
+    """`theirs`, with the changes from `base` to `ours` wherever it left those lines alone."""
+    blocks = SequenceMatcher(None, base, theirs).get_matching_blocks()
+    kept = {a + step: b + step for a, b, size in blocks for step in range(size)}
+    lines = list(theirs)
+    for tag, start, end, first, last in reversed(SequenceMatcher(None, base, ours).get_opcodes()):
+        if tag == "equal":
+            continue
+        if end - start == last - first:
+            for step in (step for step in range(end - start) if start + step in kept):
+                lines[kept[start + step]] = ours[first + step]
+        elif all(at in kept for at in range(start, max(end, start + 1))):
+            top = kept[start]
+            if end == start or kept[end - 1] - top == end - 1 - start:
+                lines[top : top + end - start] = ours[first:last]
+    return lines
+
+
+def _places(findings: Findings, report: str) -> Iterator[_Place]:
+    """Where the cells stand in the report's grid. One whose row or column was renamed or removed has no place."""
     head, rows = grid(Layout(findings))
-    lines = report.split("\n")
-    table = [[line(entry) for entry in _TABLE_CELL.findall(each)] for each in lines]
-    if head not in table:
-        return None
-    top = table.index(head)
-    end = next((at for at in range(top, len(table)) if len(table[at]) != len(head)), len(table))
-    named = len(rows[0][0])  # how many columns name a row
-    written = _by_name([(row[:named], row[named:]) for row in table[top + 2 : end]])
-    expected = _by_name(rows)
-    if written.keys() != expected.keys():
-        return None
-    entries = {
-        (cell.subject, cell.question): entry
-        for key, cells in expected.items()
-        for cell, entry in zip(cells, written[key], strict=True)
-        if cell
-    }
-    in_order = [entries[cell.subject, cell.question] for cell in findings.cells]
-    return Parts("\n".join(lines[:top]), in_order, "\n".join(lines[end:]))
-
-
-def edited_cells(findings: Findings, text: str) -> list[Cell] | None:
-    """The cells with what `text` changes in the report's grid, or None if it no longer has that grid."""
-    before, after = take_apart(findings, to_markdown(findings)), take_apart(findings, text)
-    if not (before and after):
-        return None
-    changes = zip(findings.cells, before.entries, after.entries, strict=True)
-    return [cell if old == new else _rewritten(cell, new) for cell, old, new in changes]
-
-
-def _by_name(rows: list[tuple[list[str], T]]) -> dict[tuple[str, int], T]:
-    """Long names are cut short and may end up alike, so each is numbered."""
-    seen, named = Counter[str](), {}
-    for names, content in rows:
-        name = " | ".join(names)
+    table = [_entries(row) for row in report.split("\n")]
+    if not rows or head not in table:
+        return
+    named, seen = len(rows[0][0]), Counter[tuple[str, ...]]()
+    alike: dict[tuple[str, ...], list[list[Cell | None]]] = {}  # long names are cut short, and may end up the same
+    for names, cells in rows:
+        alike.setdefault(tuple(names), []).append(cells)
+    for at in range(table.index(head) + 2, len(table)):
+        if len(table[at]) != len(head):
+            break
+        name = tuple(table[at][:named])
         seen[name] += 1
-        named[name, seen[name]] = content
-    return named
+        for cells in alike.get(name, [])[seen[name] - 1 : seen[name]]:
+            yield from (_Place(cell, at, column, table[at][column]) for column, cell in enumerate(cells, named) if cell)
 
 
-def _rewritten(cell: Cell, entry: str) -> Cell:
-    status = "found" if entry else "not_found"
-    if label := _LABEL.match(entry):
-        status, entry = label[1].lower().replace(" ", "_"), entry[label.end() :]
-    answer = re.sub(r"\\([^\w\s]|_)", r"\1", entry)  # without Markdown's escapes
-    return cell.model_copy(update={"status": status, "answer": answer or None, "edited": True})
+def _entries(row: str) -> list[str]:
+    return [line(each) for each in _TABLE_CELL.findall(row)] if row.lstrip().startswith("|") else []
+
+
+def _row(entries: list[str]) -> str:
+    return f"| {' | '.join(entries)} |"
+
+
+def _squeezed(lines: list[str]) -> list[str]:
+    """Without what an editor changes by itself: blank lines, spaces, and the width of a table's rule."""
+    return [re.sub(r"-{3,}", "---", "".join(row.split())) for row in lines if row.strip()]
+
+
+def _correction(cell: Cell, text: str) -> Correction:
+    text = _MARK.sub("", text).strip()
+    status = "found" if text else "not_found"
+    if label := _LABEL.match(text):
+        status, text = label[1].lower().replace(" ", "_"), text[label.end() :]
+    answer = re.sub(r"\\([^\w\s]|_)", r"\1", text)  # without Markdown's escapes
+    names = {"subject": cell.subject, "question": cell.question}
+    if status == "found" and cell.status in ("found", "unsure") and answer == line(cell.answer):
+        return Correction(**names)
+    return Correction.model_validate(names | {"status": status, "answer": answer or None})

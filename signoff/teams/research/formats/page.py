@@ -6,8 +6,8 @@ from markupsafe import Markup
 
 from signoff.state.documents import Evidence
 from signoff.teams.research.formats.edits import take_apart
-from signoff.teams.research.formats.layout import STATUS, Layout, line, unwrap
-from signoff.teams.research.formats.markdown import BRIEF, quotation
+from signoff.teams.research.formats.layout import STATUS, Layout, excerpt, line, mark, unwrap
+from signoff.teams.research.formats.markdown import quotation
 from signoff.teams.research.state import Cell, Findings
 from signoff.tools.urls import is_url
 
@@ -22,6 +22,7 @@ def to_html(findings: Findings) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters |= {"line": line, "markdown": _markdown, "in_context": _in_context}
+    environment.filters |= {"excerpt": excerpt, "mark": mark}
     environment.tests["url"] = is_url
     parts = take_apart(findings, findings.report) if findings.edited else None
     if parts:
@@ -41,9 +42,8 @@ def _as_left(findings: Findings) -> list[Cell]:
         return item.model_copy(update={"claim": None, **context})
 
     def as_left(cell: Cell) -> Cell:
-        answer, notes = (cell.answer, ["Edited by hand."]) if cell.edited else (line(cell.answer, BRIEF), [])
         evidence = [shown(item) for item in cell.evidence if item not in gone]
-        return cell.model_copy(update={"answer": answer, "evidence": evidence, "notes": notes})
+        return cell.model_copy(update={"evidence": evidence, "notes": [], "calculations": []})
 
     return list(map(as_left, findings.cells))
 
