@@ -28,6 +28,7 @@ _STAMP = 300
 """The most characters that a scanner or a signing service adds to the image of a page."""
 _LINE = re.compile(r"[^\s\ufffe][^\r\n\ufffe]*\ufffe?")
 _MAY_BE_RAISED = re.compile(r"\d(?:[a-z]\b|(?!\d|[,.]\d))|\([a-z](?=\))")
+_MAY_OPEN_RAISED = re.compile(r"[-+−–]?\d|\(|[a-z]\b")
 _SPACE = re.compile(r"(?<=\S) +(?=\S)")
 _LONGEST_MARK = 12
 
@@ -165,7 +166,7 @@ class TextLayer:
 
     def _raise_marks(self) -> None:
         for start, end, _, y in self.lines:
-            if self.text[start] in "(0123456789" or end - start < 3:
+            if _MAY_OPEN_RAISED.match(self.text, start) or end - start < 3:
                 self._raise(start)
             for found in _MAY_BE_RAISED.finditer(self.text, start, end):
                 if abs((baseline := self.origin(found.end() - 1)[1]) - y) > 1 and not self._raise(found.end() - 1):

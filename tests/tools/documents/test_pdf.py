@@ -50,8 +50,9 @@ def test_raised_and_struck_text_from_reportlab():
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_a_page_and_its_print_from_chromium_read_alike(tmp_path):
-    (page := tmp_path / "a.html").write_text("".join(f"<p>{text}" for text in MARKED))
+@pytest.mark.parametrize("font", ["serif", "DejaVu Sans"])
+def test_a_page_and_its_print_from_chromium_read_alike(tmp_path, font):
+    (page := tmp_path / "a.html").write_text("".join(f'<p style="font-family: {font}">{text}' for text in MARKED))
     flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-pdf-header-footer"]
     flags += [f"--user-data-dir={tmp_path}/profile", *["--no-sandbox"] * (os.geteuid() == 0)]
     subprocess.run(["chromium", *flags, f"--print-to-pdf={tmp_path}/a.pdf", page], check=True, capture_output=True)
