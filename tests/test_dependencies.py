@@ -8,7 +8,7 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-OF_THE_USER = {"pytest", "_pytest", "signoff_outcomes", "signoff_mutants", "signoff_project"}
+OF_THE_USER = {"pytest", "signoff_outcomes", "signoff_mutants", "signoff_paths", "signoff_project"}
 """Imported by the plugins that run inside the user's own tests."""
 PINNED_BY_ITS_PARENT = {"pydantic-core"}
 

@@ -34,8 +34,9 @@ async def call_specialists(state: DebugState, runtime: Runtime[Context]) -> None
     if "cases" not in investigation.tasks:
         ctx.note(in_words(investigation.triage))
     names = ["cases"] if verdict == "environment" else ["tracebacks", "history", "search", "cases"]
-    if verdict == "program" and investigation.first_run and investigation.first_run.pytest:
-        names += ["coverage"] if request.no_experiments else ["coverage", "experiments"]
+    if verdict == "program" and investigation.first_run:
+        experiments = investigation.first_run.pytest and not request.no_experiments
+        names += ["coverage", "experiments"] if experiments else ["coverage"]
     # Those that run tests take turns: two runs of one suite may share a port or a database.
     after = {"history": ["coverage"] if request.good else [], "experiments": ["coverage", "tracebacks", "history"]}
     inputs = {"history": {"good": request.good}, "cases": {"folder": request.cases}}

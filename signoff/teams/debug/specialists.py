@@ -3,6 +3,7 @@
 from signoff.agents.job import Job
 from signoff.teams.debug.investigation import Investigation
 from signoff.teams.debug.localization import signals
+from signoff.teams.debug.localization.coverage import cover
 from signoff.teams.debug.localization.experiments import experiment
 from signoff.teams.debug.localization.search import search as search_code
 from signoff.teams.debug.localization.spectra import read_spectra, trace
@@ -13,7 +14,7 @@ from signoff.tools.source import Sources
 
 NO_SPECTRA = (
     "The failing tests were not seen to run a function of the repository. They may fail on import, "
-    "run the code in another process, or import an installed copy of it."
+    "run the code in another process, panic in Go, or be in a language whose coverage is not read."
 )
 NO_EXPERIMENTS = (
     "No experiment ran: the failing tests are slow, pass alone, or reach outside their process, "
@@ -40,17 +41,18 @@ async def search(job: Job, investigation: Investigation) -> Findings:
 
 async def coverage(job: Job, investigation: Investigation) -> Findings:
     assert investigation.first_run
+    plain, triage = investigation.first_run, investigation.triage
     async with investigation.suite("coverage") as suite:
-        events = await trace(
-            suite,
-            investigation.first_run,
-            investigation.triage.failing,
-            reorder=not investigation.triage.order_dependent,
-        )
-        sources = Sources(suite.copy)
-        spectra = await in_thread(read_spectra, events, sources)
+        sources, events = Sources(suite.copy), []
+        if plain.pytest:
+            events = await trace(suite, plain, triage.failing, reorder=not triage.order_dependent)
+            spectra, notes = await in_thread(read_spectra, events, sources), list[str]()
+        else:
+            spectra, notes = await cover(suite, plain, triage.failing)
         clues = [*signals.from_spectra(spectra), *signals.from_names(spectra, sources)]
-    return Findings(clues=clues, spectra=job.put({"events": events})) if clues else Findings(notes=[NO_SPECTRA])
+    if not clues:
+        return Findings(notes=notes or [NO_SPECTRA])
+    return Findings(clues=clues, spectra=job.put({"events": events}) if events else None)
 
 
 async def experiments(job: Job, investigation: Investigation) -> Findings:

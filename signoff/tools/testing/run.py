@@ -18,12 +18,13 @@ from signoff.tools.git.worktree import delete
 from signoff.tools.sandbox import Sandbox
 from signoff.tools.testing.furnish import furnish
 from signoff.tools.testing.outcomes import SuiteRun, from_journal, from_junit, from_output, read_journal, read_stack
+from signoff.tools.testing.wrappers import HOOKS, past_wrappers
 
 TIMEOUT = 600.0
 OUTPUT_KEPT = 60_000
 UNTESTABLE = 125
 """The exit code by which a command tells a bisect that it cannot judge a commit."""
-_OUTCOMES = Path(__file__).with_name("hooks") / "signoff_outcomes.py"
+_OUTCOMES = HOOKS / "signoff_outcomes.py"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -82,7 +83,8 @@ async def probe(
         Path(exchange, "options.json").write_text(json.dumps(settings), encoding="ascii")
         env = {**UNSET, **suite.env, **assigned, "PWD": str(start)}
         env |= _hooked(env.get("PYTHONPATH", os.environ.get("PYTHONPATH")), plugin, copy, origin, exchange)
-        done = await (sandbox.run if sandbox else process.run)(words, cwd=start, env=env, timeout=timeout)
+        with past_wrappers(words, start, copy) as passed:
+            done = await (sandbox.run if sandbox else process.run)(words, cwd=start, env=env | passed, timeout=timeout)
         for entry in Path(exchange).glob("*.*"):
             if entry.is_symlink() or not entry.is_file():  # not what the plugins write, so not to be read
                 delete(entry)
@@ -100,13 +102,13 @@ def _hooked(path: str | None, plugin: Path | None, copy: Path, origin: Path, exc
     """The variables that make the user's Python load hooks/sitecustomize.py, and its pytest the plugins."""
     plugins = [_OUTCOMES, plugin] if plugin else [_OUTCOMES]
     return {
-        "PYTHONPATH": os.pathsep.join(filter(None, [*(str(each.parent) for each in plugins), path])),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(HOOKS), path])),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONPYCACHEPREFIX": "",
         "SIGNOFF_TEST_ORIGIN": str(origin),
         "SIGNOFF_TEST_COPY": str(copy),
         "SIGNOFF_TEST_FOLDER": exchange,
-        "SIGNOFF_TEST_PLUGINS": ",".join(each.stem for each in plugins),
+        "SIGNOFF_TEST_PLUGINS": os.pathsep.join(map(str, plugins)),
     }
 
 

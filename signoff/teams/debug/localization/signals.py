@@ -45,23 +45,25 @@ def from_spectra(spectra: Spectra) -> Iterator[Clue]:
         yield _clue(function, best.line, "common", math.log(shared))
         yield _clue(function, best.line, "size", math.log(len(lines)))
         if not any(seen.fresh for seen in observations):
-            yield _clue(function, best.line, "cleared", 1, "Against: it did nothing new after an assertion that held.")
+            yield _clue(function, best.line, "cleared", 1, "Against: it did nothing new in the step that failed.")
 
 
 def _told(seen: Observation, spectra: Spectra) -> str:
     what = {
         "line": f"Line {seen.line} runs",
         "jump": f"Line {seen.line} leads straight to line {seen.detail}",
+        "branch": f"The branch at line {seen.line}, column {seen.detail} runs",
+        "skip": f"Line {seen.line} runs without the code at {seen.detail}",
         "argument": f"Its argument {seen.detail}",
         "result": f"It leaves at line {seen.line} with {seen.detail}",
     }[seen.kind]
-    failing = f"{len(seen.failing)} of {len(spectra.failing)} failing tests"
+    failing = f"{len(seen.failing)} of {len(spectra.failing)} failing {spectra.unit}"
     return f"{what} in {failing} and {len(seen.passing)} of {len(spectra.likeness)} passing ones."
 
 
 def from_names(spectra: Spectra, sources: Sources) -> Iterator[Clue]:
     """Tests are named after what they test. A word counts by how rare it is in the code that ran."""
-    titles = words(" ".join(name.partition("::")[2].partition("[")[0] for name in spectra.failing)) - {"test"}
+    titles = words(" ".join(spectra.titles)) - {"test"}
     files = {function.file for function in spectra.observations}
     texts = {function: words(sources.text(function)) for file in files for function in sources.functions(file)}
     counts = Counter(word for text in texts.values() for word in text)

@@ -1,8 +1,9 @@
 """Per-test spectra: what the failing tests made each function do, and which passing tests did the same."""
 
 import math
+import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ class Observation:
     """Something that a failing test did, with the tests that did it too."""
 
     kind: str
-    """line, jump, argument or result."""
+    """line; under pytest also jump, argument or result; otherwise also branch or skip."""
     line: int
     detail: str
     failing: set[str] = field(default_factory=set)
@@ -39,6 +40,9 @@ class Spectra:
     likeness: dict[str, float]
     """For each passing test, the share of the failing tests' observations that it made too."""
     observations: dict[Function, list[Observation]]
+    titles: list[str]
+    """What the failing tests are called."""
+    unit: str = "tests"
 
     def ochiai(self, seen: Observation) -> float:
         return len(seen.failing) / math.sqrt(len(self.failing) * (len(seen.failing) + len(seen.passing)))
@@ -59,6 +63,10 @@ async def trace(suite: Suite, plain: SuiteRun, failing: Sequence[str], *, reorde
         "reorder": reorder,
         "seconds": seconds,
     }
+    # What pytest would call to explain a failed assertion is no part of the test.
+    suite = replace(
+        suite, env={**suite.env, "PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} --assert=plain"}
+    )
     _, events = await probe(suite, PROBES / "signoff_spectra.py", options, seconds + plain.seconds + 4)
     return [event | {"detail": ""} for event in events if event["event"] != "exception"]  # those may hold secrets
 
@@ -90,7 +98,8 @@ def read_spectra(events: Sequence[dict[str, Any]], sources: Sources) -> Spectra:
         if function := sources.at(file, first):
             observations.setdefault(function, []).append(observation)
     ran = {function: seen for function, seen in observations.items() if any(each.kind == "line" for each in seen)}
-    return Spectra([event["id"] for event in failing], likeness, ran)
+    names = [event["id"] for event in failing]
+    return Spectra(names, likeness, ran, [name.partition("::")[2].partition("[")[0] for name in names])
 
 
 def _table(failing: Sequence[dict[str, Any]]) -> dict[Key, Observation]:

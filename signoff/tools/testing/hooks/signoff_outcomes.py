@@ -10,32 +10,21 @@ import json
 import os
 import time
 import traceback
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pytest
+from signoff_paths import ROOT, relative
 
 FOLDER = Path(os.environ["SIGNOFF_TEST_FOLDER"])
-ROOT = os.environ["SIGNOFF_TEST_COPY"] + os.sep
 OPTIONS = json.loads((FOLDER / "options.json").read_bytes())
 _journal = os.open(FOLDER / "journal.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 _stack = os.open(FOLDER / "stack.txt", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-_start = f"{Path.cwd()}{os.sep}"
 _write, _dumps, _now = os.write, json.dumps, time.time  # tests may replace these
 
 
 def record(event: str, **fields: Any) -> None:
     _write(_journal, _dumps({"event": event, **fields}).encode() + b"\n")
-
-
-@lru_cache(maxsize=None)  # noqa: UP033
-def relative(file: str) -> str | None:
-    """The path of one of the project's own files, else None."""
-    path = os.path.normpath(file if os.path.isabs(file) else _start + file)  # noqa: PTH117 (tests may fake pathlib)
-    if file.startswith("<") or not path.startswith(ROOT) or "site-packages" in path[len(ROOT) :]:
-        return None
-    return path[len(ROOT) :].replace(os.sep, "/")
 
 
 def describe(error: BaseException) -> dict[str, Any]:
@@ -140,7 +129,8 @@ def _detail(report: Any) -> str:
 def pytest_runtest_logreport(report: Any) -> None:
     if report.when == "call" or not report.passed:
         detail = _detail(report) if report.failed else ""
-        record("outcome", id=name_of(report), status=report.outcome, seconds=report.duration, detail=detail)
+        part = {"part": report.head_line} if report.failed else {}  # tells one subtest from another
+        record("outcome", id=name_of(report), status=report.outcome, seconds=report.duration, detail=detail, **part)
 
 
 def pytest_collectreport(report: Any) -> None:
@@ -150,3 +140,7 @@ def pytest_collectreport(report: Any) -> None:
 
 def pytest_exception_interact(call: Any, report: Any) -> None:
     record("exception", id=name_of(report), **describe(call.excinfo.value))
+
+
+def pytest_sessionfinish(session: Any, exitstatus: int) -> None:
+    record("end", runner="pytest", complete=not (session.shouldstop or session.shouldfail) and exitstatus in (0, 1, 5))

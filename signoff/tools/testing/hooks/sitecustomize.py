@@ -4,7 +4,7 @@ Runs in the user's interpreter: standard library only, Python 3.8 or later.
 """
 
 # pathlib is slow to import, and this runs at every start.
-# ruff: noqa: PTH110, PTH112, PTH120, PTH206
+# ruff: noqa: PTH110, PTH112, PTH119, PTH120, PTH206
 from __future__ import annotations
 
 import os
@@ -54,8 +54,9 @@ class Redirect:
 
 
 def run_the_shadowed_sitecustomize() -> None:
-    here = os.path.dirname(__file__)
-    spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != here])
+    ours = {os.path.dirname(__file__), *os.environ.get("SIGNOFF_TEST_STUBS", "").split(os.pathsep)}
+    others = [entry for entry in sys.path if not ours & {entry, os.path.realpath(entry)}]
+    spec = PathFinder.find_spec("sitecustomize", others)
     if spec and spec.loader:
         spec.loader.exec_module(module_from_spec(spec))
 
@@ -64,5 +65,11 @@ if ORIGIN != COPY:
     sys.path[:] = [twin(entry) for entry in sys.path]
     sys.meta_path.insert(0, Redirect)
 if plugins := os.environ.get("SIGNOFF_TEST_PLUGINS"):  # set here, so only a process that can import them asks for them
-    os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, [os.environ.get("PYTEST_PLUGINS"), plugins]))
+    files = plugins.split(os.pathsep)
+    sys.path += [folder for folder in map(os.path.dirname, files) if folder not in sys.path]
+    names = [os.environ.get("PYTEST_PLUGINS"), *(os.path.basename(file)[: -len(".py")] for file in files)]
+    os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, names))
+if (tracer := os.environ.get("SIGNOFF_COVERAGE")) and os.path.exists(f"{tracer}/signoff_lines.py"):
+    sys.path.append(tracer)
+    __import__("signoff_lines")
 run_the_shadowed_sitecustomize()

@@ -24,9 +24,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 import signoff_outcomes
-from _pytest.runner import runtestprotocol
 from signoff_mutants import changes, enclosing, installed
-from signoff_outcomes import FOLDER, OPTIONS, ROOT, chosen, describe, name_of, record
+from signoff_outcomes import FOLDER, OPTIONS, chosen, describe, name_of, record
+from signoff_paths import ROOT
 from signoff_project import Project
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ WRITES.update({"shutil.rmtree": 1, "sqlite3.connect": 1, "os.rename": 2, "os.lin
 
 clock = time.perf_counter
 _errors: list[BaseException] = []
+_passed: list[bool] = []
 
 
 def confine(event: str, args: tuple[Any, ...]) -> None:
@@ -54,7 +55,7 @@ def confine(event: str, args: tuple[Any, ...]) -> None:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: Any) -> Any:
-    config.option.basetemp = str(FOLDER / "base")
+    config.option.basetemp, config.option.tbstyle = str(FOLDER / "base"), "native"
     os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(dir=FOLDER)
     yield
 
@@ -63,12 +64,17 @@ def pytest_exception_interact(call: Any) -> None:
     _errors.append(call.excinfo.value)
 
 
+def pytest_runtest_logreport(report: Any) -> None:
+    _passed.append(report.passed)
+
+
 def ending(item: Any, following: Any) -> list[Any] | None:
     """How a test failed: the exception's type, the line of the test, and its message."""
     _errors.clear()
-    item._report_sections.clear()
-    item.repr_failure = item._repr_failure_py = lambda *args, **kwargs: "failed"  # the real ones are slow
-    if all(report.passed for report in runtestprotocol(item, log=False, nextitem=following)):
+    _passed.clear()
+    item.repr_failure = lambda *args, **kwargs: "failed"  # the real one is slow
+    item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+    if all(_passed):
         return None
     found: dict[str, Any] = describe(_errors[0]) if _errors else {"error": "", "message": "", "frames": []}
     line = [frame["line"] for frame in found["frames"][:1]]

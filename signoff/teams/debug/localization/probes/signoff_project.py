@@ -8,7 +8,7 @@ import re
 from types import FunctionType
 from typing import Any
 
-from signoff_outcomes import relative
+from signoff_paths import relative
 
 _TEST_FOLDER = re.compile(r"(.*?/)??(\w+_)?(tests?|testing|specs?)/")
 _CACHE = type(functools.lru_cache(len))

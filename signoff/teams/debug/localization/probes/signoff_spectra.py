@@ -15,14 +15,14 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 import pytest
-from signoff_outcomes import OPTIONS, chosen, name_of, record, relative
+from signoff_outcomes import OPTIONS, chosen, name_of, record
+from signoff_paths import relative
 from signoff_project import Project
 
 if TYPE_CHECKING:
     Seen = tuple[str, int, str, int, object]
     """The file, the function's first line, the kind of observation, its line, and its detail."""
 
-EXPLAINING = {"_saferepr", "_call_reprcompare"}
 SIZED = {id(kind) for kind in (str, bytes, list, tuple, dict, set, frozenset)}
 WARM_UP = 5
 PATIENCE = 200
@@ -55,14 +55,11 @@ class Watch:
         """How many observations came before the last assertion that held."""
         self.dull: dict[int, int] = {}
         """For each function, the calls in a row that showed nothing new."""
-        self.away = 0
 
     def __call__(self, frame: FrameType, event: str, arg: object) -> Any:
         code = frame.f_code
         file = relative(code.co_filename)
-        if file is None and code.co_name in EXPLAINING and "_pytest" in code.co_filename:
-            return self.look_away()
-        if file is None or self.away or self.dull.get(id(code), 0) > PATIENCE * (10 if self.failing else 1):
+        if file is None or self.dull.get(id(code), 0) > PATIENCE * (10 if self.failing else 1):
             return None
         if self.project.is_test(file):
             return self.follow_assertions(code) if self.failing else None
@@ -96,16 +93,6 @@ class Watch:
         for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
             if name not in ("self", "cls"):
                 self.seen[file, first, "argument", first, f"{name} is {shape(values.get(name))}"] = None
-
-    def look_away(self) -> Any:
-        """What pytest calls to explain a failed assertion is no part of the test."""
-        self.away += 1
-
-        def trace(frame: FrameType, event: str, arg: object) -> Any:
-            self.away -= event == "return"
-            return trace
-
-        return trace
 
     def follow_assertions(self, code: CodeType) -> Any:
         checking: tuple[int, int] | None = None
