@@ -82,11 +82,24 @@ class Numeral(str):
         return round(float(self), digits)
 
 
-class Spelled(float):
+class Spelled:
     """A number, which prints as it was typed."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    text: str
 
     def __str__(self) -> str:
         return self.text
+
+
+class _SpelledInt(Spelled, int):
+    pass
+
+
+class _SpelledFloat(Spelled, float):
+    pass
+
+
+def spelled(value: float, text: str) -> Spelled:
+    found = _SpelledInt(value) if isinstance(value, int) else _SpelledFloat(value)
+    found.text = text
+    return found

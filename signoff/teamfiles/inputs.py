@@ -11,7 +11,7 @@ from typing import Any
 from signoff.state import numerals
 from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, nearest
-from signoff.state.numerals import Numeral, Spelled
+from signoff.state.numerals import Numeral
 from signoff.state.teamfile import Input, Step, Team
 from signoff.tools import schemas, secrets, templates
 from signoff.tools.jinja import structured
@@ -103,13 +103,10 @@ def check_names(team: Team, given: Collection[str], way_out: str) -> None:
 
 
 def as_typed(team: Team, given: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
-    """The values for templates, in which an input of `type: number` prints as it was typed."""
-    typed = {name: given.get(name, each.default) for name, each in team.inputs.items() if each.type == "number"}
-    return values | {name: Spelled(text) for name, text in typed.items() if _is_decimal(text)}
-
-
-def _is_decimal(text: Any) -> bool:
-    return isinstance(numerals.marked(text), Numeral) and "." in text and "_" not in text
+    """The values for templates, in which an input of `type: number` or `integer` prints as it was typed."""
+    typed = {name: given.get(name, each.default) for name, each in team.inputs.items() if each.type in NUMBERS}
+    odd = {name: text for name, text in typed.items() if isinstance(numerals.marked(text), Numeral)}
+    return values | {name: numerals.spelled(values[name], text) for name, text in odd.items()}
 
 
 def _typed(name: str, declared: Input, value: Any) -> Any:

@@ -87,12 +87,12 @@ def _settings(step_ctx: StepContext, task: Task, variables: dict[str, Any]) -> d
 
 def _own_inputs(step_ctx: StepContext, task: Task, variables: dict[str, Any]) -> dict[str, Any]:
     """The task's. One that only passes on an input of the team keeps that one's spelling."""
-    spelled: dict[float, float] = {value: value for value in variables["inputs"].values() if isinstance(value, Spelled)}
-    written = step_ctx.step.inputs
-    return {
-        name: spelled.get(value, value) if isinstance(value, float) and isinstance(written.get(name), str) else value
-        for name, value in task.inputs.items()
-    }
+    own = dict(task.inputs)
+    for name, written in step_ctx.step.inputs.items() if not step_ctx.task.config.get("literal") else ():
+        for read in templates.fields_read("inputs", written) if isinstance(written, str) else ():
+            if isinstance(source := variables["inputs"].get(read), Spelled) and own.get(name) == source:
+                own[name] = source
+    return own
 
 
 def _filled(step_ctx: StepContext, agent: Agent, variables: dict[str, Any]) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class StepContext:
     def variables(self, needs: dict[str, Any]) -> dict[str, Any]:
         """What its templates may read."""
         values = self.scope.inputs
-        if not self.scope.path and any(each.type == "number" for each in self.team.inputs.values()):
+        if not self.scope.path and any(each.type in inputs.NUMBERS for each in self.team.inputs.values()):
             values = inputs.as_typed(self.team, self.access.request(Request).inputs, values)
         return self.loop_variables | {"inputs": values, "needs": needs}
 

@@ -55,16 +55,18 @@ inputs: {{zip: 01234, version: 3.9, rate: {{type: number}}, count: {{type: integ
 agents:
   echo:
     command: [{sys.executable}, -S, -c, "import sys; print(*sys.argv[1:])", "{{{{ inputs.item }}}}",
-              "{{{{ inputs.zip }}}}", "{{{{ inputs.version }}}}", "{{{{ inputs.rate }}}}"]
+              "{{{{ inputs.zip }}}}", "{{{{ inputs.version }}}}", "{{{{ inputs.rate }}}}", "{{{{ inputs.n }}}}"]
 tasks:
-  each: {{agent: echo, for_each: [3.9, 3.10], inputs: {{rate: "{{{{ inputs.rate }}}}"}}}}
-  numbers: {{value: ["{{{{ inputs.rate }}}}", "{{{{ inputs.count }}}}"]}}
+  each: {{agent: echo, for_each: [3.9, 3.10], inputs: {{rate: "{{{{ inputs.rate }}}}", n: "{{{{ inputs.count }}}}"}}}}
+  numbers: {{value: ["{{{{ inputs.rate }}}}", "{{{{ inputs.count }}}}", "#{{{{ inputs.count }}}}",
+                    "{{{{ inputs.count + 1 }}}}", "{{{{ inputs | tojson }}}}"]}}
 """)
     run = desk.start(desk.file, {"version": "3.20", "rate": "1.10"})
     assert not run.gaps
     outputs = run.result["outputs"]
-    assert outputs["each"] == ["3.9 01234 3.20 1.10", "3.10 01234 3.20 1.10"]
-    assert outputs["numbers"] == [1.1, 7]
+    assert outputs["each"] == ["3.9 01234 3.20 1.10 007", "3.10 01234 3.20 1.10 007"]
+    assert outputs["numbers"][:4] == [1.1, 7, "#007", 8]
+    assert json.loads(outputs["numbers"][4])["count"] == 7
 
 
 def test_an_eval_expects_the_spelling_of_text_and_the_value_of_a_number():
