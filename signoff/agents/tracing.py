@@ -61,10 +61,10 @@ async def of_attempt(job: Job, work: Awaitable[Report]) -> Report:
         return await work
     task = job.task
     facts = {"task": task.id, "attempt": job.attempt, "revision": job.run.revision, "agent": task.agent}
-    given = {"goal": task.goal, "inputs": task.inputs, "needs": job.needs}
+    given = job.ledger.events.masked(job.run.id, {"goal": task.goal, "inputs": task.inputs, "needs": job.needs})
     with trace(task.id, inputs=given, metadata=facts, exceptions_to_handle=(Suspend,)) as span:
         report = await work
-        span.end(outputs=report.plain(), error=report.error or None)
+        span.end(outputs=job.ledger.events.masked(job.run.id, report.plain()), error=report.error or None)
     return report
 
 

@@ -111,7 +111,8 @@ def record(
         ledger.pauses.settle(run.id, pause, verdict, text, by)
         if verdict == "edited" and pause.ask.task:
             notes = [note.replace("It runs: ", "Before the edit, it would run: ") for note in pause.ask.notes]
-            ask = pause.ask.model_copy(update={"content": _edited_json(pause, text), "notes": notes})
+            content = _edited_json(pause, ledger.events.unmasked(run.id, text))
+            ask = pause.ask.model_copy(update={"content": content, "notes": notes})
             ledger.pauses.add(run, ask, pause.origin)
         if verdict == "redo":
             authors = [ledger.stages.find(run, stage).id] if stage else pause.ask.authors

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from signoff.graphs import registry
+from signoff.ledger.events import masked
 from signoff.state.errors import BadInput
 from signoff.state.teamfile import Step, Team
 from signoff.teamfiles import loading
-from signoff.teamfiles.inputs import previewed
+from signoff.teamfiles.inputs import as_typed, previewed
+from signoff.teams.custom.request import Request
 from signoff.tools import templates
 
 
@@ -33,7 +35,11 @@ def json_schema() -> dict[str, Any]:
 
 def outline(team: Team, inputs: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
     """The plan as nested rows, in an order that it could run in. With inputs, goals are filled in where they can be."""
-    return _rows(team, team.tasks, {} if inputs is None else {"inputs": previewed(team, dict(inputs))})
+    if inputs is None:
+        return _rows(team, team.tasks, {})
+    values = previewed(team, dict(inputs))
+    rows = _rows(team, team.tasks, {"inputs": as_typed(team, dict(inputs), values)})
+    return list(masked(rows, Request(team=team, values=values).webhooks()))
 
 
 def _rows(team: Team, steps: dict[str, Step], variables: dict[str, Any]) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from signoff.ledger.artifacts import Artifacts
 from signoff.ledger.database import Database
 from signoff.state.contract import map_text
 from signoff.state.display import address, host
+from signoff.state.request import TeamRequest
 from signoff.state.runs import Action, Event
 
 INLINE = 2000
@@ -54,12 +55,25 @@ class Events:
 
         Stored text can hold them: digests and the log cannot be rewritten, and users type them.
         """
-        if "://" not in str(value):
-            return value
-        sql = "SELECT action FROM effects WHERE run IN (SELECT id FROM runs WHERE id = ? OR chat = ?)"
-        actions = (Action.model_validate_json(row["action"]) for row in self.db.all(sql, run, run))
+        return masked(value, self._webhooks(run)) if "://" in str(value) else value
+
+    def unmasked(self, run: str, text: str) -> str:
+        """For an edit of what was shown masked."""
+        for url in self._webhooks(run):
+            text = text.replace(address(url), url)
+        return text
+
+    def hide(self, run: str, request: object) -> None:
+        """Mask the request's webhooks from now on, and not only once an effect names them."""
+        for url in {*request.webhooks()} - self._webhooks(run) if isinstance(request, TeamRequest) else ():
+            self.db.insert("webhooks", run=run, url=url)
+
+    def _webhooks(self, run: str) -> set[str]:
+        ours = "run IN (SELECT id FROM runs WHERE id = ? OR chat = ?)"
+        effects = self.db.all(f"SELECT action FROM effects WHERE {ours}", run, run)
+        actions = (Action.model_validate_json(row["action"]) for row in effects)
         urls = {action.target for action in actions if action.kind == "webhook" and "secrets" not in action.params}
-        return map_text(value, lambda text: _masked(text, urls)) if urls else value
+        return urls | {row["url"] for row in self.db.all(f"SELECT url FROM webhooks WHERE {ours}", run, run)}
 
     def _where(self, run: str, condition: str, value: Any) -> list[Event]:
         query = f"SELECT seq, at, task, kind, data FROM events WHERE run = ? AND {condition} ORDER BY seq"
@@ -72,7 +86,11 @@ class Events:
         return self.artifacts.json(data) if isinstance(data, str) else data
 
 
-def _masked(text: str, urls: set[str]) -> str:
+def masked(value: Any, webhooks: Collection[str]) -> Any:
+    return map_text(value, lambda text: _masked(text, webhooks)) if webhooks else value
+
+
+def _masked(text: str, urls: Collection[str]) -> str:
     for url in sorted(urls, key=len, reverse=True):
         text = text.replace(url, address(url))
 

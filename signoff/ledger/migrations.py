@@ -66,6 +66,7 @@ STEPS = [
     UPDATE tasks SET cause = 'nothing_to_do' WHERE substr(error, 1, 23) = 'The test command passed';
     UPDATE tasks SET cause = 'left_out' WHERE substr(error, 1, 10) = 'Left out: '
     """,
+    "CREATE TABLE webhooks (run TEXT NOT NULL, url TEXT NOT NULL)",
 ]
 
 

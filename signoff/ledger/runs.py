@@ -38,6 +38,7 @@ TABLES = (
     "holdings",
     "stages",
     "routes",
+    "webhooks",
 )
 
 
@@ -78,6 +79,7 @@ class Runs:
                 created=now,
                 updated=now,
             )
+            self.events.hide(id, request)
             self.events.add(id, "created", team=team)
             return self.get(id)
 
@@ -247,6 +249,7 @@ class Runs:
                 generation=run.generation + 1,
                 delivery=None,
             )
+            self.events.hide(id, request)
             self.events.add(id, "revised", revision=run.revision + 1)
 
     def fork(self, source: RunRecord, title: str, request: BaseModel, options: Options) -> RunRecord:

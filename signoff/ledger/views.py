@@ -55,7 +55,9 @@ class Views:
         delivery = self.runs.delivery(run) if result else None
         shown = delivery.model_dump(include={"result", "gaps", "content", "format"}) if delivery else {}
         if result and not delivery and head["pending"] and run.kind == "team":  # at a gate, the work so far
-            shown = {"result": {"outputs": self._outputs(run.id)}}
+            shown = {"result": {"outputs": self.events.masked(run.id, self._outputs(run.id))}}
+        if delivery:
+            shown["gaps"] = self.events.masked(run.id, shown["gaps"])
         endings = self.events.of_kind(run.id, "ended") if run.status == "failed" else []
         return RunView(
             **head,
@@ -81,6 +83,8 @@ class Views:
         rule = self.runs.get(run).options.approver_rule if pause.ask.kind != "question" else ""
         notes = [*pause.ask.notes, *filter(None, [rule])]
         texts = self.events.masked(run, {"summary": pause.ask.summary, "notes": notes})
+        if pause.ask.task:  # a result is shown exactly as it will be published
+            same["content"] = self.events.masked(run, pause.ask.content)
         return PendingView(
             id=pause.id, since=pause.created, limit=pause.ask.slot.startswith(LIMIT_SLOT), **same, **texts
         )
@@ -120,7 +124,7 @@ class Views:
         history = defaultdict(list)
         columns = ", ".join(AttemptView.model_fields)
         for row in self.db.all(f"SELECT task, {columns} FROM attempts WHERE run = ? ORDER BY fence", run):
-            history[row.pop("task")].append(AttemptView(**row))
+            history[row.pop("task")].append(AttemptView(**self.events.masked(run, row)))
         tasks = [
             TaskTrace(**dict(view), history=history[view.id], spent=self.budget.used(run, view.id))
             for view in self._tasks(run)
@@ -149,6 +153,7 @@ class Views:
             run,
         )
         for row in rows:
+            row["error"] = self.events.masked(run, row["error"])
             row["checks"] = json.loads(row["checks"]) if row["status"] == "verified" else []
         return [TaskView(needs=json.loads(row.pop("task")).get("needs", []), **row) for row in rows]
 

@@ -39,6 +39,10 @@ class TeamRequest(Contract):
     needs: ClassVar[Right | None] = None
     """What a server's operator must grant before a caller may start the team at all."""
 
+    def webhooks(self) -> list[str]:
+        """The addresses that it would post to, as far as they are known. They are masked wherever the run is read."""
+        return [url] if (url := getattr(self, "webhook", None)) else []
+
     @classmethod
     def flags(cls) -> dict[str, Flag]:
         """By field. A number's default is added to its help."""

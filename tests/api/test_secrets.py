@@ -9,6 +9,7 @@ import pytest
 from a2a import types as wire
 from a2a.helpers import new_data_part
 
+from signoff.api import teams
 from signoff.api.client import Client
 from signoff.serve.a2a import tasks
 from signoff.serve.mcp.audit import Audit
@@ -76,6 +77,21 @@ def test_a_webhook_shows_only_its_host_at_every_step(desk, monkeypatch, as_relea
     check()
     with pytest.raises(BadInput, match=r"Already done: 127\.0\.0\.1:\d+ \(#"):
         desk.decide("approved")
+
+
+def test_a_webhook_is_masked_before_any_effect_names_it_and_outlasts_an_edit_of_its_gate(desk):
+    (desk.folder / "terms.md").write_text("Refunds are paid within 30 days.")
+    with Receiver() as receiver:
+        inputs = {"source": "terms.md", "ask": "When are refunds paid?", "webhook": guarded(receiver)}
+        tasks = {"a": {"goal": "For {{ inputs.to }}"}, "read": {"agent": "r", "approve": True, "inputs": inputs}}
+        team = {"inputs": {"to": {}}, "publish": {"webhook": "{{ inputs.to }}"}}
+        given = {"to": f"{receiver.url}/sesame"}
+        run = desk.run(tasks, {"r": {"team": "research"}}, given=given, **team)
+        assert "sesame" not in str([shown(desk), desk.client.trace("last", "a")])
+        assert "sesame" not in str(teams.outline(teams.load(desk.file), given))
+        desk.decide("edited", run.pending[0].content.replace("When are", "How soon are"))
+        assert address(guarded(receiver)) in desk.decide("approved").pending[0].summary
+        assert "sesame" not in shown(desk)
 
 
 def test_check_shows_no_more_of_a_webhook(desk):

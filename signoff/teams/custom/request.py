@@ -9,6 +9,7 @@ from signoff.state.errors import BadInput
 from signoff.state.request import Flag, TeamRequest
 from signoff.state.teamfile import Team
 from signoff.tools.secrets import redact
+from signoff.tools.urls import is_url
 
 
 def _pairs(given: list[str]) -> dict[str, str]:
@@ -32,3 +33,14 @@ class Request(TeamRequest):
     """The stand-ins that `inputs` and `values` hold for secrets, each with the variable that has its value."""
     scripts: dict[str, str] = {}
     """A digest of each file of code that the team names, by its path."""
+
+    def webhooks(self) -> list[str]:
+        teams = list(self.team.teams()) if self.team else []
+        written = [team.publish.webhook for team in teams if team.publish]
+        written += [step.inputs.get("webhook") for team in teams for _, step in team.steps() if team.built_in(step)]
+        found = [self.values.get("webhook"), *written]
+        if any(written):
+            from signoff.tools import templates  # slow to import
+
+            found += [self.values.get(name) for name in templates.fields_read("inputs", written)]
+        return [url for url in found if isinstance(url, str) and is_url(url) and "{" not in url]
