@@ -12,7 +12,7 @@ import pytest
 
 from signoff.tools.testing.failures import environment, group
 from signoff.tools.testing.guard import lost, weakened
-from signoff.tools.testing.outcomes import Outcome, SuiteRun, from_output
+from signoff.tools.testing.outcomes import Outcome, SuiteRun
 from signoff.tools.testing.run import run_tests
 from signoff.tools.testing.triage import triage
 from tests.support.repos import git, make_repo, write
@@ -89,62 +89,6 @@ def test_a_test_that_exits_with_zero_has_not_passed(tmp_path):
     write(tmp_path, {"test_x.py": "import os\ndef test_a(): os._exit(0)\n"})
     done = run(PYTEST, tmp_path)
     assert done.code == 0 and not done.passed
-
-
-def test_outcomes_of_other_runners(tmp_path):
-    text = "--- FAIL: TestA (0.00s)\ntest b ... ok\nok 1 - c # SKIP\nnot ok 2 - d\ntest_e (m.T) ... ERROR\n  ✓ f (2 ms)"
-    statuses = {
-        "TestA": "failed",
-        "b": "passed",
-        "c": "skipped",
-        "d": "failed",
-        "test_e (m.T)": "failed",
-        "f": "passed",
-    }
-    assert {name: each.status for name, each in from_output(text).items()} == statuses
-    xml = '<testsuite><testcase classname="A" name="b"><failure message="no"/></testcase></testsuite>'
-    [failure] = run([sys.executable, "-c", f"open('r.xml', 'w').write({xml!r})"], tmp_path).failures
-    assert (failure.id, failure.message) == ("A.b", "no")
-
-
-def test_output_with_no_trace_still_gives_the_error_and_its_place():
-    text = "--- PASS: TestB\nConnection refused\n--- FAIL: TestA\n    add_test.go:9: got 1, want 3\nFAIL"
-    done = SuiteRun(code=1, seconds=0, output=text, outcomes=from_output(text))
-    [failure] = group(done, done.failures, ["add.go", "add_test.go"])
-    assert (failure.tests, failure.frames[0].line, failure.environment) == (["TestA"], 9, None)
-    assert failure.error.endswith("want 3")
-
-
-TAP = """\
-not ok 1 - parse
-  ---
-  error: "Cannot read 'trim'"
-  stack: |-
-    parse (/app/lib.js:2:18)
-  ...
-not ok 2 - add
-  ---
-  error: '-1 == 3'
-  stack: |-
-    TestContext.<anonymous> (/app/a.test.js:3:18)
-  ...
-"""
-GO = """\
---- FAIL: TestA (0s)
-    --- FAIL: TestA/b (0s)
-        a_test.go:5: want 1
---- FAIL: TestC (0s)
-    a_test.go:9: want 2
-"""
-
-
-@pytest.mark.parametrize(
-    ("text", "errors"),
-    [(TAP, ["Cannot read 'trim'", "-1 == 3"]), (GO, ["a_test.go:5: want 1", "a_test.go:9: want 2"])],
-)
-def test_printed_failures_are_grouped_by_their_own_causes(text, errors):
-    done = SuiteRun(code=1, seconds=0, output=text, outcomes=from_output(text))
-    assert [each.error for each in group(done, done.failures, ["lib.js", "a.test.js", "a_test.go"])] == errors
 
 
 def test_unittest_failures_are_grouped_by_their_own_causes(tmp_path):

@@ -45,4 +45,5 @@ async def reproduce(job: Job, investigation: Investigation) -> Triage:
 def _redacted(run: SuiteRun) -> SuiteRun:
     for outcome in run.failures:
         outcome.message, outcome.detail = redact(outcome.message), redact(outcome.detail)
+        outcome.expected, outcome.actual = (each and redact(each) for each in (outcome.expected, outcome.actual))
     return run.model_copy(update={"output": redact(run.output[-8000:])})

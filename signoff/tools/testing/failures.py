@@ -48,6 +48,9 @@ def group(run: SuiteRun, failed: Iterable[Outcome], files: Collection[str]) -> l
 
 def _failure(outcome: Outcome, files: Collection[str]) -> Failure:
     error = redact(": ".join(filter(None, [outcome.error, outcome.message])))
+    if outcome.expected is not None and not all(each in error for each in (outcome.expected, outcome.actual or "")):
+        first, _, rest = error.partition("\n")
+        error = redact(f"{first.rstrip(':')}: expected {outcome.expected}, got {outcome.actual}\n{rest}".rstrip())
     frames = [Place(**frame.model_dump()) for frame in outcome.frames] or _frames(outcome.detail, files)
     asserted = outcome.error in ("AssertionError", "Failed") and all(is_test(frame.file) for frame in frames)
     blame = None if asserted else environment(error or outcome.detail, files)

@@ -3,13 +3,17 @@
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
+from xml.etree import ElementTree
 
-from junitparser import JUnitXml, JUnitXmlError, Skipped
 from pydantic import BaseModel
+
+from signoff.tools.testing import printed
+from signoff.tools.testing.printed import Event
 
 Status = Literal["passed", "failed", "skipped"]
 REPORT_LIMIT = 50_000_000
@@ -33,6 +37,15 @@ class Outcome(BaseModel):
     """Those in the project, outermost first."""
     detail: str = ""
     """The failure as the runner printed it."""
+    file: str = ""
+    name: str = ""
+    """As its runner knows it, where that is not the id. Titles within titles are joined by " > "."""
+    expected: str | None = None
+    actual: str | None = None
+    parts: list[str] = []
+    """Which of its subtests or assertions failed, where the runner goes on past the first."""
+    container: bool = False
+    """It stands for a file or package that did not load or build, or for an error outside any test."""
 
 
 class SuiteRun(BaseModel):
@@ -44,19 +57,29 @@ class SuiteRun(BaseModel):
     outcomes: dict[str, Outcome] = {}
     """Empty when the runner names no tests."""
     pytest: bool = False
+    complete: bool = False
+    """The runners came to their end, and `outcomes` is known to hold every failure that they had."""
+    reports: int = 0
+    """How many runners accounted for all their tests, so that one which they do not name no longer exists."""
+    unnamed: int = 0
+    """Tests that passed, and were only counted."""
 
     @property
     def passed(self) -> bool:
         """A command that exits with 0 although one of its tests failed, or never ended, has not passed."""
-        return self.code == 0 and not (self.pytest and self.failures)
+        return self.code == 0 and not ((self.pytest or self.complete) and self.failures)
 
     @property
     def failures(self) -> list[Outcome]:
         return [outcome for outcome in self.outcomes.values() if outcome.status == "failed"]
 
+    @property
+    def passes(self) -> int:
+        return self.unnamed + sum(outcome.status == "passed" for outcome in self.outcomes.values())
+
     def summary(self) -> str:
         """One line, such as "2 failed, 40 passed in 1.2 s"."""
-        statuses = [outcome.status for outcome in self.outcomes.values()]
+        statuses = [outcome.status for outcome in self.outcomes.values()] + ["passed"] * self.unnamed
         counts = [f"{statuses.count(s)} {s}" for s in ("failed", "passed", "skipped") if s in statuses]
         if self.code is None:
             counts.append("timed out")
@@ -71,8 +94,8 @@ class SuiteRun(BaseModel):
         return "\n\n".join([self.summary(), *(details if known else [self.output[-characters:]])])
 
 
-def read_journal(path: Path) -> list[dict[str, Any]]:
-    """The events that the pytest plugins wrote. A kill may have cut one short."""
+def read_journal(path: Path) -> list[Event]:
+    """The events that the plugins and reporters wrote. A kill may have cut one short."""
     events = []
     for line in path.read_bytes().splitlines() if path.exists() else []:
         with suppress(ValueError):
@@ -87,80 +110,98 @@ def read_stack(path: Path, root: Path) -> list[Frame]:
     return [Frame(file=Path(file).as_posix(), line=line, function=name) for file, line, name in places]
 
 
-def from_journal(events: Iterable[dict[str, Any]], stack: Sequence[Frame] = ()) -> dict[str, Outcome]:
-    found: dict[str, dict[str, Any]] = {}
+def from_journal(events: Iterable[Event], stack: Sequence[Frame] = ()) -> dict[str, Outcome]:
+    """A `test` event is a whole outcome. pytest's come in pieces: `start`, `exception` and `outcome`.
+
+    Tests of one name are numbered, so that a pass of one never hides a failure of another.
+    """
+    found: dict[str, Event] = {}
+    ids: dict[str, str] = {}
+    met: Counter[str] = Counter()
     unfinished: set[str] = set()
     for event in events:
-        name = event.get("id", "")
-        if event["event"] == "start":
-            unfinished.add(name)
-            found.pop(name, None)  # a rerun replaces the earlier try
-        elif event["event"] == "exception":
-            found[name] = event | found.get(name, {})
-        elif event["event"] == "outcome" and event["status"] in ("passed", "failed", "skipped"):
-            unfinished.discard(name)
-            if found.get(name, {}).get("status") != "failed":
-                found[name] = found.get(name, {}) | event
-    for name in unfinished:
-        found[name] = {"id": name, "status": "failed", "message": UNFINISHED, "frames": stack}
-    return {name: Outcome.model_validate(fields) for name, fields in found.items() if "status" in fields}
-
-
-def from_junit(root: Path, since: float) -> dict[str, Outcome]:
-    """Outcomes from the JUnit XML reports that the run wrote anywhere under `root`."""
-    found = {}
-    for report in _new_xml(root, since):
-        try:
-            cases = [case for suite in JUnitXml.fromfile(str(report)) for case in suite]
-        except (JUnitXmlError, SyntaxError, ValueError):
-            continue  # some other XML
-        for case in cases:
-            outcome = Outcome(id=".".join(filter(None, [case.classname, case.name])), status="passed")
-            for result in case.result[:1]:
-                outcome.status = "skipped" if isinstance(result, Skipped) else "failed"
-                outcome.error, outcome.message = result.type or "", (result.message or "")[:2000]
-                outcome.detail = (result.text or "")[:4000]
-            found[outcome.id] = outcome
-    return found
-
-
-def _new_xml(root: Path, since: float) -> Iterator[Path]:
-    for folder, folders, files in os.walk(root):
-        folders[:] = [name for name in folders if name not in (".git", "node_modules")]
-        for path in (Path(folder, name) for name in files if name.endswith(".xml")):
-            if path.is_file() and path.stat().st_mtime >= since and path.stat().st_size < REPORT_LIMIT:
-                yield path
-
-
-_INDENTED = r"(?=.*\n(?P<detail>(?:[ \t].*\n?){0,60}))?"
-_TRACE = r"(?=.*\n(?:.*\n)?-{70}\n(?P<detail>(?:(?![-=]{70}).*\n?)*))?"
-_LINES = [
-    re.compile(pattern, re.MULTILINE)
-    for pattern in (
-        r"^[ \t]*--- (?P<word>PASS|FAIL|SKIP): (?P<id>\S+)" + _INDENTED,  # go
-        r"^test (?P<id>\S+) \.\.\. (?P<word>ok|FAILED|ignored)",  # cargo
-        r"^(?P<id>\w+ \([\w.]+\)) \.\.\. (?P<word>ok|FAIL|ERROR|skipped|expected failure)",  # unittest -v
-        r"^(?P<word>FAIL|ERROR): (?P<id>\w+ \([\w.]+\))" + _TRACE,  # unittest
-        r"^(?P<word>FAILED|ERROR) (?P<id>\S+\.py::\S+)",  # a pytest that the plugin did not reach
-        # TAP
-        r"^[ \t]*(?P<word>ok|not ok) \d+ (?:- )?(?P<id>[^#\n]*[^#\s])(?P<skip> # (?i:skip|todo))?" + _INDENTED,
-        r"^[ \t]*(?P<word>[✓✔✕✖○﹣]) (?!failing tests:)(?P<id>.+?)(?: \([\d.]+ ?m?s\).*)?$",  # jest, mocha, node
-    )
-]
-_WORDS: dict[str, Status] = {
-    **dict.fromkeys(["PASS", "ok", "✓", "✔"], "passed"),
-    **dict.fromkeys(["SKIP", "ignored", "skipped", "expected failure", "○", "﹣"], "skipped"),
-}
+        kind, name = event.get("event"), str(event.get("id", ""))
+        if kind in ("start", "test") and "status" in found.get(ids.get(name, name), {}):
+            met[name] += 1
+            ids[name] = f"{name} #{met[name] + 1}"
+        id = ids.get(name, name)
+        if kind == "test":
+            found[id] = event
+        elif kind == "start":
+            unfinished.add(id)
+            found.pop(id, None)  # a try that a plugin runs again
+        elif kind == "exception":
+            found[id] = event | found.get(id, {})
+        elif kind == "outcome" and event["status"] in ("passed", "failed", "skipped"):
+            known = found.setdefault(id, {})
+            if known.get("status") != "failed":
+                known |= event | {"container": id not in unfinished and "status" not in known}
+            if event["status"] == "failed":
+                known["parts"] = [*known.get("parts", []), event.get("part") or ""]
+            unfinished.discard(id)
+    for id in unfinished:
+        found[id] = {"status": "failed", "message": UNFINISHED, "frames": stack}
+    return {id: Outcome.model_validate(fields | {"id": id}) for id, fields in found.items() if "status" in fields}
 
 
 def from_output(text: str) -> dict[str, Outcome]:
-    """Outcomes from the lines that common runners print."""
-    found: dict[str, Outcome] = {}
-    for match in (match for pattern in _LINES for match in pattern.finditer(text)):
-        name = match["id"]
-        if name not in found or found[name].status != "failed":
-            status = "skipped" if match.groupdict().get("skip") else _WORDS.get(match["word"], "failed")
-            found[name] = Outcome(id=name, status=status)
-        if found[name].status == "failed" and not found[name].detail:
-            found[name].detail = (match.groupdict().get("detail") or "")[-4000:]
-    return found
+    """Outcomes from the reports that runners print, as in a log."""
+    return from_journal(_printed(text, set()) or printed.ticks(text))
+
+
+def gather(run: SuiteRun, events: Sequence[Event], stack: Sequence[Frame], reports: Iterable[Path]) -> SuiteRun:
+    """`run` with what its journals, its output and its JUnit reports say. One command may start several runners."""
+    heard = {event["runner"] for event in events if event.get("event") == "end"} | ({"pytest"} if run.pytest else set())
+    events = [*events, *_printed(run.output, heard)]
+    known = {_bare(event["id"]) for event in events if "id" in event}
+    for report in reports:
+        cases = list(_junit(report))
+        if cases and not any(_bare(case["name"]) in known for case in cases):  # or a runner that was heard wrote it
+            skipped_modules = re.search(r"(?m)^\[INFO\] .* SKIPPED$", run.output)
+            events += [*cases, {"event": "end", "runner": "junit", "complete": not skipped_modules}]
+    outcomes = from_journal(events, stack) or from_journal(printed.ticks(run.output))
+    ends = [event for event in events if event.get("event") == "end"]
+    ended = run.code is not None and all(outcome.message != UNFINISHED for outcome in outcomes.values())
+    found = {
+        "outcomes": outcomes,
+        "complete": ended and bool(ends) and all(end["complete"] for end in ends),
+        # node:test says nothing of a file that dies after one of its tests has failed, and XML may not be written.
+        "reports": sum(end["runner"] not in ("node", "junit") for end in ends),
+        "unnamed": sum(end.get("unnamed", 0) for end in ends),
+    }
+    return run.model_copy(update=found)
+
+
+def _printed(text: str, heard: set[str]) -> list[Event]:
+    readers = [each for each in (printed.pytest, printed.unittest) if each.__name__ not in heard]
+    events = [event for reader in (*readers, printed.go, printed.cargo) for event in reader(text)]
+    return [*events, *printed.tap(text, skip_node="node" in heard)]
+
+
+def _bare(name: str) -> str:
+    """A test's name without its file, class or suite."""
+    return re.split("::| > ", name)[-1].partition(" (")[0]
+
+
+def _junit(report: Path) -> Iterator[Event]:
+    try:
+        root = ElementTree.parse(report).getroot()
+    except (ElementTree.ParseError, ValueError, LookupError, OSError):
+        return
+    for case in root.iter("testcase") if root.tag in ("testsuite", "testsuites") else ():
+        name = case.get("name", "")
+        event = {"event": "test", "id": ".".join(filter(None, [case.get("classname"), name])), "name": name}
+        if (failure := next((each for each in case if each.tag in ("failure", "error")), None)) is None:
+            yield event | {"status": "passed" if case.find("skipped") is None else "skipped"}
+        else:
+            texts = {"message": failure.get("message", "")[:2000], "detail": (failure.text or "")[:4000]}
+            yield event | {"status": "failed", "error": failure.get("type", ""), **texts}
+
+
+def new_reports(root: Path, since: float) -> Iterator[Path]:
+    """The XML files that were written anywhere under `root`, in a fixed order."""
+    for folder, folders, files in os.walk(root):
+        folders[:] = sorted(name for name in folders if name not in (".git", "node_modules"))
+        for path in (Path(folder, name) for name in sorted(files) if name.endswith(".xml")):
+            if path.is_file() and path.stat().st_mtime >= since and path.stat().st_size < REPORT_LIMIT:
+                yield path

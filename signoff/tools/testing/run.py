@@ -16,8 +16,9 @@ from signoff.tools import process
 from signoff.tools.git.command import UNSET
 from signoff.tools.git.worktree import delete
 from signoff.tools.sandbox import Sandbox
+from signoff.tools.testing import reporters
 from signoff.tools.testing.furnish import furnish
-from signoff.tools.testing.outcomes import SuiteRun, from_journal, from_junit, from_output, read_journal, read_stack
+from signoff.tools.testing.outcomes import SuiteRun, gather, new_reports, read_journal, read_stack
 from signoff.tools.testing.wrappers import HOOKS, past_wrappers
 
 TIMEOUT = 600.0
@@ -83,18 +84,20 @@ async def probe(
         Path(exchange, "options.json").write_text(json.dumps(settings), encoding="ascii")
         env = {**UNSET, **suite.env, **assigned, "PWD": str(start)}
         env |= _hooked(env.get("PYTHONPATH", os.environ.get("PYTHONPATH")), plugin, copy, origin, exchange)
+        env |= await reporters.variables(env, words, origin, Path(exchange, "bin"))
+        since = Path(exchange, "options.json").stat().st_mtime  # by the file system's clock
         with past_wrappers(words, start, copy) as passed:
             done = await (sandbox.run if sandbox else process.run)(words, cwd=start, env=env | passed, timeout=timeout)
         for entry in Path(exchange).glob("*.*"):
             if entry.is_symlink() or not entry.is_file():  # not what the plugins write, so not to be read
                 delete(entry)
         events = read_journal(Path(exchange, "journal.jsonl"))
+        from_node = read_journal(Path(exchange, "node.jsonl"))
         stack = read_stack(Path(exchange, "stack.txt"), copy)
     text = _COLOUR.sub("", done.tail(process.OUTPUT_LIMIT)).replace(f"{copy}{os.sep}", "").replace("\r\n", "\n")
-    outcomes = from_journal(events, stack) or from_junit(copy, started - 0.05) or from_output(text)
-    run = SuiteRun(
-        code=done.code, seconds=done.seconds, output=text[-OUTPUT_KEPT:], outcomes=outcomes, pytest=bool(events)
-    )
+    run = SuiteRun(code=done.code, seconds=done.seconds, output=text, pytest=bool(events))
+    run = gather(run, [*events, *from_node], stack, new_reports(copy, since))
+    run.output, run.complete = text[-OUTPUT_KEPT:], run.complete and not done.overflowed
     return run, events
 
 

@@ -1,0 +1,88 @@
+"""What a change did to the tests. A failing run is excused only if each failure is known to be an old one."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from signoff.state.display import listed
+from signoff.tools.testing.outcomes import Outcome, SuiteRun
+
+UNNAMED = "*"
+"""Stands for a failure that the test command does not put a name to."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: SuiteRun
+    after: SuiteRun
+    flaky: Collection[str] = ()
+    """Tests that were seen to pass and to fail on the same code. They count for nothing."""
+
+    @property
+    def broken(self) -> frozenset[str]:
+        """The tests that the change is seen to break, or UNNAMED if the command fails in some other new way."""
+        before, after = self.before, self.after
+        if after.passed:
+            return frozenset()
+        failures = [each for each in after.failures if each.id not in self.flaky]
+        if new := [each.id for each in failures if self._is_new(each)]:
+            return frozenset(new)
+        only_flaky = after.complete and after.failures and not failures
+        same_code = after.code == before.code or after.code == len(after.failures)  # Mocha exits with their number
+        as_before = after.complete and after.failures and same_code
+        return frozenset([UNNAMED] if is_telling(before) and not (as_before or only_flaky) else [])
+
+    @property
+    def fixed(self) -> list[str]:
+        """The tests that went from red to green. Some runners only count the tests that pass."""
+        counted = self.after.complete and self.after.unnamed and _size(self.after) >= _size(self.before)
+        fixed = []
+        for old in self.before.failures:
+            if now := self.after.outcomes.get(old.id):
+                passes = now.status == "passed"
+            else:
+                passes = bool(counted) or (old.container and self.after.passes > self.before.passes)
+            fixed += [old.id] if passes and old.id not in self.flaky else []
+        return fixed
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the run does not show that the change is sound. None if it does."""
+        before, after = self.before, self.after
+        if after.passed:
+            ran_nothing = not after.passes and (after.complete or before.passes)
+            return "ran no test" if ran_nothing else None
+        if self.broken:
+            return "fails"
+        if not after.complete or not (before.passed or before.complete):
+            return "fails with and without the change, and does not run to its end or name all its failures"
+        if after.passes < len(after.failures):
+            return "fails in most of its tests, with and without the change"
+        if changed := [each.id for each in after.failures if each.container and self._reads_otherwise(each)]:
+            return f"fails in {listed(changed)} with and without the change, but not in the same way"
+        gone = [id for id, each in before.outcomes.items() if id not in after.outcomes and not each.container]
+        if after.reports < before.reports or (gone and not after.reports):
+            return f"fails with and without the change, and with it did not reach {listed(gone) or 'all its tests'}"
+        return None
+
+    def _is_new(self, failure: Outcome) -> bool:
+        old = self.before.outcomes.get(failure.id)
+        if old and old.status == "failed":
+            return len(failure.parts) > len(old.parts) > 0 or bool(old.parts and set(failure.parts) - set(old.parts))
+        return bool(old) or is_telling(self.before)  # or an earlier failure may have kept it from running
+
+    def _reads_otherwise(self, failure: Outcome) -> bool:
+        def gist(outcome: Outcome) -> str:
+            return re.sub(r"\d+", "", outcome.message or outcome.detail)
+
+        old = self.before.outcomes.get(failure.id)
+        return failure.id not in self.flaky and (not old or gist(old) != gist(failure))
+
+
+def is_telling(before: SuiteRun) -> bool:
+    """Whether any new failure could be told from the ones that were there."""
+    return before.passed or (before.complete and bool(before.failures))
+
+
+def _size(run: SuiteRun) -> int:
+    return run.passes + len(run.failures)

@@ -1,0 +1,138 @@
+"""The real test runners, each behind a wrapper. One that is not installed is skipped.
+
+For Jest, Vitest, Mocha and tape: `npm install jest vitest mocha tape` anywhere, and set TEST_NODE_MODULES.
+"""
+
+import asyncio
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from signoff.tools.testing.compare import UNNAMED, Comparison
+from signoff.tools.testing.failures import group
+from signoff.tools.testing.outcomes import from_output
+from signoff.tools.testing.run import run_tests
+from tests.support.repos import make_repo, write
+
+MODULES = os.environ.get("TEST_NODE_MODULES", "")
+PYTHON = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable}"
+
+
+def javascript(head, equal, argument=""):
+    """Two tests share a name. The first has always failed, and the second fails once N is not 1."""
+    cases = [("same", "2, 3"), ("same", "N, 1"), ("a", "1, 1"), ("b", "1, 1")]
+    body = "".join(f"test('{name}', ({argument}) => {{ {equal.format(*v.split(', '))} }});\n" for name, v in cases)
+    return {"a.test.js": f"{head}\n{body}"}
+
+
+NODE_TEST = javascript("const {test} = require('node:test'), {equal} = require('node:assert');", "equal({}, {})")
+UNITTEST = {
+    "test_a.py": "import unittest\nclass T(unittest.TestCase):\n  def test_a(self): pass\n  def test_b(self): pass\n"
+    "  def test_same(self):\n    for n in (2, N):\n      with self.subTest(n): self.assertEqual(n, 1)\n"
+}
+PYTEST = {
+    "test_a.py": "def test_old(): assert 0\ndef test_new(): assert N == 1\ndef test_a(): pass\ndef test_b(): pass"
+}
+GO = {
+    "go.mod": "module m\n",
+    "a/a_test.go": 'package a\nimport "testing"\nfunc TestX(t *testing.T) { t.Error("got 2, want 3") }\n'
+    'func TestA(t *testing.T) { print("no line end") }\nfunc TestB(t *testing.T) {}\n',
+    "b/b_test.go": 'package b\nimport "testing"\nvar _ [1]int = [N]int{}\nfunc TestX(t *testing.T) {}\n',
+}
+CARGO = {
+    "Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"\n',
+    "src/lib.rs": "/// ```\n/// assert_eq!(N, 1);\n/// ```\npub fn f() {}\n#[test] fn old() { assert_eq!(2, 3); }\n"
+    "#[test] fn a() {}\n#[test] #[should_panic] fn panics() { assert!(N != 1); }\n",
+}
+JUNIT = {
+    "t.sh": """bad=$([ N = 1 ] || echo '<failure message="no"/>')
+echo "<testsuites><testcase name='old'><error/></testcase><testcase name='same'>$bad</testcase>
+<testsuite><testcase name='same'/></testsuite></testsuites>" > report.xml; exit 1"""
+}
+RUNNERS = {
+    # The program that it needs, its command, its files, what newly fails, and whether it gives the compared values.
+    "pytest": ("sh", f"{PYTHON} -m pytest -x", PYTEST, {"test_a.py::test_new"}, False),
+    "pytest, no plugin": ("sh", f"{PYTHON} -I -B -m pytest", PYTEST, {"test_a.py::test_new"}, False),
+    "unittest": ("sh", f"{PYTHON} -m unittest", UNITTEST, {"test_same (test_a.T.test_same)"}, False),
+    "node:test": ("node", "node --test", NODE_TEST, {"a.test.js::same #2"}, True),
+    "node:test as TAP": ("node", "node --test --test-reporter=tap", NODE_TEST, {"same #2"}, True),
+    "node:test as JUnit": (
+        "node",
+        "node --test --test-reporter=junit --test-reporter-destination=out.xml",
+        NODE_TEST,
+        {"test.same #2"},
+        False,
+    ),
+    "jest": ("jest", "jest", javascript("", "expect({}).toBe({})"), {"a.test.js::same #2"}, True),
+    "vitest": ("vitest", "vitest run --globals", javascript("", "expect({}).toBe({})"), {"a.test.js::same #2"}, True),
+    "mocha": (
+        "mocha",
+        "mocha -R dot a.test.js",
+        javascript("const test = it, {equal} = require('assert');", "equal({}, {})"),
+        {"a.test.js::same #2"},
+        True,
+    ),
+    "tape": (
+        "tape",
+        "tape a.test.js",
+        javascript("const test = require('tape');", "t.deepEqual({}, {}); t.end()", "t"),
+        {"same #2"},
+        True,
+    ),
+    "go": ("go", "go test -failfast ./...", GO, {"m/b"}, False),
+    "go -json": ("go", "go test -json ./...", GO, {"m/b"}, False),
+    "cargo": ("cargo", "cargo -q test -q", CARGO, {"m::panics", "src/lib.rs - f"}, True),
+    "JUnit XML": ("sh", "sh t.sh", JUNIT, {"same"}, False),
+}
+
+
+def run(root, command, files, n=1):
+    write(root, {name: text.replace("N", str(n)) for name, text in files.items()})
+    env = {"PATH": f"{MODULES}/.bin:{os.environ['PATH']}", "NODE_PATH": MODULES}
+    return asyncio.run(run_tests(["sh", "-c", command], root, root, env=env, thorough=True))
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_an_old_failure_is_excused_and_never_hides_a_new_one(tmp_path, runner):
+    program, command, files, new, gives_values = RUNNERS[runner]
+    if not (shutil.which(program) or Path(MODULES, ".bin", program).exists()):
+        pytest.skip(f"{program} is not installed")
+    root = make_repo(tmp_path / "a repo", {**files, "package.json": "{}"})
+    before, after = run(root, command, files), run(root, command, files, n=5)
+    assert len(before.failures) == 1 and Comparison(before, before).doubt is None, before.output
+    assert Comparison(before, after).broken == new, after.output
+    assert Comparison(after, before).broken == set()
+    if gives_values:
+        assert (before.failures[0].actual, before.failures[0].expected) == ("2", "3")
+        [failure] = group(before, before.failures, files)
+        assert failure.frames and "2" in failure.error and "3" in failure.error
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+def test_a_file_that_dies_after_its_old_failure_is_not_excused(tmp_path):
+    source = NODE_TEST["a.test.js"] + "test('wait', () => new Promise((go) => setTimeout(go, 50)));\n"
+    files = {"a.test.js": source + "test('dies', () => { if (N > 1) process.exit(1) });\ntest('last', () => {});"}
+    root = make_repo(tmp_path / "repo", files)
+    assert Comparison(run(root, "node --test", files), run(root, "node --test", files, n=5)).doubt
+
+
+def test_a_second_session_does_not_overwrite_a_failure_and_a_pipe_does_not_hide_one(tmp_path):
+    files = {"test_a.py": "import os\ndef test_a(): assert os.environ['OK']"}
+    done = run(tmp_path, f"OK= {PYTHON} -m pytest | cat; OK=1 {PYTHON} -m pytest", files)
+    assert done.code == 0 and not done.passed and done.summary().startswith("1 failed, 1 passed")
+
+
+def test_a_runner_that_stops_at_an_old_failure_shows_nothing(tmp_path):
+    report = "TAP version 13\nok 1 - a\nok 2 - b\nnot ok 3 - c\n"
+    whole, cut = (run(tmp_path, f"printf '{report}{end}'; exit 1", {}) for end in ("1..3", "1..9"))
+    assert Comparison(whole, whole).doubt is None and Comparison(cut, cut).doubt and not Comparison(cut, cut).broken
+    assert Comparison(whole, cut).broken == {UNNAMED}
+
+
+def test_a_log_names_its_failing_tests_with_what_they_said():
+    go = "--- FAIL: TestA (0s)\n    --- FAIL: TestA/b (0s)\n        a_test.go:5: want 1\nFAIL\nFAIL\tm/a\t0.1s\n"
+    assert {id: each.detail for id, each in from_output(go).items()} == {"m/a::TestA/b": "a_test.go:5: want 1"}
+    assert [each.status for each in from_output("  ✓ f (2 ms)\n  ✕ g").values()] == ["passed", "failed"]
