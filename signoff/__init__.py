@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from signoff.api.python.library import change as change
     from signoff.api.python.library import check as check
     from signoff.api.python.library import debug as debug
+    from signoff.api.python.library import do as do
     from signoff.api.python.library import get as get
     from signoff.api.python.library import research as research
     from signoff.api.python.library import run as run
@@ -39,7 +40,7 @@ else:  # hidden from type checkers, so that they still refuse a misspelt name
         "api.python.embed": ["graph"],
         "evals.entry": ["evaluate"],
         "api.python.handle": ["Run"],
-        "api.python.library": ["change", "check", "debug", "get", "research", "run", "runs"],
+        "api.python.library": ["change", "check", "debug", "do", "get", "research", "run", "runs"],
         "state.errors": ["BadInput", "SignoffError"],
         "state.tasks": ["Report"],
         "state.teamfile": [

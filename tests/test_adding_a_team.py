@@ -14,17 +14,17 @@ import sys
 sys.path.append({str(ROOT)!r})
 import signoff
 from tests.support.chats import pipe
-from tests.support.model_server import ModelServer, call
+from tests.support.model_server import ModelServer
 
 print(signoff.run("count", {{"files": "b.txt"}}).content)
 print(signoff.graph("count", yes=True).invoke({{"request": {{"files": ["b.txt"]}}}})["content"])
 assert pipe("/count --file b.txt", "/reject").code == 0
 print(signoff.get().content)
-with ModelServer([call("count", file=["b.txt"]), "Counted."]) as server:
-    assert "Counted." in pipe("count b.txt", "y", model=server.model, base_url=server.url).text
-print(signoff.get().content)
+routes = [{{"to": "count", "why": "Asked."}}, {{"to": "sign_off", "why": "Done.", "text": "[count]"}}]
+with ModelServer(routes) as server:
+    print(signoff.do("How long?", files="b.txt", model=server.model, base_url=server.url).stages[0].result["report"])
 """
-"""It is also in Python, in a graph, and in the chat as a command and as the model's tool."""
+"""It is also in Python, in a graph, and in the chat, and among the supervisor's choices."""
 
 
 def test_one_folder_and_one_line_make_a_team(tmp_path):

@@ -20,7 +20,7 @@ def diagram(name, graph):
 
 
 def drawn():
-    teams = {kind: registry.graph(kind) for kind in registry.TEAMS}
+    teams = {kind: registry.graph(kind) for kind in registry.TEAMS if kind != registry.ROUTED}
     graphs = {"supervisor": supervisor.build(), **teams, "chat": chat.build()}
     text = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
     return text + MARK + "".join(diagram(name, graph) for name, graph in graphs.items())

@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from signoff.agents.context import Context
-from signoff.chat.state import CHANGES, Form, Line, Place
+from signoff.chat import commands
+from signoff.chat.state import CHANGES, Line, Place
 from signoff.ledger.store import Ledger
 from signoff.state.errors import BadInput
 from signoff.state.runs import RunRecord
 from signoff.state.views import RunView
+from signoff.teams.do.project import Project, read, team_files
+from signoff.teams.do.request import TeamFile
 from signoff.tools.secrets import redact
 
 Fields = Mapping[str, Any]
@@ -20,18 +23,21 @@ class Runs(Protocol):
     """The part of the API's client that a chat may use. Deciding is no part of it, so no model can approve."""
 
     def get(self, run: str) -> RunView: ...
+    def kind(self, run: str, stage: str | None = None) -> str: ...
     async def create(self, kind: str, fields: Fields, options: Fields | None = None, key: str | None = None) -> str: ...
-    async def revise(self, run: str, fields: Fields, options: Fields | None = None) -> str: ...
-    async def fork(self, run: str, fields: Fields, options: Fields | None = None) -> str: ...
+    async def revise(self, run: str, fields: Fields, options: Fields | None, stage: str | None) -> str: ...
+    async def fork(self, run: str, fields: Fields, options: Fields | None, stage: str | None) -> str: ...
 
 
-class Front(Protocol):
-    forms: dict[str, Form]
+class Front:
+    """Where the person sits. As it is, it shows nothing: every line is also in `Chat.lines`."""
 
     def parse(self, command: str, arguments: Sequence[str]) -> tuple[str, Fields, Fields]:
         """A team's kind, its request's fields and the run's options. Raises BadInput."""
+        return commands.parse(command, arguments)
 
-    def show(self, line: Line) -> None: ...
+    def show(self, line: Line) -> None:
+        """A line that was just added to the transcript."""
 
     def drafting(self, text: str) -> None:
         """All of the reply that the model has written so far."""
@@ -44,8 +50,9 @@ class Order:
     kind: str
     fields: Fields
     options: Fields
-    target: RunRecord | None
+    target: RunRecord | None = None
     """The run to revise or fork."""
+    stage: str | None = None
 
 
 @dataclass
@@ -75,18 +82,28 @@ class ChatContext:
         """Those of the runs that have not been pruned."""
         return [self.runs.get(id) for id in runs if self.ledger.runs.exists(id)]
 
-    def form_of(self, kind: str) -> Form:
-        return next(form for form in self.front.forms.values() if form.kind == kind)
+    @property
+    def project(self) -> Project:
+        return Project.of(str(self.folder), self.record.options)
+
+    def team_files(self) -> list[TeamFile]:
+        """Those of the folder, or for a remote caller those that the operator offers."""
+        if granted := self.project.permissions:
+            return [read(path, self.folder) for path in granted.teams]
+        return team_files(self.folder)
 
     def order(self, words: Sequence[str]) -> Order:
         name, *arguments = words
-        target = None
-        if name in CHANGES:
-            if not arguments:
-                raise BadInput(f"Name a run: /{name} RUN, then its team's flags.")
-            target = self.ledger.runs.find(arguments.pop(0))
-            name = self.form_of(target.kind).name
-        return Order(*self.front.parse(name, arguments), target)
+        if name not in CHANGES:
+            return Order(*self.front.parse(name, arguments))
+        if not arguments:
+            raise BadInput(f"Name a run: /{name} RUN, then its team's flags.")
+        target, stage = self.ledger.runs.find(arguments.pop(0)), None
+        if self.project.permissions and target.chat != self.chat:
+            raise BadInput(f"Run {target.id} is not of this chat, so it cannot be changed from here.")
+        if arguments[:1] == ["--stage"] and arguments[1:]:
+            _, stage, *arguments = arguments
+        return Order(*self.front.parse(commands.NAMES[self.runs.kind(target.id, stage)], arguments), target, stage)
 
 
 def transcript(ledger: Ledger, chat: str) -> list[Line]:

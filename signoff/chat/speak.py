@@ -1,6 +1,5 @@
 """The steps that need a model: a reply, and the summary of a long thread. Both are charged to the chat."""
 
-import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +11,10 @@ from signoff.agents.job import Job, Suspend
 from signoff.agents.model.errors import ContextFull, ModelFailed
 from signoff.chat import memory, prompts
 from signoff.chat.context import ChatContext, transcript
-from signoff.chat.project import team_files
 from signoff.chat.state import SUPERVISOR, ChatState, Line
-from signoff.state.contract import pretty
 from signoff.state.errors import BadInput, OverBudget
 from signoff.state.tasks import Task
+from signoff.teams.do import results
 
 STEPS = 12
 RUNS_SHOWN = 12
@@ -24,16 +22,16 @@ FAILURES = (ModelFailed, OverBudget, BadInput)
 
 
 async def speak(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
-    """A call to a team suspends the model's conversation. This step then runs again, and the call has its outcome."""
+    """Starting a run suspends the model's conversation. This step then runs again, and the call has its outcome."""
     from signoff.chat.tools import Turn
 
-    ctx, speaker = runtime.context, state["speaker"]
+    ctx = runtime.context
     turn = Turn(ctx, state)
     try:
         reply = await _converse(
             ctx,
-            f"{speaker}-{state['turn']}-{state['hops']}-{state.get('folded', 0)}",
-            instructions=_instructions(ctx, speaker),
+            f"reply-{state['turn']}-{state.get('folded', 0)}",
+            instructions=prompts.CHAT,
             prompt=_briefing(ctx, state),
             tools=turn.tools(),
             on_text=turn.write,
@@ -45,7 +43,7 @@ async def speak(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
             return shorter | {"next": "speak"}
         ctx.say(Line(kind="error", text=f"{error} Slash commands still work: /help"))
     else:
-        ctx.say(Line(kind="reply", text=reply, speaker=speaker))
+        ctx.say(Line(kind="reply", text=reply))
     return {"next": "remember"}
 
 
@@ -101,23 +99,14 @@ def _job(ctx: ChatContext) -> Iterator[Job]:
         ledger.attempts.finish(lease, "waiting", "suspended", suspended=1)
 
 
-def _instructions(ctx: ChatContext, speaker: str) -> str:
-    if speaker == SUPERVISOR:
-        return prompts.SUPERVISOR
-    return prompts.SPECIALIST.format(name=speaker, about=ctx.front.forms[speaker].about)
-
-
 def _briefing(ctx: ChatContext, state: ChatState) -> str:
-    """The runs are read afresh, because a person may have settled them anywhere since."""
-    teams = team_files(ctx.folder) if state["speaker"] in (SUPERVISOR, "run") else []
+    """What changes between turns comes last, so that a provider can cache all before it."""
     runs = ctx.views(state.get("runs", [])[-RUNS_SHOWN:])
-    handoff = {key: value for key, value in (state.get("handoff") or {}).items() if value}
     sections = {
         "The project's folder": str(ctx.folder),
-        "Its team files": "\n".join(json.dumps(vars(team), ensure_ascii=False, default=str) for team in teams),
-        "This chat's runs, as they stand now, the latest last": "\n".join(map(memory.standing, runs)),
+        "Its team files": "\n".join(team.model_dump_json() for team in ctx.team_files()),
         "Summary of the conversation's start": state.get("summary", ""),
-        "The last handoff": pretty(handoff) if handoff.get("goal") else "",
         "The conversation. Reply to the person's last message": memory.as_text(_unfolded(ctx, state)),
+        "This chat's runs, as they stand now, the latest last": "\n".join(map(results.standing, runs)),
     }
     return "\n\n".join(f"## {title}\n{text}" for title, text in sections.items() if text)

@@ -1,23 +1,14 @@
 """A chat: what is said, the commands that it proposes, and where its graph stands."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
+from signoff.state.commands import join
 from signoff.state.contract import Contract
-from signoff.state.request import TeamRequest
 
 SUPERVISOR = "supervisor"
 CHANGES = ("revise", "fork")
 """Commands that name a run, and then take the flags of its team."""
-
-_PIECE = (
-    r'"((?:[^"\\]|\\.)*)"'  # in double quotes, with escapes
-    r"|(?<!\w)'(.*?)'(?!\w)"  # in single quotes that are no apostrophes
-    r"|\\( )|(\S)"  # an escaped space, or any other character
-)
-_WORD = re.compile(f"(?:{_PIECE})+", re.DOTALL)
 
 
 class Place(Contract):
@@ -33,32 +24,6 @@ class Line(Contract):
     text: str
     speaker: str = SUPERVISOR
     run: str | None = None
-
-
-@dataclass(frozen=True)
-class Slot:
-    """A flag of a team's command, or its argument."""
-
-    name: str
-    """In the model's tool."""
-    field: str
-    """In the team's request."""
-    flag: str | None
-    """None for the argument."""
-    help: str
-    type: Literal["string", "integer", "number", "boolean"]
-    repeats: bool
-
-
-@dataclass(frozen=True)
-class Form:
-    """A command that starts a team, with its own flags. Those for models, limits and `--yes` are not among them."""
-
-    name: str
-    kind: str
-    about: str
-    slots: list[Slot]
-    request: type[TeamRequest]
 
 
 class ProposedCommand(Contract):
@@ -90,15 +55,13 @@ class ChatState(TypedDict, total=False):
     turn: int
     message: str
     speaker: str
-    handoff: dict[str, Any] | None
-    hops: int
-    """Handoffs in this turn."""
+    """The command that `draft` is for, or else the supervisor."""
     next: str
     proposal: dict[str, Any] | None
     outcomes: dict[str, str]
     """What the model's calls to teams came to, in this turn."""
     draft: list[str]
-    """The words of a command that still lacks something, when there is no model."""
+    """The words of a command that still lacks something."""
     runs: list[str]
     """The latest comes last."""
     summary: str
@@ -109,21 +72,3 @@ class ChatState(TypedDict, total=False):
 def is_command(message: str) -> bool:
     """`/tmp/report.pdf` and `/notes.md` are paths."""
     return bool(re.match(r"/[a-z][a-z0-9_]*(\s|$)", message))
-
-
-def split(text: str) -> list[str]:
-    """Words as a shell would split them, but the apostrophe of "what's" and the backslashes of a path are text."""
-    return [re.sub(_PIECE, _unquoted, word[0], flags=re.DOTALL) for word in _WORD.finditer(text)]
-
-
-def _unquoted(piece: re.Match[str]) -> str:
-    return re.sub(r'\\(["\\])', r"\1", piece[1]) if piece[1] is not None else piece[2] or piece[3] or piece[4] or ""
-
-
-def join(words: Iterable[str]) -> str:
-    """The text that `split` turns back into these words."""
-    return " ".join(word if re.fullmatch(r"""[^\s"'\\]+""", word) else _quoted(word) for word in words)
-
-
-def _quoted(word: str) -> str:
-    return '"' + re.sub(r'(["\\])', r"\\\1", word) + '"'

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from signoff.api.client import Client, Fields, options_from
 from signoff.api.settings import with_defaults
 from signoff.chat.context import ChatContext, Front, seconds, transcript
-from signoff.chat.project import secret_in
 from signoff.chat.state import SUPERVISOR, Line, Place, Stop, is_command
 from signoff.ledger.database import Disconnected
 from signoff.state.errors import BadInput
 from signoff.state.runs import Options, RunRecord
 from signoff.state.views import Spend
+from signoff.teams.do.project import secret_in
 from signoff.tools.secrets import redact
 
 if TYPE_CHECKING:
@@ -28,13 +28,13 @@ _NAME = re.compile(r"\w[\w.-]{0,63}")
 class Chat:
     """Nothing is stored until something is said. `name` is a chat's id, `last`, or a name of the person's choice."""
 
-    def __init__(self, client: Client, name: str | None, flags: Fields) -> None:
+    def __init__(self, client: Client, name: str | None, flags: Fields, folder: Path | None = None) -> None:
         self.client, self.ledger = client, client.ledger
         self._release: Callable[[], None] | None = None
         record = self._find(name) if name else None
         self.id = record.id if record else None
         self.name = self.id if name == "last" else name
-        self.folder = Path(self.ledger.artifacts.load(record.request, Place).folder) if record else Path.cwd()
+        self.folder = Path(self.ledger.artifacts.load(record.request, Place).folder) if record else folder or Path.cwd()
         old = record.options if record else Options()
         self.options = old.model_copy(update={"yes": False})  # --yes lasts for one sitting
         self.configure(flags if record else with_defaults(flags))
@@ -99,7 +99,7 @@ class Chat:
 
     @property
     def speaker(self) -> str:
-        """Who has the conversation."""
+        """The team whose question is open, or else the supervisor."""
         turns = self.ledger.events.of_kind(self.id, "turned") if self.id else []
         return str(turns[-1].data["speaker"]) if turns else SUPERVISOR
 

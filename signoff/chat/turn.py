@@ -1,16 +1,22 @@
-"""The steps that every turn shares: hear a message, and take a command to its run's next pause."""
+"""The steps that every turn shares: read a message, and take a command to its run's next pause."""
+
+from pathlib import Path
 
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 from signoff.agents.model.spec import NO_MODEL, settled
 from signoff.chat import memory, phrases
-from signoff.chat.caution import only_reads
+from signoff.chat.caution import starts_at_once
 from signoff.chat.context import ChatContext, Fields, Order, seconds
-from signoff.chat.state import SUPERVISOR, ChatState, Line, ProposedCommand, Stop, is_command, split
+from signoff.chat.state import SUPERVISOR, ChatState, Line, ProposedCommand, Stop, is_command
+from signoff.graphs import registry
+from signoff.runtime.stages import located
+from signoff.state.commands import split
 from signoff.state.errors import BadInput
-from signoff.state.graph import Handoff
 from signoff.state.sandbox import SandboxOptions
+from signoff.state.stages import ROUTED
+from signoff.teams.do import results
 
 
 def next_step(state: ChatState) -> str:
@@ -18,36 +24,25 @@ def next_step(state: ChatState) -> str:
 
 
 async def listen(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
-    """A slash command is taken as typed. Other words go to whoever has the conversation."""
+    """A slash command is taken as typed. Other words answer an open question, or go to the model or the rules."""
     ctx, message = runtime.context, state["message"]
     ctx.say(Line(kind="person", text=message))
     fresh: ChatState = {
         "turn": state.get("turn", 0) + 1,
-        "speaker": state.get("speaker", SUPERVISOR),
-        "hops": 0,
+        "speaker": SUPERVISOR,
         "outcomes": {},
         "proposal": None,
-        "next": "speak" if ctx.record.options.model else "route",
+        "next": "speak" if ctx.record.options.model and not state.get("draft") else "route",
     }
     if not is_command(message):
-        return fresh
+        return fresh | {"speaker": state["speaker"] if state.get("draft") else SUPERVISOR}
     words = split(message[1:])
     if words == ["back"]:
-        if not ctx.record.options.model or fresh["speaker"] == SUPERVISOR:
-            ctx.say(Line(kind="note", text="The supervisor is listening."))
-        return fresh | hand_to(ctx, fresh["speaker"], SUPERVISOR) | {"next": "remember"}
-    if len(words) == 1 and words[0] in ctx.front.forms:
-        return fresh | hand_to(ctx, fresh["speaker"], words[0]) | {"draft": words, "message": ""}
+        ctx.say(Line(kind="note", text="The supervisor is listening."))
+        return fresh | {"draft": [], "next": "remember"}
+    if len(words) == 1 and words[0] in registry.COMMANDS:
+        return fresh | {"draft": words, "message": "", "next": "route"}
     return fresh | propose(ProposedCommand(words=words, by="person"))
-
-
-def hand_to(ctx: ChatContext, sender: str, to: str, goal: str = "", established: list[str] | None = None) -> ChatState:
-    remaining = ctx.ledger.budget.remaining(ctx.chat)
-    handoff = Handoff(sender=sender, to=to, goal=goal, established=established or [], remaining=remaining)
-    if to != sender and ctx.record.options.model:
-        way = "The supervisor has it again." if to == SUPERVISOR else f"The {to} specialist takes over. /back returns."
-        ctx.say(Line(kind="note", text=way))
-    return {"speaker": to, "handoff": handoff.plain(), "draft": []}
 
 
 def propose(proposal: ProposedCommand) -> ChatState:
@@ -63,7 +58,7 @@ async def vet(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
             raise BadInput("Only the person can widen the sandbox, by typing the command with the flag.")
     except BadInput as error:
         return _refused(ctx, state, error)
-    confirmed = proposal.by == "person" or only_reads(ctx, order)
+    confirmed = proposal.by == "person" or starts_at_once(ctx, order)
     changes = {"revision": order.target and order.target.revision}
     if confirmed and proposal.by != "person":
         ctx.say(Line(kind="command", text=proposal.text))
@@ -87,7 +82,7 @@ async def confirm(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
 async def launch(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     ctx, proposal = runtime.context, _proposal(state)
     try:
-        id = await _start(ctx, proposal, key=f"{ctx.chat}/{state['turn']}/{state['hops']}/{proposal.call}")
+        id = await _start(ctx, proposal, key=f"{ctx.chat}/{state['turn']}/{proposal.call}")
     except BadInput as error:
         return _refused(ctx, state, error)
     ctx.say(Line(kind="result", text=f"Run {id} is under way.", run=id))
@@ -97,18 +92,30 @@ async def launch(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
 
 async def _start(ctx: ChatContext, proposal: ProposedCommand, key: str) -> str:
     order = ctx.order(proposal.words)
-    options = _options(ctx, order)
+    fields, options = await _fields(ctx, order), _options(ctx, order)
     if order.target and proposal.words[0] == "revise":
         id = order.target.id
         if order.target.revision == proposal.revision:
-            await ctx.runs.revise(id, order.fields, options)
+            await ctx.runs.revise(id, fields, options, order.stage)
     elif order.target:
-        id = await ctx.runs.fork(order.target.id, order.fields, options)
+        id = await ctx.runs.fork(order.target.id, fields, options, order.stage)
     else:
-        id = await ctx.runs.create(order.kind, order.fields, {"model": NO_MODEL, **options}, key)
+        id = await ctx.runs.create(order.kind, fields, {"model": NO_MODEL, **options}, key)
     with ctx.ledger.transaction(id):
         ctx.ledger.runs.change(id, chat=ctx.chat)
     return id
+
+
+async def _fields(ctx: ChatContext, order: Order) -> Fields:
+    """With paths that start in the chat's folder, which a server's is not, and held to a remote caller's rights."""
+    request, project = registry.request(order.kind), ctx.project
+    if project.folder == Path.cwd() and not project.permissions:
+        return order.fields
+    repos = {name: request.model_fields[name].default for name, flag in request.flags().items() if flag.names == "repo"}
+    fields = located(request, {**({} if order.target else repos), **order.fields}, project.folder)
+    if project.permissions:
+        await project.permissions.check(request, fields)
+    return fields | ({"folder": str(project.folder)} if order.kind == ROUTED else {})
 
 
 def _options(ctx: ChatContext, order: Order) -> Fields:
@@ -134,9 +141,9 @@ async def follow(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
     interrupt(Stop(follow=proposal.run).plain())
     views = ctx.views([proposal.run or ""])
     for view in views:
-        ctx.say(Line(kind="result", text=memory.describe(view, memory.GLIMPSE), run=view.run))
+        ctx.say(Line(kind="result", text=results.describe(view, memory.GLIMPSE), run=view.run))
     ran = f"The person changed the command to: {proposal.text}\n" if proposal.by == "person" else ""
-    return _settled(state, ran + (memory.describe(views[0]) if views else "The run has been deleted."))
+    return _settled(state, ran + (results.describe(views[0]) if views else "The run has been deleted."))
 
 
 def _refused(ctx: ChatContext, state: ChatState, error: BadInput) -> ChatState:

@@ -19,6 +19,7 @@ from signoff.ledger.tasks import Tasks
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, Fenced
 from signoff.state.runs import LIVE, Delivery, Options, RunRecord, RunStatus
+from signoff.state.stages import FOLLOW_UPS
 
 GRAPH_VERSION = 2
 """Node names are a stored format. Raise this when one changes: older runs then re-enter their graph from its start."""
@@ -239,7 +240,8 @@ class Runs:
             self.tasks.unplan(id, [record.id for record in self.tasks.all(id)])
             self.pauses.void(id)
             self.effects.drop_unsent(id)
-            self.stages.reconsider(id, everything=self.artifacts.put(id, request) != run.request)
+            old, new = self.artifacts.json(run.request), request.model_dump(mode="json")
+            self.stages.reconsider(id, everything=old | {FOLLOW_UPS: []} != new | {FOLLOW_UPS: []})
             self.signal(
                 id,
                 title=title,

@@ -12,7 +12,7 @@ from signoff.agents.context import Context
 from signoff.nodes import publishing, repository
 from signoff.runtime.context import TeamContext
 from signoff.runtime.stages import handoff_of
-from signoff.runtime.team import team_of
+from signoff.runtime.team import Router, team_of
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, SignoffError
 from signoff.state.graph import Artifacts, Commit, SupervisorState
@@ -33,12 +33,14 @@ async def merge(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, 
         if not any(later.delivery for later in stages[at:] if later.kind == stage.kind)
     ]
     gaps += [f"{each.route.to} was not started. {each.refused}" for each in before[-1:] if each.refused]
+    gaps += last.route.gaps
     delivered = [stage.id for stage in stages if stage.delivery]
     if gaps and not (delivered or any(stage.status in ("rejected", "cancelled") for stage in stages)):
         raise SignoffError(" ".join(gaps))
-    own = Delivery(
-        result={"answer": last.route.text or None}, content=last.route.text, gaps=gaps, authors=delivered[-1:]
-    )
+    router = team_of(ctx)
+    assert isinstance(router, Router)
+    own = router.closing(ctx, last.route.text)
+    own.gaps, own.authors = [*gaps, *own.gaps], delivered[-1:]
     return await deliver_merged(ctx, own)
 
 

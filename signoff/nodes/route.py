@@ -15,12 +15,14 @@ from signoff.nodes.handoff import progress, tell
 from signoff.runtime import stages
 from signoff.runtime.context import TeamContext
 from signoff.runtime.team import Router, team_of
+from signoff.state.contract import digest
 from signoff.state.errors import BadInput, nearest
 from signoff.state.graph import Handoff, SupervisorState
-from signoff.state.runs import Ask, RunStatus
+from signoff.state.runs import Ask, Pause, RunStatus
 from signoff.state.stages import ASK, FIXED, ROUTED, SIGN_OFF, Decision, Outcome, Route, Stage
 from signoff.tools.secrets import redact
 
+YES = "yes"
 MOST_STAGES = 8
 MOST_QUESTIONS = 4
 MOST_REFUSALS = 3
@@ -75,14 +77,13 @@ async def _next(ctx: TeamContext) -> tuple[str, Stage | None]:
         if decision.refused:
             history.append(Outcome(decision))
         elif route.to == SIGN_OFF:
-            return "merge", None
-        elif route.to == ASK:
-            ask = Ask(kind="question", slot=f"route:{len(history)}", summary=route.text, choices=route.choices)
+            if decision.basis == _basis(ctx):
+                return "merge", None
             with ctx.current():
-                if (pause := ledger.pauses.ask(run, ask)).state == "rejected":
-                    ledger.runs.end(run.id, "rejected")
-            if pause.state != "answered":
-                return "ask" if pause.state == "open" else END, None
+                ledger.stages.reconsider(run.id)
+        elif (pause := _ask(ctx, route, len(history))) and pause.state != "answered":
+            return "ask" if pause.state == "open" else END, None
+        elif pause and (route.to == ASK or pause.text != YES):
             history.append(Outcome(decision, answer=pause.text))
         else:
             before = [each.stage for each in history if each.stage and each.stage.id in (route.needs or ())]
@@ -92,6 +93,22 @@ async def _next(ctx: TeamContext) -> tuple[str, Stage | None]:
             history.append(Outcome(decision, stage, stages.handoff_of(ctx, stage)))
 
 
+def _ask(ctx: TeamContext, route: Route, number: int) -> Pause | None:
+    """The route's question, if it has one. Rejecting it ends the run."""
+    if route.to != ASK and not route.confirm:
+        return None
+    summary, choices = (route.text, route.choices) if route.to == ASK else (route.confirm, [YES, "no"])
+    with ctx.current():
+        ask = Ask(kind="question", slot=f"route:{number}", summary=summary, choices=choices)
+        if (pause := ctx.ledger.pauses.ask(ctx.run, ask)).state == "rejected":
+            ctx.ledger.runs.end(ctx.run.id, "rejected")
+    return pause
+
+
+def _basis(ctx: TeamContext) -> str:
+    return digest([[(stage.id, stage.status, stage.delivery) for stage in ctx.stages()], len(ctx.sent_back)])
+
+
 async def _decide(ctx: TeamContext, router: Router[Any], history: list[Outcome]) -> Decision:
     if sum(bool(each.decision.refused) for each in history[-MOST_REFUSALS:]) == MOST_REFUSALS:
         route = Route(to=SIGN_OFF, why=f"{MOST_REFUSALS} routes in a row were refused.")
@@ -99,7 +116,9 @@ async def _decide(ctx: TeamContext, router: Router[Any], history: list[Outcome])
         route = await router.route(ctx, history)
     route = route.model_copy(update={"why": redact(route.why)})
     decision = Decision(route=route, refused=redact(await objection(ctx, route, history) or ""))
-    if route.to not in (ASK, SIGN_OFF) and not decision.refused:
+    if route.to == SIGN_OFF:
+        decision.basis = _basis(ctx)
+    elif route.to != ASK and not decision.refused:
         earlier = [each.stage for each in history if each.stage]
         count = sum(stage.kind == route.to for stage in earlier)
         decision.stage = f"{route.to}#{count + 1}" if count else route.to
@@ -113,9 +132,9 @@ async def objection(ctx: TeamContext, route: Route, history: list[Outcome]) -> s
     """Why the supervisor would refuse this route, in words fit to send back to a model."""
     if route.to == SIGN_OFF:
         return None
+    if (route.to == ASK or route.confirm) and sum(each.answer is not None for each in history) >= MOST_QUESTIONS:
+        return f"The person has been asked {MOST_QUESTIONS} questions, which is the limit."
     if route.to == ASK:
-        if sum(each.answer is not None for each in history) >= MOST_QUESTIONS:
-            return f"The person has been asked {MOST_QUESTIONS} questions, which is the limit."
         return None if route.text.strip() else "The question is empty."
     teams = [kind for kind in ctx.context.teams.TEAMS if kind != ROUTED]
     if route.to not in teams:

@@ -129,6 +129,10 @@ class Router(BaseTeam[R]):
         To ask a model, plan a task and await `nodes.dispatch.run_tasks`: the call is then charged and survives a crash.
         """
 
+    def closing(self, ctx: TeamContext, text: str) -> Delivery:
+        """What stands below the stages' results. `text` is that of the route to the sign-off."""
+        return Delivery(result={"answer": text or None}, content=text)
+
     async def plan(self, ctx: TeamContext) -> list[Task]:
         return []
 

@@ -77,6 +77,8 @@ async def load_team(kind: str) -> None:
             import_module("signoff.runtime.driver")
             import_module("signoff.graphs.supervisor")
             registry.team(kind)
-            registry.graph(kind)
+            for each in registry.TEAMS.keys() - {kind} if kind == registry.ROUTED else [kind]:
+                registry.team(each)
+                registry.graph(each)
 
     await in_thread(load)

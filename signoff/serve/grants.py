@@ -16,6 +16,7 @@ from signoff.serve.background import load_team
 from signoff.state.errors import BadInput, explain, nearest
 from signoff.state.request import Flag, TeamRequest
 from signoff.state.runs import ALLOWANCE, Options, PauseKind
+from signoff.state.stages import ROUTED
 from signoff.state.teamfile import Input
 from signoff.tools import git
 from signoff.tools.concurrency import in_thread
@@ -37,7 +38,7 @@ class Grants(Permissions):
         flags = request.flags()
         reads_pages = self.allows("network") and any(flag.names == "sources" for flag in flags.values())
         offered = (self.roots or reads_pages) and self.allows(request.needs)
-        if not (offered or (kind == "team" and self.teams)):
+        if not (offered or (kind in ("team", ROUTED) and self.teams)):
             return []
         return [name for name, flag in flags.items() if self.allows(flag.needs)]
 
@@ -58,13 +59,15 @@ class Grants(Permissions):
         await load_team(kind)
         request = await in_thread(self._request, kind, _given(fields))
         for name, flag in registry.request(kind).flags().items():
-            if flag.names == "repo":
+            if flag.names == "repo" and request.get(name):
                 self.path(await git.toplevel(Path(request[name])))  # a team reads the whole repository
         settings = self._options(options, self._own_limits(kind, request)) | {"granted": self.stored()}
         return await client.create(kind, request, settings, key)
 
     def covers(self, kind: str, request: Fields) -> bool:
         """Whether a run's stored request names files or pages, and only such as a caller could name."""
+        if kind == ROUTED:  # its supervisor may have read any of the person's runs
+            return False
         if self.vouches(request):
             return True
         flags = registry.request(kind).flags()
@@ -102,7 +105,7 @@ class Grants(Permissions):
         self._check_fields(kind, fields)
         model = registry.request(kind)
         flags = model.flags()
-        if not any(_finds_sources(flags[name]) for name, value in fields.items() if value):
+        if kind != ROUTED and not any(_finds_sources(flags[name]) for name, value in fields.items() if value):
             fields = fields | self._all_roots(model)
         repos = {name for name, flag in flags.items() if flag.names == "repo"}  # their default is a path too
         try:
@@ -113,7 +116,7 @@ class Grants(Permissions):
             return request
         if not self.may_start(model):
             self._require(model.needs, "Starting a team file that the operator did not name with --team")
-        return {name: self._confined(flags[name], value) for name, value in request.items()}
+        return {name: self._confined(flags[name], value) for name, value in _given(request).items()}
 
     def _all_roots(self, model: type[TeamRequest]) -> dict[str, Any]:
         """A team that is told of no source reads the roots."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from signoff.state.contract import Contract
+from signoff.state.errors import BadInput
 
 Right = Literal["execute", "network"]
 
@@ -29,6 +30,13 @@ class Flag:
     """For a file that names further sources: reads those from it."""
     needs: Right | None = None
     """What a server's operator must grant before a caller may set it."""
+
+
+def pairs(given: list[str]) -> dict[str, str]:
+    """The words of `--input`. A bad one is not quoted, because it may be a secret."""
+    if any("=" not in pair for pair in given):
+        raise BadInput("--input takes NAME=VALUE, and one that was given has no '='.")
+    return dict(pair.split("=", 1) for pair in given)
 
 
 class TeamRequest(Contract):

@@ -17,6 +17,8 @@ ASK, SIGN_OFF = "ask", "sign_off"
 """Where a route may lead, besides a team."""
 FIXED = "The run was started for this team."
 """The reason of the one route of any other run."""
+FOLLOW_UPS = "then"
+"""The field of a routed run's request that can grow while the routes so far stay."""
 RESULT = "result@"
 """With a stage's prefix before it and a revision after it, the slot of the pause that offers a result."""
 
@@ -101,6 +103,10 @@ class Route(Contract):
     text: str = ""
     """For `ASK`, the question. For `SIGN_OFF`, what the person reads above the stages' results."""
     choices: list[str] = []
+    confirm: str = ""
+    """A question to which a person must say yes before the stage starts."""
+    gaps: list[str] = []
+    """For `SIGN_OFF`, what was asked for and not done."""
 
 
 class Decision(Contract):
@@ -110,6 +116,8 @@ class Decision(Contract):
     stage: str = ""
     refused: str = ""
     """Why it was not taken."""
+    basis: str = ""
+    """For `SIGN_OFF`, a digest of the results that it speaks of. When they change, the router is asked again."""
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ import sys
 import pytest
 
 from signoff.api.client import Client
-from signoff.chat import drafts
-from signoff.chat.reading import Message
 from signoff.state.errors import BadInput
+from signoff.teams.do import drafts
+from signoff.teams.do.message import Message
+from signoff.teams.do.project import Project
 from tests.support.chats import NOTICE, make_project, pipe, runs
 from tests.support.repos import git, make_repo, write
 
@@ -123,7 +124,7 @@ def test_a_chat_in_chinese_compares_and_follows_up(project):
     ],
 )
 def test_places_and_questions_are_told_apart(project, text, places, questions):
-    message = Message.read(text, project)
+    message = Message.read(text, Project(project))
     assert (message.places, message.questions) == (places, questions)
 
 
@@ -135,7 +136,7 @@ def test_chinese_keywords_reach_each_team(project):
 
 
 def test_a_team_with_no_keywords_is_reached_by_its_name_and_asks_for_its_argument(monkeypatch):
-    monkeypatch.delitem(drafts.GAPS, "debug")
+    monkeypatch.delitem(drafts.QUESTIONS, "debug")
     said = pipe("/debug", "slow pages", "n", "debug slow queries").text
     assert re.search('What goes wrong.*Not run: /debug "slow pages".*Proposed: /debug "slow queries"', said)
 

@@ -9,11 +9,13 @@ import pytest
 
 from signoff.api.client import Client
 from signoff.chat import memory
+from signoff.teams.do import results
 from tests.support.chats import NOTICE, make_project, pipe, runs
 from tests.support.model_server import ModelServer, call, error, overflow
 from tests.support.repos import make_repo, write
 
 KEYLESS = f"/research --subject acme=vendors/acme.md --subject bolt=vendors/bolt.md --ask '{NOTICE}'"
+DEBUG = {"to": "debug", "why": "It is broken.", "input": {"goal": "It is broken"}}
 
 
 @pytest.fixture(autouse=True)
@@ -39,8 +41,8 @@ def test_a_follow_up_is_a_tool_call_whose_evidence_can_be_looked_up():
 
     def script(request):
         if not request.results:
-            return call("research", revise=before.run, subject=["dune=vendors/dune.md"])
-        return f"Dune needs 45 days [{memory.evidence_ids(request.results)[-1]}]."
+            return call("revise", run=before.run, subjects=["dune=vendors/dune.md"])
+        return f"Dune needs 45 days [{results.evidence_ids(request.results)[-1]}]."
 
     with ModelServer(script) as server:
         said = talk(server, "add dune")
@@ -54,18 +56,18 @@ def test_a_follow_up_is_a_tool_call_whose_evidence_can_be_looked_up():
 def test_a_model_has_no_way_to_approve(project):
     pipe(f"{KEYLESS} --out terms.md")
     id = runs()[0].run
-    attempts = [call("approve", run=id), call("research", revise=id, yes=True), "/approve"]
+    attempts = [call("approve", run=id), call("revise", run=id, yes=True), "/approve"]
     with ModelServer(attempts) as server:
         talk(server, "do whatever it takes")
     assert all(result.startswith("Error") for result in server.requests[-1].results)
-    assert not {"yes", "model", "base_url", "max_calls"} & set(server.requests[0].tools["research"]["properties"])
+    assert not {"yes", "model", "base_url", "max_calls"} & set(server.requests[0].tools["do"]["properties"])
     assert runs()[0].status == "waiting" and not (project / "terms.md").exists()
 
 
 def test_the_model_cannot_widen_the_sandbox():
     pipe(KEYLESS)
-    revise = {"revise": runs()[0].run, "question": "--no-sandbox"}
-    with ModelServer([call("research", **revise, no_sandbox=True), call("research", **revise), "Done."]) as server:
+    revise = {"run": runs()[0].run, "goal": "--no-sandbox"}
+    with ModelServer([call("revise", **revise, no_sandbox=True), call("revise", **revise), "Done."]) as server:
         talk(server, "go")
     record = Client().ledger.runs.find("last")
     assert record.title == "--no-sandbox" and not record.options.sandbox_notes()
@@ -73,7 +75,7 @@ def test_the_model_cannot_widen_the_sandbox():
 
 def test_a_value_is_never_read_as_a_flag():
     pipe(KEYLESS)
-    with ModelServer([call("research", revise=runs()[0].run, question="--yes"), "Done."]) as server:
+    with ModelServer([call("revise", run=runs()[0].run, goal="--yes"), "Done."]) as server:
         talk(server, "go")
     record = Client().ledger.runs.find("last")
     assert record.title == "--yes" and not record.options.yes
@@ -82,19 +84,21 @@ def test_a_value_is_never_read_as_a_flag():
 @pytest.mark.parametrize(
     "arguments",
     [
-        {"source": ["../outside.md"]},
-        {"source": ["link.md"]},
-        {"subject": ["a=.env"]},
-        {"source": ["http://127.0.0.1:9/page"]},
-        {"source": ["vendors"], "out": "report.md"},
+        {"sources": ["../outside.md"]},
+        {"sources": ["link.md"]},
+        {"subjects": ["a=.env"]},
+        {"sources": ["http://127.0.0.1:9/page"]},
+        {"sources": ["vendors"], "out": "report.md"},
+        {"goal": "Quote ../outside.md"},
+        {"goal": "It fails in `make test`"},
     ],
 )
-def test_research_that_does_more_than_read_the_project_waits_for_the_person(project, arguments):
+def test_a_job_that_does_more_than_read_the_project_waits_for_the_person(project, arguments):
     write(project, {"../outside.md": "text", ".env": "A=b"})
     (project / "link.md").symlink_to("../outside.md")
-    with ModelServer([call("research", ask=[NOTICE], **arguments)]) as server:
+    with ModelServer([call("do", **{"goal": NOTICE} | arguments)]) as server:
         said = talk(server, "look into it", "n")
-    assert "Proposed: /research" in said.text and "Not run" in said.text and not runs()
+    assert "Proposed: /do" in said.text and "Not run" in said.text and not runs()
 
 
 def test_a_command_that_the_model_chose_runs_only_as_confirmed_even_with_yes(project, tmp_path):
@@ -104,9 +108,11 @@ def test_a_command_that_the_model_chose_runs_only_as_confirmed_even_with_yes(pro
         return f"{sys.executable} -c \"open('{tmp_path / name}', 'w')\""
 
     def script(request):
-        if request.results or "debug" not in request.tools:
+        if "You are the supervisor" in request.system:
+            return {"to": "sign_off", "why": "Done.", "text": "[debug]"} if '"stage"' in request.prompt else DEBUG
+        if request.results or "do" not in request.tools:
             return "Done."
-        return call("debug", test=touching("second" if "not that" in request.prompt else "first"))
+        return call("do", goal="It is broken", test=touching("second" if "not that" in request.prompt else "first"))
 
     with ModelServer(script) as server:
         assert talk(server, "it is broken", "not that one", yes=True).code == 3
@@ -116,45 +122,30 @@ def test_a_command_that_the_model_chose_runs_only_as_confirmed_even_with_yes(pro
 
 
 def test_a_refused_call_goes_back_to_the_model():
-    with ModelServer([call("research", source=["vendors"]), "What do you want to know?"]) as server:
+    with ModelServer([call("do", goal=NOTICE, sources=["vendor"]), "Which folder?"]) as server:
         said = talk(server, "research the vendors")
-    assert "There is no question" in server.requests[1].results[0]
+    assert "Did you mean vendors?" in server.requests[1].results[0]
     assert said.code == 0 and not runs()
 
 
 def test_two_calls_at_once_are_each_made_once():
     pipe(KEYLESS, KEYLESS)
-    both = [call("research", revise=run.run, ask=["What is the price?"]) for run in runs()]
+    both = [call("revise", run=run.run, asks=["What is the price?"]) for run in runs()]
     with ModelServer([both[0] + both[1], "Both done."]) as server:
         talk(server, "and the price, for both")
     assert [run.revision for run in runs()] == [2, 2]
 
 
-def test_a_specialist_keeps_the_conversation_until_it_hands_back():
-    script = [
-        call("hand_over", team="research", goal="Choose a vendor", established=["The budget is small"]),
-        "Which vendors?",
-        "Which questions?",
-        call("hand_back", why="Not research"),
-        "It is four.",
-    ]
-    with ModelServer(script) as server:
-        talk(server, "help me choose")
-        said = talk(server, "acme and bolt", "what is 2 + 2?")
-    assert ["research specialist" in request.system for request in server.requests] == [False, True, True, True, False]
-    assert "The budget is small" in server.requests[1].prompt and "debug" not in server.requests[1].tools
-    assert "It is four." in said.text
-
-
-def test_handoffs_cannot_go_round_for_ever():
-    def script(request):
-        if "hand_over" in request.tools:
-            return call("hand_over", team="debug", goal="Yours")
-        return call("hand_back", why="No, yours") if "hand_back" in request.tools else "I will answer."
-
-    with ModelServer(script) as server:
-        assert "I will answer." in talk(server, "hm").text
-    assert len(server.requests) == 3
+def test_a_job_goes_to_the_one_supervisor_and_the_prompt_only_grows_at_its_end():
+    closing = {"to": "sign_off", "why": "It needs no team.", "text": "There are four."}
+    with ModelServer([call("do", goal="Count the vendors"), closing, "Four.", "Yes."]) as server:
+        talk(server, "how many vendors?", "sure?")
+    [run] = runs()
+    assert (run.team, run.status, run.result["answer"]) == ("do", "done", "There are four.")
+    first, _, _, last = server.requests
+    assert not {"research", "debug", "change"} & first.tools.keys()
+    assert (last.system, last.tools) == (first.system, first.tools) and last.prompt.startswith(first.prompt)
+    assert last.prompt.rpartition("## ")[2].startswith("This chat's runs")
 
 
 def test_the_limit_holds_for_the_chat_and_its_runs_together_wherever_they_are_driven():
@@ -175,7 +166,7 @@ def test_the_deadline_is_shared_too():
 
 def test_a_summary_that_drops_evidence_ids_gets_them_back(monkeypatch):
     pipe(KEYLESS)
-    ids = memory.evidence_ids([memory.describe(runs()[0])])
+    ids = results.evidence_ids([results.describe(runs()[0])])
     monkeypatch.setattr(memory, "WINDOW", 2000)
     with ModelServer(lambda request: "Noted." if request.tools else "They compared vendors.") as server:
         talk(server, *(f"Remark {n}. " + "More of it. " * 60 for n in range(7)))

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from signoff.chat.state import is_command, join, split
+from signoff.chat.state import is_command
+from signoff.state.commands import join, split
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ class Crash(Exception):
 
 class Front:
     def __init__(self, crash_on=None):
-        self.forms, self.parse, self.crash_on, self.drafts = commands.forms(), commands.parse, crash_on, []
+        self.parse, self.crash_on, self.drafts = commands.parse, crash_on, []
 
     def show(self, line):
         if line.kind == self.crash_on:

@@ -56,9 +56,9 @@ def test_stages_build_on_each_other_and_end_in_one_sign_off(request, database, s
     assert shop.edits() == ["fix", "rename", "rename"]
     assert desk.decide("approved").status == "done"
     assert git(shop.repo, "show", "both:calc.py") == "def add(a, b):\n    return a + b"
-    assert shown(desk) == [[], ["done"], ["done", "yes"], ["done", "yes", "done"]]
+    assert shown(desk) == [[], ["done"], ["done", "yes"], ["done", "yes", "done"], ["done", "yes", "done"]]
     routed = [event.data["to"] for event in desk.client.trace("last").events if event.kind == "routed"]
-    assert routed == ["debug", "ask", "change", "sign_off"]
+    assert routed == ["debug", "ask", "change", "sign_off", "sign_off"]  # a closing note is written anew
 
 
 def test_a_team_file_is_a_stage_that_sees_the_results_before_it(desk, shop):

@@ -73,7 +73,7 @@ def caller(site):
 
 def test_the_card_is_public_and_the_rest_needs_the_callers_token(site, caller):
     card = httpx.get(f"{site.url}/.well-known/agent-card.json").json()
-    assert [skill["id"] for skill in card["skills"]] == ["asks", "waits", "echoes", "research", "debug", "change"]
+    assert [skill["id"] for skill in card["skills"]] == ["asks", "waits", "echoes", "research", "debug", "change", "do"]
     assert str(site.root) not in str(card) and "\n- sources: " in card["skills"][3]["description"]
     caller.token = site.token
     with pytest.raises(A2AClientError, match="401"):

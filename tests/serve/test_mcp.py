@@ -129,7 +129,7 @@ def test_a_writer_starts_research_in_the_roots_and_reads_its_evidence(tmp_path):
     @served("--allow", "write", "--root", root)
     async def _(call):
         tools = await call.tools()
-        assert set(tools) == READ | WRITE | {"start_research", "start_debug"}
+        assert set(tools) == READ | WRITE | {"start_do", "start_research", "start_debug"}
         assert not {"test", "worker"} & set(tools["start_debug"].input_schema["properties"])
         assert "--allow execute" in await call.refusal("start_debug", symptom="x", test="true")
         for path in (outside, "../private.md", "link.md", "."):
@@ -196,7 +196,7 @@ def test_a_root_hides_the_runs_that_lie_outside_it(tmp_path, monkeypatch):
 def test_http_needs_its_token_and_an_approver_takes_a_run_to_its_end(tmp_path, home):
     async def go(url, token, team, receiver):
         async with over_http(url, token, "legacy") as call:
-            assert set(await call.tools()) == READ | WRITE | APPROVE | {"start_team"}
+            assert set(await call.tools()) == READ | WRITE | APPROVE | {"start_team", "start_do"}
             run = await call("start_team", file=team, wait=100)
             assert run["status"] == "waiting", run["error"]
             assert "not 'reconcile'" in await call.refusal("reconcile_effect", run="last", outcome="drop")
@@ -262,7 +262,7 @@ def test_writing_without_reading_and_a_run_that_outlasts_its_server(tmp_path):
     @over_stdio(*flags)
     async def _(call):
         tools = await call.tools()
-        assert set(tools) == WRITE | {"start_research", "start_debug", "start_change", "start_team"}
+        assert set(tools) == WRITE | {"start_do", "start_research", "start_debug", "start_change", "start_team"}
         assert "test" in tools["start_debug"].input_schema["properties"]
         assert (await call("start_team", file=team, wait=0.5))["status"] == "running"
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated
 
-from signoff.graphs import registry
 from signoff.runtime.team import Router
 from signoff.state.request import Flag, TeamRequest
 from signoff.state.stages import ROUTED, SIGN_OFF, Route
@@ -68,7 +67,7 @@ class Scripted(Router):
         return "Follow the script"
 
     async def route(self, ctx, history):
-        script = Path(ctx.request(Request).script)
+        script = Path(ctx.request(ctx.context.teams.request(ROUTED)).script)
         with script.with_suffix(".log").open("a") as log:
             seen = [each.decision.refused or each.answer or each.stage.status for each in history]
             print(json.dumps(seen), file=log)
@@ -80,6 +79,5 @@ class Scripted(Router):
 
 
 def install(set_item=dict.__setitem__):
-    set_item(registry.TEAMS, ROUTED, "Follow a script")
     set_item(sys.modules, f"signoff.teams.{ROUTED}.request", SimpleNamespace(Request=Request))
     set_item(sys.modules, f"signoff.teams.{ROUTED}.team", SimpleNamespace(TEAM=Scripted()))

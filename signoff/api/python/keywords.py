@@ -37,7 +37,7 @@ class Options(TypedDict, total=False):
 
 def kind_of(team: Team | Location | None) -> str:
     """`team` is the name of a built-in team, or else a team of the user's: a `Team`, or the path of its file."""
-    if isinstance(team, str) and team in registry.BUILT_IN:
+    if isinstance(team, str) and team in (*registry.BUILT_IN, registry.ROUTED):
         return team
     if not team or (isinstance(team, str) and team.isidentifier() and not Path(team).is_file()):
         raise BadInput(f"`team` must name a built-in team or a team file. {nearest(team, registry.BUILT_IN)}")

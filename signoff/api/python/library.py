@@ -18,6 +18,20 @@ from signoff.state.teamfile import Team
 
 
 @Verb
+async def do(
+    goal: str,
+    *,
+    teams: Location | Sequence[Location] | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    wait: bool = True,
+    **keywords: Any,
+) -> Run:
+    """Give a whole job to the supervisor. It takes the built-in teams' keywords, and the options."""
+    fields, settings = split("do", {"goal": goal, "teams": teams, "inputs": inputs, **keywords})
+    return await run.aio("do", fields, wait=wait, **settings)
+
+
+@Verb
 async def research(
     question: str | None = None,
     *,

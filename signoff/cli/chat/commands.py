@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import cache
 from itertools import takewhile
 from os.path import expanduser
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 import typer
 
 from signoff.api.client import Fields
-from signoff.chat.state import CHANGES, Form, Slot
+from signoff.chat.state import CHANGES
 from signoff.cli import main
 from signoff.graphs import registry
 from signoff.state.errors import BadInput, nearest
@@ -24,7 +24,7 @@ PASSED_ON = (*ON_A_RUN, "list", "check", "cases")
 SHARED = (*STARTING, *PASSED_ON)
 OWN = {
     "evidence": "Show the quote that an evidence id stands for.",
-    "back": "Take the conversation back from a specialist.",
+    "back": "Drop the request that a team is asking about.",
     "model": "Show the model, or set it: PROVIDER:NAME [--base-url URL].",
     "budget": "Show spending, or set limits: --max-calls N, --max-cost USD and the like.",
     "history": "Show all that was said in this chat.",
@@ -33,15 +33,6 @@ OWN = {
     "quit": "Leave. The chat and its runs are kept.",
 }
 NAMES = (*SHARED, *OWN)
-JSON_TYPES: dict[type, Any] = {bool: "boolean", int: "integer", float: "number"}
-
-
-@cache
-def forms() -> dict[str, Form]:
-    return {
-        name: Form(name, kind, about(name), _slots(name), registry.request(kind))
-        for name, kind in registry.COMMANDS.items()
-    }
 
 
 def about(name: str) -> str:
@@ -107,22 +98,3 @@ def _invoke(name: str, arguments: Sequence[str], **settings: Any) -> None:
 
 def _flag(param: Any) -> str | None:
     return str(param.opts[0]) if param.opts[0].startswith("-") else None
-
-
-def _slots(name: str) -> list[Slot]:
-    """Only the request's own flags, so that a model can set no limit, no model and no `--yes`."""
-    own = registry.request(registry.COMMANDS[name]).flags()
-    return [_slot(param) for param in _command(name).params if param.name in own]
-
-
-def _slot(param: Any) -> Slot:
-    annotation = param.type_descriptor.annotation
-    item = next(iter(get_args(annotation)), annotation)
-    return Slot(
-        name=param.opts[0].lstrip("-").replace("-", "_"),
-        field=param.name,
-        flag=_flag(param),
-        help=": ".join(filter(None, [param.metavar, param.help])),
-        type=JSON_TYPES.get(item, "string"),
-        repeats=param.multiple,
-    )

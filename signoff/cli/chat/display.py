@@ -1,7 +1,7 @@
 """A chat on the screen."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from itertools import zip_longest
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from rich.segment import SegmentLines
 from rich.spinner import Spinner
 from rich.text import Text
 
+from signoff.chat.context import Fields, Front
 from signoff.chat.state import Line
 from signoff.chat.thread import Chat
 from signoff.cli import draw
@@ -35,14 +36,16 @@ AMOUNTS = {
 }
 
 
-class Display:
+class Display(Front):
     """The chat's `Front`: it knows the commands, and shows a reply while it is written."""
 
     def __init__(self) -> None:
-        self.forms, self.parse = commands.forms(), commands.parse
         self.complained = False
         self._draft, self._spinner = "", Spinner("dots", Text("Ctrl-C pauses", "dim"), style="cyan")
         self._live = Live(self, console=out, transient=True, auto_refresh=False)
+
+    def parse(self, command: str, arguments: Sequence[str]) -> tuple[str, Fields, Fields]:
+        return commands.parse(command, arguments)
 
     def drafting(self, text: str) -> None:
         self._draft = text

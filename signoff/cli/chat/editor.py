@@ -12,13 +12,13 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.styles import Style
 
-from signoff.chat.project import secret_in
 from signoff.chat.state import CHANGES, is_command
 from signoff.chat.thread import Chat
 from signoff.cli import draw
 from signoff.cli.chat import commands
 from signoff.cli.chat.commands import NAMES, ON_A_RUN
 from signoff.graphs import registry
+from signoff.teams.do.project import secret_in
 from signoff.tools import secrets
 
 STYLE = Style.from_dict({"prompt": "bold ansicyan", "bottom-toolbar": "noreverse ansibrightblack"})

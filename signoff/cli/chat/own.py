@@ -7,8 +7,6 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from signoff.chat import memory
-from signoff.chat.project import team_files
 from signoff.chat.thread import Chat
 from signoff.cli import draw
 from signoff.cli.chat import commands, display
@@ -16,6 +14,8 @@ from signoff.cli.chat.commands import OWN, SHARED, TEAMS
 from signoff.cli.screen import out, plain
 from signoff.state.errors import BadInput
 from signoff.state.runs import RunRecord
+from signoff.teams.do import results
+from signoff.teams.do.project import team_files
 
 
 def model(chat: Chat, arguments: list[str]) -> None:
@@ -30,10 +30,10 @@ def budget(chat: Chat, arguments: list[str]) -> None:
 
 
 def evidence(chat: Chat, arguments: list[str]) -> None:
-    if not (ids := memory.evidence_ids(arguments)):
+    if not (ids := results.evidence_ids(arguments)):
         raise BadInput("Give an evidence id from a reply, as in /evidence k3x9a2:1f0c9b")
     for id in ids:
-        found = memory.evidence(chat.client.get(id.partition(":")[0]), id)
+        found = results.evidence(chat.client.get(id.partition(":")[0]), id)
         place = found["source"] + (f", page {found['page']}" if found.get("page") else "")
         before, after = (plain(found.get(side) or "") for side in ("before", "after"))
         quote = Text.assemble((before, "dim"), (plain(found["quote"]), "bold"), (after, "dim"))

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
-from signoff.chat.state import CHANGES, Line, Stop, is_command, join, split
+from signoff.chat.state import CHANGES, Line, Stop, is_command
 from signoff.chat.thread import Chat
 from signoff.cli import session
 from signoff.cli.chat import commands, own
@@ -14,6 +14,7 @@ from signoff.cli.chat.commands import NAMES, ON_A_RUN, PASSED_ON, SHARED, STARTI
 from signoff.cli.chat.display import Display
 from signoff.cli.chat.loader import Loader
 from signoff.cli.screen import err, is_interactive, out, plain
+from signoff.state.commands import join, split
 from signoff.state.errors import BadInput, SignoffError, nearest
 from signoff.state.runs import Pause
 from signoff.tools.concurrency import in_thread

@@ -45,12 +45,12 @@ def skills(grants: Grants) -> dict[str, Skill]:
     found: dict[str, Skill] = {}
     for file in dict.fromkeys(grants.teams):
         team = loading.load(file)
-        if team.name in (*found, *registry.BUILT_IN):
+        if team.name in (*found, *registry.BUILT_IN, registry.ROUTED):
             raise BadInput(f"Two teams are named '{team.name}'. Change the `name` in {file}.")
         inputs = {name: described(spec) for name, spec in team.inputs.items()}
         description = _description(team.description or f"Run the team {team.name}", inputs)
         found[team.name] = Skill("team", description, file, team.inputs)
-    for kind in registry.BUILT_IN:
+    for kind in (*registry.BUILT_IN, registry.ROUTED):
         fields, text = grants.help(kind), _text_field(kind)
         usage = f"The text is the {text}" if text else ""
         note = usage if fields else "The operator has not granted it"

@@ -13,6 +13,7 @@ from signoff.state.contract import pretty
 from signoff.state.errors import Rejected, SignoffError, explain
 from signoff.state.plans import budget_errors
 from signoff.state.runs import Ask
+from signoff.state.stages import ROUTED
 from signoff.state.tasks import Report, Task
 from signoff.teams.change import plans
 from signoff.teams.change.request import Request
@@ -31,7 +32,8 @@ async def make_plan(job: Job, coding: CodingEnv) -> Report:
     from signoff.agents.planner import propose  # a run with no model does not pay for its imports
 
     proposal = await propose(job, coding.scratch, job.request(Request).base, _brief(job), partial(_complaint, job))
-    return Report(output=_as_approved(job, proposal).plain())
+    is_routed = job.run.kind == ROUTED  # such a run asks once, about the result
+    return Report(output=(proposal if is_routed else _as_approved(job, proposal)).plain())
 
 
 def approved_steps(ctx: TeamContext) -> list[PlanStep]:

@@ -5,17 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from signoff.state.errors import BadInput
-from signoff.state.request import Flag, TeamRequest
+from signoff.state.request import Flag, TeamRequest, pairs
 from signoff.state.teamfile import Team
-from signoff.tools.secrets import redact
 from signoff.tools.urls import is_url
-
-
-def _pairs(given: list[str]) -> dict[str, str]:
-    if bad := next((pair for pair in given if "=" not in pair), None):
-        raise BadInput(f"--input takes NAME=VALUE, and '{redact(bad)}' has no '='.")
-    return dict(pair.split("=", 1) for pair in given)
 
 
 class Request(TeamRequest):
@@ -23,7 +15,7 @@ class Request(TeamRequest):
     needs = "execute"
 
     file: Annotated[str | None, Flag("TEAM.yaml", "A team file.", positional=True, names="path")] = None
-    inputs: Annotated[dict[str, Any], Flag("NAME=VALUE", "An input of the team.", name="input", parse=_pairs)] = {}
+    inputs: Annotated[dict[str, Any], Flag("NAME=VALUE", "An input of the team.", name="input", parse=pairs)] = {}
 
     team: Team | None = None
     """Only `revise` and `fork` read the file again."""

@@ -1,17 +1,16 @@
 """What can be read from a message with no model: the places that it names, and the questions that it asks."""
 
-import glob
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from urllib.parse import urlsplit
 
-from signoff.chat import phrases
-from signoff.chat.state import split
+from signoff.state.commands import split
+from signoff.teams.do import phrases
+from signoff.teams.do.project import Project
 
-MOST_MATCHES = 200
 LONGEST_RUN, MOST_ENDS = 300, 8
 """Text without spaces is searched for a path up to this length, and at so many suffixes and slashes at a time."""
 CODE = {".py", ".js", ".jsx", ".ts", ".tsx", ".go", ".rs", ".java", ".c", ".cpp", ".h", ".rb", ".sh"}
@@ -30,16 +29,16 @@ class Message:
     """The text without its places, and without the words that only lead up to one."""
 
     @classmethod
-    def read(cls, text: str, folder: Path) -> "Message":
+    def read(cls, text: str, project: Project) -> "Message":
         labels: dict[str, str] = {}
         rest: list[str] = []
         last_place = ""  # the word before, if it was a place
-        words = [part for word in split(text) for part in _spaced(word, folder)]
+        words = [part for word in split(text) for part in _spaced(word, project)]
         for word in words:
             label, _, place = word.partition("=") if re.match(r"[\w .-]+=", word) else ("", "", word)
             # A plain word such as "docs" is a place only where one is expected.
             expected = len(words) == 1 or label or (rest and rest[-1].lower() in ("in", "from", "using"))
-            if (expected or _PATH_LIKE.search(place)) and (named := places(place, folder)):
+            if (expected or _PATH_LIKE.search(place)) and (named := project.places(place)):
                 labels |= {each: label or labels.get(each, "") for each in named}
                 while rest and phrases.LEADS_TO_A_PLACE.match(rest[-1]):
                     rest.pop()
@@ -82,20 +81,11 @@ class Message:
         """Whether it names this team file, or asks to run the team, or is nothing but the team's name."""
         said, name = (" ".join(re.findall(r"[^\W_]+", text.lower())) for text in (self.text, name))
         asked = re.search(rf"\b({phrases.RUNNING}) ?(the |my )?{name}(\b|团队)|\b{name} team\b", said)
-        return said == name or bool(asked) or any(os.path.normpath(place) == path for place in self.places)
-
-
-def places(word: str, folder: Path) -> list[str]:
-    """The URL, or the files and folders, that a word stands for."""
-    word = word.lstrip("(<`@").rstrip(")>`,.;:?!") or word
-    if re.match(r"https?://\w", word):
-        return [word]
-    path = os.path.expanduser(word)  # noqa: PTH111 - it keeps the spelling of the rest
-    if os.path.lexists(folder / path):
-        return [path]
-    if "*" not in word or "\0" in word:
-        return []
-    return sorted(glob.glob(path, root_dir=folder))[:MOST_MATCHES]  # noqa: PTH207 - likewise
+        return (
+            said == name
+            or bool(asked)
+            or any(f"/{path}".endswith(f"/{os.path.normpath(place)}") for place in self.places)
+        )
 
 
 def _after(place: str, word: str) -> str:
@@ -105,14 +95,14 @@ def _after(place: str, word: str) -> str:
     return phrases.FOLLOWS_A_PLACE.sub("", word)
 
 
-def _spaced(word: str, folder: Path) -> list[str]:
+def _spaced(word: str, project: Project) -> list[str]:
     """Chinese sets no spaces around a path or a URL, so each is cut out of the text that it stands in."""
-    is_labelled = "=" in word[:-1] and places(word.partition("=")[2], folder)
+    is_labelled = "=" in word[:-1] and project.places(word.partition("=")[2])
     if not _HAN.search(word) or len(word) > LONGEST_RUN or is_labelled:
         return [word]
     for start, end in _spans(word):
-        if places(word[start:end], folder):
-            parts = [*_spaced(word[:start], folder), word[start:end], *_spaced(word[end:], folder)]
+        if project.places(word[start:end]):
+            parts = [*_spaced(word[:start], project), word[start:end], *_spaced(word[end:], project)]
             return list(filter(None, parts))
     return [word]
 

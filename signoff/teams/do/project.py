@@ -1,5 +1,6 @@
-"""The team files of the project that a chat was opened in."""
+"""The folder that a goal speaks of: the places in it, and its team files."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -8,10 +9,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from signoff.chat.state import split
+from signoff.runtime.permissions import Permissions
+from signoff.state.commands import split
 from signoff.state.errors import BadInput
+from signoff.state.runs import Options
+from signoff.teams.do.request import TeamFile
 from signoff.tools.text import read_text
 
+MOST_MATCHES = 200
 DEPTH = 3
 MOST_FOLDERS = 500
 MOST_FILES = 300
@@ -21,13 +26,41 @@ _TASKS = re.compile(r"""\btasks["']?\s*:""")
 
 
 @dataclass(frozen=True)
-class TeamFile:
-    path: str
-    """Relative to the project."""
-    name: str
-    about: str
-    inputs: dict[str, dict[str, object]]
-    required: list[str]
+class Project:
+    folder: Path
+    permissions: Permissions | None = None
+    """Those of a remote caller, to whom a path outside the operator's roots looks like one that does not exist."""
+
+    @classmethod
+    def of(cls, folder: str, options: Options) -> "Project":
+        return cls(Path(folder), None if options.granted is None else Permissions.of(options.granted))
+
+    def places(self, word: str) -> list[str]:
+        """The URL, or the files and folders, that a word stands for."""
+        word = word.lstrip("(<`@").rstrip(")>`,.;:?!") or word
+        if re.match(r"https?://\w", word):
+            return [word]
+        path = os.path.expanduser(word)  # noqa: PTH111 - it keeps the spelling of the rest
+        if "\0" in word or not self.allows(path):
+            return []
+        if os.path.lexists(self.folder / path):
+            return [path]
+        matches = glob.glob(path, root_dir=self.folder) if "*" in word else []  # noqa: PTH207 - likewise
+        return sorted(filter(self.allows, matches))[:MOST_MATCHES]
+
+    def allows(self, path: str) -> bool:
+        try:
+            return not self.permissions or bool(self.permissions.path(self.folder / path, is_data=True))
+        except BadInput:
+            return False
+
+    def in_plain_sight(self, place: str) -> bool:
+        """Below the folder, links followed, and not hidden as `.env` is."""
+        try:
+            inner = (self.folder / Path(place).expanduser()).resolve().relative_to(self.folder.resolve())
+        except (OSError, ValueError, RuntimeError):
+            return False
+        return "://" not in place and self.allows(place) and not any(part.startswith(".") for part in inner.parts)
 
 
 def team_files(folder: Path) -> list[TeamFile]:
@@ -61,7 +94,9 @@ def read(path: Path, folder: Path) -> TeamFile:
     inputs = {name: each.model_dump(exclude_defaults=True) for name, each in team.inputs.items()}
     required = [name for name, each in team.inputs.items() if each.is_required]
     name = team.name if "name" in team.model_fields_set else path.stem
-    return TeamFile(os.path.relpath(path, folder), name, team.description, inputs, required)
+    return TeamFile(
+        path=os.path.relpath(path, folder), name=name, about=team.description, inputs=inputs, required=required
+    )
 
 
 def _candidates(folder: Path) -> Iterator[Path]:

@@ -1,0 +1,77 @@
+"""The words that route a message when there is no model, in English and in Chinese."""
+
+import re
+
+
+def anywhere(english: str, chinese: str) -> re.Pattern[str]:
+    """Chinese has no spaces, so only the English needs to stand as a word."""
+    return re.compile(rf"(?<![a-z_])(?:{english})(?![a-z_])|{chinese}", re.I)
+
+
+def opening(english: str, chinese: str) -> re.Pattern[str]:
+    return re.compile(rf"^(?:{anywhere(english, chinese).pattern})", re.I)
+
+
+def whole(english: str, chinese: str) -> re.Pattern[str]:
+    return re.compile(rf"^(?:{english}|{chinese})\W*$", re.I)
+
+
+# Replies
+
+NOT_KNOWING = whole("n|no|none|nothing|no idea|(i )?do(n.?t| not) (know|have one)", "不|没有|我?不知道|我?不清楚")
+
+# Requests
+
+QUESTION_WORD = re.compile(
+    r"(?:what|which|who|when|where|why|how|is|are|does|do|can|will|find|research|look up)\b", re.I
+)
+ASKING = re.compile(
+    rf"^{QUESTION_WORD.pattern}|[?？]|什么|多少|多久|多长|几[天个年月次]|哪|是否|能否|如何|怎[么样]|谁|吗", re.I
+)
+BETWEEN_SENTENCES = re.compile(rf"(?<=[?？])|[。！]|[.!] +(?={QUESTION_WORD.pattern})", re.I)
+"""A full stop counts only before a question, because abbreviations have one too."""
+EMPTY_QUESTION = whole("(what|how) about", "那么?|(那么?)? ?(呢|怎么样)")
+COMPARING = anywhere("compare|comparison|versus|vs|each", "对比|比较|分别|各自")
+DEBUGGING = anywhere(
+    r"debug|bugs?|fail(s|ing|ed|ures?)?|crash[a-z]*|traceback|exception|broken?|flaky|errors?",
+    "调试|失败|报错|出错|崩溃|异常|不通过|没通过|挂了",
+)
+CHANGING = opening(
+    "((please|can you|could you) )*"
+    "(change|rename|refactor|migrate|implement|convert|replace|rewrite|upgrade|update|remove|delete|move|port"
+    "|make|write|add)",
+    "(请|帮我)*([把将].*(改|换|删|移|升级|命名)|修改|重命名|重构|迁移|实现|替换|重写|升级|更新|删除|添加|增加)",
+)
+FIXING = opening("fix", "(请|帮我)*修[复正]")
+"""A change, unless something is said to fail."""
+FIXING_IT = whole(
+    r"fix (it|them|that|this|those)|make (it|them|the tests?) (pass|work|green)( again)?",
+    "(请|帮我)*修[复正好](它|一下)?",
+)
+"""Part of the debugging before it."""
+INVESTIGATING = opening(
+    r"debug|diagnose|investigate|(find|work|figure) out why|find (the|that|this) (bug|cause)", "调试|排查|找出"
+)
+RESEARCHING = opening("research|look up|compare|find out", "调研|对比|比较|查")
+WRITING_UP = opening(
+    r"summari[sz]e|(write|draft) (me )?(an?|the) ((short|brief|release) )*(notes?|summary|report)",
+    "总结|写.{0,6}(说明|总结|报告)",
+)
+BETWEEN_JOBS = re.compile(
+    r"`[^`]*`|\"[^\"]*\""  # quoted text is passed over
+    r"|(?P<joint>(?:[,;.]\s+|\s+(?=and\s|then\s)|\n\s*)(?:(?:and|then|also|finally|after that),?\s+)*"
+    r"|[，；。]\s*(?:然后|接着|最后|再|并且?)*|然后)",
+    re.I,
+)
+RUNNING = "run|start|use|运行|启动|执行|使用"
+STARTING = opening(RUNNING, RUNNING)
+
+# What stands around a place or a question, and is no part of either
+
+LEADS_TO_A_PLACE = re.compile(
+    r"^(in|from|of|per|see|using|and|or|vs\.?|versus|with|compare|between)$"
+    r"|^(请|帮我)*(对比|比较|看看?|查看?|读|根据|在|从|和|与|跟|及|以及|还是|、)?(一下)?$",
+    re.I,
+)
+FOLLOWS_A_PLACE = re.compile(r"^([里中]面?的?|的)")
+OPENS_A_QUESTION = re.compile(r"^((and|also|research(?=.*\?))\b|另外|还有|请问|那么)\W*", re.I)
