@@ -1,6 +1,7 @@
 """A research run's cells: reading them while it works, correcting them, and the report in any format."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from signoff.ledger.store import Ledger
@@ -51,4 +52,6 @@ def export(findings: dict[str, Any], suffix: str) -> bytes:
     from signoff.teams.research.formats.render import renderer
     from signoff.teams.research.state import Findings
 
-    return renderer(f"report.{suffix.rpartition('.')[2]}")(Findings.model_validate(findings))
+    return renderer(suffix if PurePath(suffix).suffix else f"report.{suffix.lstrip('.')}")(
+        Findings.model_validate(findings)
+    )

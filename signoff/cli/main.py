@@ -24,8 +24,8 @@ PANELS = {
         "check": "check",
     },
     "Set up": {name: name for name in ("demo", "doctor", "init")},
-    "Read": dict.fromkeys(["list", "show", "trace"], "read"),
-    "Decide": {**dict.fromkeys(["approve", "reject", "edit", "answer"], "decide"), "drop": "drop"},
+    "Read": {**dict.fromkeys(["list", "show", "trace"], "read"), "export": "settle"},
+    "Decide": {**dict.fromkeys(["approve", "reject", "edit", "answer"], "decide"), "settle": "settle", "drop": "drop"},
     "Control": dict.fromkeys(["resume", "revise", "fork", "cancel", "prune"], "control"),
     "More": {name: name for name in ("serve", "people", "mcp", "worker", "eval", "cases")},
 }

@@ -12,6 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 _TABLE = re.compile(r"(?:^\|.*\|\n){3,}", re.MULTILINE)
+_TONES = {"Unsure": "italic magenta", "Conflict": "yellow", "Missing": "red"}
+"""For a research grid's cells, by the bold label that opens them."""
+_LABEL = re.compile(rf"(?:{'|'.join(_TONES)})\b")
 
 
 class _WholeTable(TableElement):
@@ -23,6 +26,9 @@ class _WholeTable(TableElement):
             table.box, table.show_lines, table.show_edge = box.HORIZONTALS, True, False
             for column in table.columns:
                 column.overflow = "fold"
+                for cell in column.cells:
+                    if isinstance(cell, Text) and cell.spans and (label := _LABEL.match(cell.plain)):
+                        cell.stylize(_TONES[label[0]], 0, None if label[0] == "Unsure" else label.end())
             yield table
 
 

@@ -4,9 +4,12 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from signoff.cli.screen import out, plain
+from signoff.state.contract import pretty
 from signoff.state.errors import BadInput
 from signoff.state.runs import Verdict
 from signoff.state.views import PendingView
@@ -24,10 +27,10 @@ def forget_typing() -> None:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
-def decision(item: PendingView) -> tuple[Verdict, str] | None:
-    """None leaves it for later, as an empty line, Ctrl-C and Ctrl-D do."""
+def decision(item: PendingView, cells: Sequence[dict[str, Any]] = ()) -> tuple[Verdict, str] | None:
+    """None leaves it for later, as an empty line, Ctrl-C and Ctrl-D do. `cells` are those of a research."""
     try:
-        return _approval(item) if item.kind == "approval" else _answer(item)
+        return _approval(item, cells) if item.kind == "approval" else _answer(item)
     except (EOFError, KeyboardInterrupt):
         out.print()
         return None
@@ -43,11 +46,18 @@ def agrees(question: str) -> bool:
         return False
 
 
-def _approval(item: PendingView) -> tuple[Verdict, str] | None:
+def _approval(item: PendingView, cells: Sequence[dict[str, Any]]) -> tuple[Verdict, str] | None:
+    settle = "[u]nsure cells, " * any(cell["status"] == "unsure" for cell in cells)
     while True:
-        match input("[a]pprove, [e]dit, [r]eject, [s]end back, [l]ater? ").strip().lower().removeprefix("/"):
+        match input(f"{settle}[a]pprove, [e]dit, [r]eject, [s]end back, [l]ater? ").strip().lower().removeprefix("/"):
             case "a" | "approve" | "y" | "yes":
                 return "approved", ""
+            case "u" | "unsure" | "settle" if settle:
+                from signoff.cli import doubts
+
+                if corrections := doubts.ask(cells):
+                    return "edited", pretty({"corrections": corrections})
+                continue
             case "e" | "edit":
                 return "edited", edited(item)
             case "r" | "reject" | "n" | "no":

@@ -111,7 +111,7 @@ def ask(client: Client, run: RunView, note: str = "") -> bool:
         out.print(draw.pending(item))
         while True:
             try:
-                if not (decision := prompts.decision(item)):
+                if not (decision := prompts.decision(item, () if item.task else run.result.get("cells", ()))):
                     break
                 verdict, text = decision
                 text = note if verdict == "approved" else text

@@ -18,6 +18,8 @@ RICH_LIMIT = 500_000
 
 # No tags, images or links: nothing is fetched, and nothing that is approved hides behind other words.
 _MARKDOWN = MarkdownIt("js-default").disable(["image", "link", "autolink", "reference", "entity"])
+_DOUBT = re.compile(r"<td>(?=<strong>(Unsure|Conflict|Missing)</strong>)")
+"""A research grid's cell that must not look like an answer."""
 _WORD = re.compile(r"[^\W_]+")
 _LIST_NUMBER = re.compile(r"^[ >]*\d+[.)] ", re.MULTILINE)
 
@@ -45,6 +47,7 @@ def templates(package: str) -> Environment:
 def _content(text: str, format: str) -> Markup:
     text = plain(text)
     if format == "markdown" and len(text) <= RICH_LIMIT and _shows_all(text, html := _MARKDOWN.render(text)):
+        html = _DOUBT.sub(lambda cell: f'<td class="{cell[1].lower()}">', html)
         return Markup('<div class="prose">{}</div>').format(Markup(html))
     if format == "diff" and len(text) <= RICH_LIMIT:
         lines = (Markup('<span class="{}">{}\n</span>').format(*line) for line in _diff_lines(text))

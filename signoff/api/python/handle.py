@@ -103,6 +103,11 @@ class Run:
             raise BadInput(f"Run {self.id} is {self.status} and has no result yet.")
         return DataFrame(_rows(self.result))
 
+    def export(self, suffix: str, *, stage: str | None = None) -> bytes:
+        """A research's result as the bytes of a `.md`, `.html`, `.docx`, `.csv`, `.xlsx` or `.json` file."""
+        with self._client() as client:
+            return client.export(self.id, suffix, stage)
+
     def refresh(self) -> Self:
         """Look again. Decisions then bind to what is pending now."""
         with self._client() as client:
@@ -144,6 +149,19 @@ class Run:
     async def edit(self, content: str | Mapping[str, Any], *, id: str | None = None, wait: bool = True) -> "Run":
         """Replace what is pending. The new content then waits for approval."""
         return await self._decide("edited", content, id, wait)
+
+    @Verb
+    async def settle(
+        self, subject: str = "", question: str = "", *, stage: str | None = None, wait: bool = True, **correction: Any
+    ) -> "Run":
+        """Accept a research cell, or correct it with `answer`, `status`, `passage`, `quote`, `keep` or `undo`."""
+        shown = next((item for item in self._view.pending if item.kind == "approval" and not item.task), None)
+        if not shown:
+            raise BadInput(f"No result was pending when this handle last looked at run {self.id}. Try run.refresh().")
+        with self._client() as client:
+            named = {"subject": subject, "question": question}
+            await client.correct(self.id, [named | correction], digest=shown.digest, stage=stage)
+        return await self._go_on(wait)
 
     @Verb
     async def answer(self, text: Any, *, id: str | None = None, wait: bool = True) -> "Run":
@@ -246,6 +264,11 @@ def _rows(result: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _cell_row(cell: dict[str, Any]) -> dict[str, Any]:
-    best = cell["evidence"][0] if cell["evidence"] else {}
+    best = cell["evidence"][0] if cell["evidence"] and not (cell.get("edited") and cell["evidence"][0]["weak"]) else {}
     row = {name: cell[name] for name in ("subject", "question", "status", "answer")}
-    return row | {name: best.get(name) for name in ("source", "page", "quote")}
+    row |= {name: best.get(name) for name in ("source", "page", "quote")}
+    return row | {
+        f"{review['action']}_{key}": review[key]
+        for review in filter(None, [cell.get("review")])
+        for key in ("by", "at")
+    }

@@ -18,7 +18,7 @@ from signoff.state.errors import BadInput, nearest
 TEAMS = (*registry.COMMANDS, "demo")
 STARTING = (*TEAMS, *CHANGES)
 """These go through the chat's graph, which keeps their runs."""
-ON_A_RUN = ("approve", "reject", "edit", "answer", "drop", "show", "trace", "resume", "cancel")
+ON_A_RUN = ("approve", "reject", "edit", "answer", "settle", "drop", "show", "trace", "resume", "cancel")
 PASSED_ON = (*ON_A_RUN, "list", "check", "cases")
 """These run just as they do in a shell."""
 SHARED = (*STARTING, *PASSED_ON)

@@ -6,6 +6,7 @@ from signoff.agents.context import Context
 from signoff.runtime.context import TeamContext
 from signoff.state.graph import Artifacts, RunState
 from signoff.state.tasks import Task
+from signoff.teams.research.formats.layout import mark
 from signoff.teams.research.progress import GridProgress
 from signoff.teams.research.report import compose
 from signoff.teams.research.state import Cell, Findings
@@ -28,7 +29,7 @@ async def brief_writer(state: RunState, runtime: Runtime[Context]) -> None:
     ctx = TeamContext.of(state, runtime)
     progress = GridProgress(ctx)
     cells = [standing.cell for standing in progress.standings()]
-    if ctx.options.model and any(cell.answer for cell in cells):
+    if ctx.options.model and any(cell.is_answered for cell in cells):
         inputs = {
             "cells": ctx.put([cell.plain() for cell in cells]),
             "conventions": progress.outline.conventions,
@@ -52,4 +53,5 @@ async def report(state: RunState, runtime: Runtime[Context]) -> dict[str, object
 
 
 def _fact(cell: Cell) -> str:
-    return f"{cell.subject} | {cell.question} | {cell.status} | {(cell.answer or '')[:300]}"
+    by_hand = f" ({mark(cell)})" if cell.edited else ""
+    return f"{cell.subject} | {cell.question} | {cell.status} | {(cell.answer or '')[:300]}" + by_hand

@@ -123,9 +123,9 @@ class GridProgress:
             if round > 1 and _worth(cell) <= _worth(standing.cell):
                 break
             standing.cell = cell
-            if not self._could_improve(assignment, cell, record):
+            if not (reading.objection or self._could_improve(assignment, cell, record)):
                 break
-            gap = " ".join(cell.notes) or "It found nothing."
+            gap = " ".join([*cell.notes, reading.objection]).strip() or "It found nothing."
             assignment = assignment.model_copy(update={"gap": gap, "kept": cell.evidence})
         return standing
 

@@ -11,14 +11,18 @@ from signoff.agents.model.conversation import converse
 from signoff.agents.model.errors import BadAnswer
 from signoff.state.documents import QUOTE_LIMIT, Evidence
 from signoff.state.errors import BadInput
-from signoff.teams.research.checker import fact_check
+from signoff.teams.research.checker import fact_check, faults_in
 from signoff.teams.research.formats.layout import line
+from signoff.teams.research.formulas import FORMULAS
 from signoff.teams.research.reader_tools import ReaderTools
 from signoff.teams.research.state import CellTask, Reading
+from signoff.tools.concurrency import in_thread
 from signoff.tools.documents import quotes
 from signoff.tools.retrieval.conflicts import conflict
 
 STEPS = 12
+NEARBY = 10
+"""How many other sources are searched for a quote that is not in the one that it names."""
 
 INSTRUCTIONS = f"""You answer one question about one subject, from the given sources and nothing else. What you \
 remember is not evidence. Your answer fills one cell of a comparison, beside other agents' answers on other subjects, \
@@ -29,12 +33,15 @@ the point. If they settle it, answer at once. If not, search in other words, and
 table's heading, a definition, an exception or a later amendment can change its meaning. Check that a figure is for \
 the right subject, period and unit. You have {STEPS} turns, and may call several tools in each.
 
-- Lead with the fact itself, such as "30 days, in writing", in a sentence or two. Write in the question's language and \
-follow the conventions. Give a figure its unit and period. If you calculate, quote every input and show the sum.
+- Give the fact itself and no more, such as "30 days, in writing": it must fit a cell of a table. Write in the \
+question's language and follow the conventions. Give a figure its unit and period, and spell names as the source does.
 - Back every part of it with a quote: one unbroken stretch of one page, of at most {QUOTE_LIMIT} characters, copied \
-exactly, with no ellipsis, translation or correction. A program looks for each quote in its source. Another agent, who \
-sees only your answer, your quotes and a few lines around each, then judges whether they bear it out. So if a figure's \
-year or unit, or a term's definition, stands further off, quote that too.
+exactly, with no ellipsis, translation or correction. A program looks for each quote in its source, and for each \
+figure, date and name of your answer in your quotes. Another agent, who sees only your answer, your quotes and a few \
+lines around each, then judges whether they bear it out. So if a figure's year or unit, or a term's definition, stands \
+further off, quote that too.
+- For a figure that no source states, quote every input, work it out with `calculate`, and put the whole formula in \
+`formulas`. The person sees it beside the inputs' pages, so give only the result in your answer.
 - If sources disagree, report conflict and quote each side. Do not pick one. If they answer only a part, give that \
 part and say what is open.
 - If the sources do not say, after you have searched in more than one wording, report not_found. That is a useful \
@@ -52,6 +59,7 @@ class Quote(BaseModel):
 
 class Answer(BaseModel):
     evidence: list[Quote] = Field([], max_length=10, description="Best first.")
+    formulas: list[str] = Field([], max_length=8, description=FORMULAS)
     status: Literal["found", "conflict", "not_found"]
     answer: str = Field("", max_length=1500, description="Empty for not_found.")
 
@@ -64,7 +72,8 @@ async def read(job: Job) -> Reading:
     distinct = {(item.source, item.page, item.quote): item for item in [*located, *task.kept] if item}
     evidence = list(distinct.values())
     if evidence:
-        reading = await fact_check(job, task, answer.answer, evidence + await _dissent(toolset, task, evidence))
+        evidence += await _dissent(toolset, task, evidence)
+        reading = await fact_check(job, task, answer.answer, answer.formulas, evidence)
     elif answer.status == "not_found":
         reading = Reading(status="not_found")
     else:
@@ -81,9 +90,13 @@ async def _ask(job: Job, task: CellTask, toolset: ReaderTools) -> Answer:
             return None
         if not (answer.evidence and answer.answer.strip()):
             return "Give an answer and at least one quote, or report not_found."
-        if complaints := [_fault(quote) for quote in answer.evidence if not _locate(toolset, quote)]:
+        located = [_locate(toolset, quote) for quote in answer.evidence]
+        if lost := [quote for quote, found in zip(answer.evidence, located, strict=True) if not found]:
+            complaints = [await in_thread(_fault, toolset, quote) for quote in lost]
             return "\n".join([*complaints, "Copy each exactly from a passage that you were shown, or leave it out."])
-        return None
+        return (
+            "\n".join(faults_in(task, answer.answer, answer.formulas, [*filter(None, located), *task.kept])[1]) or None
+        )
 
     prompt = "\n\n".join(_prompt(job, task, toolset, await toolset.passages(task.question)))
     try:
@@ -136,9 +149,16 @@ def _locate(toolset: ReaderTools, quote: Quote) -> Evidence | None:
     return found
 
 
-def _fault(quote: Quote) -> str:
+def _fault(toolset: ReaderTools, quote: Quote) -> str:
+    """With the nearest real passage: in the source that was named, or else in another."""
     why = f"is over {QUOTE_LIMIT} characters" if len(quote.quote) > QUOTE_LIMIT else f"is not in {quote.source}"
-    return f'This quote {why}: "{line(quote.quote, 120)}"'
+    sources = toolset.sources
+    named = [source for id, source in sources.items() if quote.source.strip() in (id, id.lower(), source.location)]
+    near = None
+    for among in (named, [source for source in sources.values() if source not in named][:NEARBY]):
+        near = near or quotes.closest(quote.quote, [(source, toolset.document(source)) for source in among])
+    hint = f"\nThe nearest passage is:\n{toolset.show([near])}" if near else ""
+    return f'This quote {why}: "{line(quote.quote, 120)}"{hint}'
 
 
 async def _dissent(toolset: ReaderTools, task: CellTask, evidence: list[Evidence]) -> list[Evidence]:

@@ -9,6 +9,7 @@ from signoff.agents.toolbox import ToolLike, tool
 from signoff.state.documents import Document, Evidence, Source
 from signoff.state.errors import BadInput, nearest
 from signoff.teams.research.formats.layout import line
+from signoff.teams.research.formulas import calculate
 from signoff.teams.research.matcher import passages
 from signoff.teams.research.sources import library
 from signoff.teams.research.state import CellTask
@@ -37,7 +38,7 @@ class ReaderTools:
 
     def tools(self) -> list[ToolLike]:
         web = [tool(self.web_search, limit=2), tool(self.fetch, limit=4)] if self.task.web else []
-        return [self.search, self.read, *web]
+        return [self.search, self.read, calculate, *web]
 
     async def search(self, query: str, source: str | None = None) -> str:
         """Find the passages of your sources that best match a few words, best first. Some always come back, so judge

@@ -18,7 +18,10 @@ MATCHED = (
     "No language model was used: these are matching passages, not reasoned answers. “Unsure” shows the closest "
     "passages, which may not answer. “Not found” means that nothing came close, and “conflict” that sources disagree."
 )
-REASONED = "Read by {model}. An answer counts only if its quote is in its source and a separate checker upheld it."
+REASONED = (
+    "Read by {model}. An answer counts only if its quote is in its source and a separate checker upheld it. "
+    "“Unsure” shows quotes that do not settle the question."
+)
 TEXT_EDITED = "text edited"
 """Among what lasts: the revision in which a person changed the report outside its cells."""
 TEXT_LOST = (
@@ -30,7 +33,7 @@ TEXT_LOST = (
 def compose(progress: GridProgress) -> Delivery:
     ctx, standings = progress.ctx, progress.standings()
     cells = [standing.cell for standing in standings]
-    written = progress.output("write") if any(cell.answer for cell in cells) else {}
+    written = progress.output("write") if any(cell.is_answered for cell in cells) else {}
     findings = Findings(
         title=ctx.stage.title,
         model=ctx.options.model,

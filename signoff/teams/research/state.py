@@ -86,6 +86,8 @@ class Reading(Contract):
     evidence: list[Evidence] = []
     notes: list[str] = []
     fetched: list[Source] = []
+    objection: str = Field(default="", exclude_if=operator.not_)
+    """Why the reader's answer was refused. It goes to the next round, and into no report."""
     calculations: list[Calculation] = Field(default=[], exclude_if=operator.not_)
 
 
@@ -146,6 +148,10 @@ class Cell(Contract):
     review: Review | None = Field(default=None, exclude_if=operator.not_)
     outdated_review: Review | None = Field(default=None, exclude_if=operator.not_)
     """One that was made before the cell's sources changed. The person has yet to keep or drop it."""
+
+    @property
+    def is_answered(self) -> bool:
+        return self.status in ("found", "conflict") and bool(self.answer)
 
 
 class Statement(Contract):

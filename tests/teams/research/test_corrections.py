@@ -8,7 +8,10 @@ from pathlib import Path
 import docx
 import pytest
 
+import signoff
 from signoff.api.client import Client
+from signoff.api.display.notebook import Content
+from signoff.cli import prompts
 from signoff.state.errors import BadInput
 from signoff.tools.documents.sheets import read_sheets
 from tests.support.research import REFUND, act, research, save, statuses, terms
@@ -145,3 +148,16 @@ def test_cells_can_be_read_while_the_run_works(tmp_path):
 
     with closing(Client()) as client:
         assert asyncio.run(watch(client)) == [(None, True), ("found", None)]
+
+
+def test_at_the_terminal_one_key_settles_each_doubt(tmp_path, monkeypatch):
+    a, b = save(tmp_path, a_md=terms(10), b_md=terms(20))
+    run = research(subjects={"A": [a], "B": [b], "C": [a, b], "D": [a]}, asks=[REFUND], min_sources=2)
+    assert Content(run.content, "markdown")._repr_html_().count('<td class="unsure">') == 3
+    keys = iter(["u", "a", "c", "$5", "a", "2", ""])  # a conflict cannot be accepted, so it is asked again
+    monkeypatch.setattr("builtins.input", lambda prompt: next(keys))
+    run = act("decide", run.run, *prompts.decision(run.pending[0], run.result["cells"]))
+    assert statuses(run) == {"A": "found", "B": "found", "C": "found", "D": "unsure"}
+    frame = signoff.get(run.run).settle("D", status="not_found").to_frame()
+    assert list(frame["status"])[-1] == "not_found" and list(frame["quote"].isna()) == [False, True, False, True]
+    assert list(frame["corrected_by"].isna()) == [True, False, False, False]

@@ -134,7 +134,7 @@ def test_an_invented_quote_is_sent_back_then_dropped_and_only_that_cell_reopens(
     assert "unlimited" not in json.dumps(run.result)
 
 
-def test_the_checker_can_refuse_a_quote_trim_an_answer_and_show_what_the_reader_passed_over(tmp_path):
+def test_the_checker_can_refuse_a_quote_or_an_answer_and_show_what_the_reader_passed_over(tmp_path):
     def judge(request):
         second_round = sum(role(r) == "checker" and subject(r) == "Retried" for r in server.requests) == 2
         verdicts = {
@@ -149,11 +149,47 @@ def test_the_checker_can_refuse_a_quote_trim_an_answer_and_show_what_the_reader_
     subjects["Disputed"] += save(tmp_path, faq_txt="Customers can ask for a refund within 7 days.")
     with team(checker=judge) as server:
         run = research(using(server), subjects=subjects, asks=[REFUND])
-    assert statuses(run) == {"Refused": "missing", "Retried": "found", "Trimmed": "found", "Disputed": "conflict"}
+    assert statuses(run) == {"Refused": "missing", "Retried": "found", "Trimmed": "unsure", "Disputed": "conflict"}
     refused, _, trimmed, disputed = run.result["cells"]
     assert (refused["answer"], refused["evidence"], trimmed["answer"]) == (None, [], "The limit is 30 days.")
     assert {evidence["source"] for evidence in disputed["evidence"]} == set(subjects["Disputed"])
     assert any("left this open: The checker refused a quote. Another plan." in r.prompt for r in server.requests)
+
+
+def test_a_refused_answer_goes_back_to_its_reader_and_is_never_found(tmp_path):
+    def reader(request):
+        honest, name = honest_reader(request), subject(request)
+        wrong = {**honest, "answer": "65 days", "evidence": [{**honest["evidence"][0], "claim": "It is 65 days."}]}
+        reworded = {**honest, "evidence": [{"source": "S1", "quote": "Customers may request a refund within 30 days"}]}
+        return {
+            "Stubborn": wrong,
+            "Learns": honest if 'was refused: "65 days"' in request.prompt else wrong,
+            "Rewords": honest if "nearest passage is:\n[S1" in request.last else reworded,
+        }[name]
+
+    with team(reader=reader) as server:
+        run = research(using(server), subjects=vendors(tmp_path, ["Stubborn", "Learns", "Rewords"]), asks=[REFUND])
+    assert statuses(run) == {"Stubborn": "unsure", "Learns": "found", "Rewords": "found"}
+    assert attempts(run) == {"Stubborn": 1, "Stubborn#2": 1, "Learns": 1, "Learns#2": 1, "Rewords": 1}
+    assert "65 days" not in json.dumps(run.result) and "10 days" not in server.requests[-1].prompt
+
+
+def test_a_worked_figure_shows_its_formula_and_pages_and_a_made_up_one_leaves_the_summary(tmp_path):
+    def reader(request):
+        evidence = [{"source": "S1", "quote": words} for words in ("Net income 3,033", "Total assets 45,000")]
+        answer = {"status": "found", "answer": "6.7%", "formulas": ["3033 / 45000 * 100"], "evidence": evidence}
+        return answer if request.step else call("calculate", formula="3033 / 45000 * 100")
+
+    statements = [{"text": f"The return is {ratio}.", "evidence": ["E1"]} for ratio in ("6.7%", "9.9%")]
+    files = save(tmp_path, a_pdf=pdf("Net income 3,033", "Total assets 45,000"))
+    with team(reader=reader, writer=lambda request: {"statements": statements}) as server:
+        run = research(using(server), subjects={"A": files}, asks=["What is the return on assets?"])
+        assert server.requests[1].results == ["6.74"] and "Formula: 3033" in server.requests[2].prompt
+        assert "a.pdf; page 1" in server.requests[-1].prompt and "9.9%" not in run.result["report"]
+        assert run.result["report"].count("= 6.74, with 3,033 from a.pdf, p. 1; 45,000 from a.pdf, p. 2") == 2
+        run = act("correct", run.run, [{"answer": "9.9%"}])
+        assert "6.7" not in run.result["report"]
+        assert "The return is 9.9%. *(corrected by" in act("revise", run.run, {}).result["report"]
 
 
 def test_the_writer_cites_only_verified_evidence_and_hears_why_a_report_came_back(tmp_path):

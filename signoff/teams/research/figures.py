@@ -1,0 +1,128 @@
+"""The figures and dates in a text, each with its unit and the precision to which it is written."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from signoff.tools.retrieval.quantities import DATE, DURATION, PERCENT, YEARLY_DATE, Quantity, quantities
+
+_SCALES = {
+    name: scale
+    for names, scale in {
+        "thousand k 千": 1e3,
+        "万 萬": 1e4,
+        "million mn mm m 百万 百萬": 1e6,
+        "千万": 1e7,
+        "亿 億": 1e8,
+        "billion bn b": 1e9,
+        "trillion 万亿": 1e12,
+    }.items()
+    for name in names.split()
+}
+_DAYS = {
+    name: days
+    for names, days in {
+        "minute 分钟": 1 / 1440,
+        "hour 小时 个小时": 1 / 24,
+        "day 天 日 个工作日": 1,
+        "week 周": 7,
+        "month 个月 個月": 365 / 12,
+        "year 年": 365,
+    }.items()
+    for name in names.split()
+}
+_CURRENCIES = {"usd": "$", "eur": "€", "gbp": "£", "cny": "¥", "rmb": "¥", "jpy": "¥", "￥": "¥"}
+_SCALE, _TIME = ("|".join(sorted(names, key=len, reverse=True)) for names in (_SCALES, _DAYS))
+_FIGURE = re.compile(
+    rf"""(?:(?P<currency>[$€£¥￥]|\b(?:usd|eur|gbp|cny|rmb|jpy))\s?\(?|(?<![a-z\d])(?<!\d[.,]))
+    (?P<digits>[0-9]{{1,3}}(?:(?P<mark>[,.'’])[0-9]{{3}})(?:(?P=mark)[0-9]{{3}})*(?:[.,][0-9]+)?(?![0-9])
+      |[0-9]{{1,30}}(?:[.,][0-9]{{1,30}})*|(?<![a-z)])\.[0-9]{{1,30}})\)?
+    (?:(?:\s?(?=[a-z]{{2}}|[^a-z])|(?(currency)\s?))(?P<scale>{_SCALE})s?(?![a-z]))?
+    (?:[\s-]?(?:(?:calendar|business|working)\s)?
+      (?:(?P<percent>[%％]|per\s?cent\b)|(?P<time>{_TIME})s?(?![a-z])))?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_STATED_SCALE = re.compile(
+    r"(?i)\b(thousand|million|billion)s?\b|[$€£]\s?(m|bn|k)\b|(['’(]000)|(千万|百万|百萬|[千万萬亿億])(?:美|港|欧)?元"
+)
+_FISCAL_YEAR = re.compile(r"(?i)\bFY\s?'?(?:20)?(\d\d)\b")
+_IN_WORDS = {r"\bone\b|\bsingle\b|一": 1, r"\btwice\b": 2, r"\bdozen\b": 12, r"\bfortnight\b": 14, r"\bhalf\b": 50}
+
+
+@dataclass(frozen=True)
+class Figure:
+    text: str
+    value: float
+    """As it is written, without its scale or sign."""
+    start: int = 0
+    step: float = 1
+    """The value of its last digit."""
+    scale: float | None = None
+    currency: str | None = None
+    is_percent: bool = False
+    days: float | None = None
+    """For a length of time: the days in its unit."""
+
+    @property
+    def is_year(self) -> bool:
+        return bool(re.fullmatch(r"(1[6-9]|2[01])\d\d\)?\s?年?", self.text))
+
+    def rounds(self, exact: float) -> bool:
+        """Whether this is `exact` to the last digit that it gives."""
+        return abs(self.value - abs(exact)) <= self.step / 2 * (1 + 1e-9)
+
+
+def dates(text: str) -> list[Quantity]:
+    """Those that name a month. A year alone is a figure."""
+    found = (each for each in quantities(text) if each.kind in (DATE, YEARLY_DATE))
+    return [each for each in found if not re.fullmatch(r"\d{4}\s?年?", each.text)]
+
+
+def without_dates(text: str) -> str:
+    for date in dates(text):
+        text = text.replace(date.text, " " * len(date.text), 1)
+    return text
+
+
+def figures(text: str, *, generous: bool = False) -> list[Figure]:
+    """`generous` is for a quote: it adds each other way in which its figures can be read, and plain words for them."""
+    text = _FISCAL_YEAR.sub(r"20\1", text)
+    found = [figure for match in _FIGURE.finditer(text) for figure in [*_readings(match)][: None if generous else 1]]
+    for each in quantities(text):
+        is_measure = each.kind in (DURATION, PERCENT) or "/" in each.kind or each.low > 12
+        if each.kind not in (DATE, YEARLY_DATE) and not re.search(r"\d", each.text) and (generous or is_measure):
+            found.append(_spelled(each))
+    if generous:
+        found += [Figure(m[0], n) for word, n in _IN_WORDS.items() if (m := re.search(word, text, re.IGNORECASE))]
+    return found
+
+
+def stated_scales(text: str) -> set[float]:
+    """What a table's bare figures may be counted in, as in "(in millions)"."""
+    return {_SCALES.get("".join(words).lower(), 1e3) for words in _STATED_SCALE.findall(text)}
+
+
+def _readings(match: re.Match[str]) -> Iterator[Figure]:
+    """The English reading comes first. "1.500" and "3,5" are also read as much of Europe writes them."""
+    digits, currency = re.sub("['’]", "", match["digits"]), (match["currency"] or "").lower()
+    english = digits.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d\d)*(,\d{3})+(\.\d+)?|\d*\.?\d+", digits) else None
+    european = re.fullmatch(r"(\d{1,3}(\.\d{3})+|\d+)(,\d\d?)?", digits) and digits.replace(".", "").replace(",", ".")
+    for number in dict.fromkeys(filter(None, [english, european])) or re.findall(r"\d+", digits):
+        yield Figure(
+            text=match[0] if "(" in match[0] else match[0].replace(")", ""),
+            value=float(number),
+            start=match.start(),
+            step=10 ** -len(number.partition(".")[2]),
+            scale=_SCALES.get((match["scale"] or "").lower()),
+            currency=_CURRENCIES.get(currency, currency) or None,
+            is_percent=bool(match["percent"]),
+            days=_DAYS.get((match["time"] or "").lower()),
+        )
+
+
+def _spelled(words: Quantity) -> Figure:
+    value, days = (words.low + words.high) / 2, None
+    if words.kind == DURATION:
+        days = next((size for name, size in _DAYS.items() if name in words.text.lower()), 1)
+        value = round(value / days)
+    return Figure(words.text, value, words.start, is_percent=words.kind == PERCENT, days=days)

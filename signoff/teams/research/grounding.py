@@ -1,0 +1,184 @@
+"""Whether each figure, date and name that a model wrote is in its quotes, or comes from a formula over them.
+
+This is a check of presence. Whether the figure is the one that was asked for is the checker's to judge.
+"""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+
+from signoff.state.documents import Evidence
+from signoff.teams.research.figures import Figure, dates, figures, stated_scales, without_dates
+from signoff.teams.research.formats.layout import line
+from signoff.teams.research.state import Calculation
+from signoff.tools.retrieval.quantities import Quantity
+
+_MOST_ROUNDING = 0.05
+"""How far a quoted figure may be rounded: 1.4 billion is not "1 billion"."""
+_COMPARED = re.compile(r"(?i)(?:\b(?:than|above|below|over|under|exceeds?|least|most|not|the|for)|[于过])\s?$")
+_REFERENCE = re.compile(
+    r"(?i)(?:\b(?:section|clause|article|page|p\.|table|note|item|exhibit|form|version)|[#§第])\s?$"
+)
+_WORD = re.compile(r"[^\W\d_][^\W_]*")
+_CAPITALISED = re.compile(r"(?<![\w'’-])[A-ZÀ-ÖØ-Þ][^\W_]+")
+_STARTS_SENTENCE = re.compile(r"(?:^|[.?!:;。—–] ?|[“\"(] ?)[-*• ]*$")
+_ASKS_FOR_NAME = re.compile(
+    r"(?i)\b(?:who|whom|whose|where|name)\b|\b(?:which|what)\b.*\b(?:law|state|country|city|court|firm|company)|governing"
+)
+_NAMES_UNTOLD = re.compile(r"[\u3040-\u9fff]|\b(?:der|das|und|ist|nicht|wird|beträgt)\b")
+"""Chinese and Japanese have no capitals, and German gives one to every noun."""
+_ORDINARY = frozenset(
+    """a an the this that these those it its they their there we our you he she yes no not none neither nor both either
+    each every all any some most more less only also but and or if unless while whereas although though however because
+    since as at by for from in of on to under over with within without after before between during per about up until
+    when where which who what one two three four five other another unlike like so overall according among compared
+    source sources usd eur gbp cny rmb jpy fy yoy q1 q2 q3 q4 h1 h2 ok na""".split()  # noqa: SIM905
+)
+
+
+@dataclass
+class Grounds:
+    """What a text may draw on."""
+
+    evidence: Sequence[Evidence]
+    question: str = ""
+    """With the conventions. Its names and years may be repeated, and its figures compared with."""
+    subjects: Sequence[str] = ()
+    calculations: Sequence[Calculation] = ()
+    vouched: str = ""
+    """What a person wrote, which counts as a quote."""
+    background: str = ""
+    """The rest of the request, which lends what the question does."""
+
+    def lacking(self, text: str) -> list[str]:
+        """The figures, dates and names in the text that nothing here bears out."""
+        text = line(text)
+        for subject in sorted(self.subjects, key=len, reverse=True):
+            if re.search(r"\d", subject) and not subject.isdigit():
+                text = re.sub(rf"(?<![\w$€£¥.,]){re.escape(subject)}(?!\w)", "it", text)
+        rest = without_dates(text)
+        lacking = [date.text for date in dates(text) if not self._has_date(date)]
+        lacking += [figure.text for figure in figures(rest) if not self._has_figure(figure, rest)]
+        return list(dict.fromkeys([*lacking, *self._strange_names(rest)]))
+
+    def complaint(self, text: str) -> str | None:
+        """The same, in words for the model that wrote the text."""
+        if not (lacking := self.lacking(text)):
+            return None
+        return (
+            f"Not in the quotes, nor the result of a formula: {'; '.join(lacking[:10])}. Write each as its quote does, "
+            "add the quote that gives it or its unit, give its formula, or leave it out."
+        )
+
+    @cached_property
+    def _quoted(self) -> str:
+        """A row is quoted with its table's head, and a clause with its heading."""
+        parts = (part for item in self.evidence for part in (item.quote, item.columns, item.heading))
+        return " ; ".join(line(part) for part in [*parts, self.vouched] if part)
+
+    @cached_property
+    def _asked(self) -> str:
+        return line(f"{self.question} ; {self.background}")
+
+    @cached_property
+    def _known(self) -> str:
+        """With what the citations and the request say anyway."""
+        cited = (f"{PurePath(item.source).name} ; {item.date or ''} ; {item.version or ''}" for item in self.evidence)
+        return " ; ".join([self._quoted, self._asked, *self.subjects, *cited]).replace("_", " ")
+
+    @cached_property
+    def _around(self) -> str:
+        return " ; ".join([self._known, *(line(f"{e.before} ; {e.after} ; {e.page or ''}") for e in self.evidence)])
+
+    @cached_property
+    def _figures(self) -> list[Figure]:
+        return figures(without_dates(self._quoted), generous=True)
+
+    def _has_date(self, date: Quantity) -> bool:
+        """A table's head may give the day once, and then each year."""
+        quoted = [end for each in dates(f"{self._quoted} ; {self._asked}") for end in _ends(each, date)]
+        if any(date.low <= end <= date.high for end in quoted):
+            return True
+        year, low, high = int(date.low) // 10_000, date.low % 10_000, date.high % 10_000
+        is_loose = not year or any(each.value == year for each in figures(without_dates(self._quoted)))
+        return is_loose and any(low <= end % 10_000 <= high for end in quoted)
+
+    def _has_figure(self, figure: Figure, text: str) -> bool:
+        before = text[max(figure.start - 12, 0) : figure.start]
+        if _REFERENCE.search(before):
+            return figure.text in re.findall(r"\d+(?:\.\d+)*", self._around) or figure.text.count(".") > 1
+        if figure.is_year and any(each.value == figure.value for each in figures(self._known)):
+            return True
+        if _COMPARED.search(before) and any(self._fits(figure, each) for each in figures(self._asked)):
+            return True
+        if any(self._fits(figure, quoted) for quoted in self._figures):
+            return True
+        return any(self._results_in(figure, calculation) for calculation in self.calculations)
+
+    def _fits(self, figure: Figure, quoted: Figure) -> bool:
+        if figure.currency and quoted.currency and figure.currency != quoted.currency:
+            return False
+        if figure.is_percent and not quoted.is_percent:  # a column of percentages has the sign only once
+            is_bare = not (quoted.currency or quoted.scale or quoted.days)
+            if not (is_bare and re.search(r"(?i)[%％]|per\s?cent|百分|\bhalf\b", self._quoted)):
+                return False
+        if quoted.is_percent and (figure.currency or figure.days or figure.scale):
+            return False
+        if figure.days and quoted.days:
+            return math.isclose(figure.value * figure.days, quoted.value * quoted.days, rel_tol=_month(figure, quoted))
+        scales = {quoted.scale} if quoted.scale else {1.0, *stated_scales(self._around)}
+        exact = [quoted.value * scale / (figure.scale or 1) for scale in scales]
+        exact += [quoted.value] * (not figure.scale and quoted.scale in stated_scales(self._asked))
+        return any(figure.rounds(each) and abs(figure.value - each) <= _MOST_ROUNDING * each for each in exact)
+
+    def _results_in(self, figure: Figure, calculation: Calculation) -> bool:
+        """The result is in the unit of its inputs, and a ratio may be given as a percentage."""
+        if figure.is_percent:
+            is_scaled = re.search(r"\*\s*100\b|\b100\s*\*|×\s*100\b", calculation.formula)
+            is_ratio = not is_scaled and re.search("[/÷]", calculation.formula)
+            return figure.rounds(calculation.value) or bool(is_ratio and figure.rounds(calculation.value * 100))
+        scales = {1.0, *stated_scales(self._around), *(each.scale for each in self._figures if each.scale)}
+        return any(figure.rounds(calculation.value * scale / (figure.scale or 1)) for scale in scales)
+
+    def _strange_names(self, text: str) -> Iterator[str]:
+        """A sentence's first word has its capital anyway. It is a name if another follows or one is asked for."""
+        if _NAMES_UNTOLD.search(text) or re.search(r"[\u3040-\u9fff]{4}", self._quoted):
+            return
+        words = _WORD.findall(re.sub(r"(?<=\b[A-Z])\.", "", self._known))
+        known = {_plain(word) for word in words}
+        initials = ["".join(word[0] for word in words if len(word) > short).upper() for short in (0, 3)]
+        for found in _CAPITALISED.finditer(text):
+            word = found[0]
+            if word.casefold() in _ORDINARY or _plain(word) in known or re.fullmatch(r"FY\d+", word):
+                continue
+            if word.removesuffix("s").isupper() and any(word.removesuffix("s") in each for each in initials):
+                continue
+            is_first = _STARTS_SENTENCE.search(text[: found.start()]) and word[1:].islower()
+            if not is_first or self._opens_with_name(word, text[found.end() :]):
+                yield word
+
+    def _opens_with_name(self, word: str, rest: str) -> bool:
+        if word.endswith(("ed", "ing", "ly")):  # "Governed by", "Solely Ohio"
+            return False
+        following = re.match(r" ([A-Z][a-z]+)", rest)
+        is_pair = following and not word.endswith("s") and not any(following[1] in each for each in self.subjects)
+        return bool(is_pair or _ASKS_FOR_NAME.search(self.question))
+
+
+def _ends(quoted: Quantity, wanted: Quantity) -> set[float]:
+    """The days that a quoted date can mean. A month does not give a day."""
+    is_month = (quoted.low % 100, quoted.high % 100) == (1, 31)
+    return set() if is_month and wanted.low == wanted.high else {quoted.low, quoted.high}
+
+
+def _month(a: Figure, b: Figure) -> float:
+    """The tolerance between two lengths of time: a month is also 30 days."""
+    return 0.015 if a.days != b.days else 1e-9
+
+
+def _plain(word: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", word.casefold()))).removesuffix("s")
