@@ -52,6 +52,8 @@ class Draft:
     """What the agent may write."""
     start: str
     """The commit that the change is made on."""
+    opened: str
+    """The commit that this attempt began with: `start`, or earlier work on it."""
     journal: Journal
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     _borrowed: set[str] | None = None
@@ -63,14 +65,18 @@ class Draft:
         writers: list[ToolLike] = [files.edit_file, files.edit_files, files.write_file, files.move_file]
         writers.append(files.delete_file)
         readers += [self.run_tests] if self.coding.test else []
-        with suppress(NoSandbox):
-            await sandbox.require(self.coding.options)
-            more = (self.shell, *more) if shutil.which("sh") else more
+        more = (self.shell, *more) if await self.has_shell() else more
         return [
             *(self._in_turn(tool(each)) for each in readers),
             *(self._recorded(self._minding_ignored(tool(each, permission="write"))) for each in writers),
             *(self._recorded(tool(each, permission="write")) for each in more),
         ]
+
+    async def has_shell(self) -> bool:
+        with suppress(NoSandbox):
+            await sandbox.require(self.coding.options)
+            return bool(shutil.which("sh"))
+        return False
 
     async def run_tests(self, only: Sequence[str] = ()) -> str:
         """Run the project's test command on your work so far, as it will be judged, and see the first failures.
@@ -177,7 +183,7 @@ async def open_draft(
     file = _journal_file(job)
     journal = Journal.model_validate(json.loads(file.read_bytes()) if file.exists() else {"commit": earlier or start})
     async with coding.scratch.worktree(journal.commit, job.task.id) as worktree:
-        yield Draft(job, coding, worktree, paths, start, journal)
+        yield Draft(job, coding, worktree, paths, start, earlier or start, journal)
 
 
 def _within(name: str, places: Iterable[str]) -> bool:

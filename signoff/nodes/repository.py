@@ -127,7 +127,7 @@ async def artifacts(ctx: TeamContext, request: CodeRequest, delivery: Delivery) 
         branch=branch.target,
         named=request.branch is not None,
         tests=tests,
-        tested=bool(delivery.result["tested"]),
+        tested=bool(tests and delivery.result["tested"]),
     )
     return Artifacts(commits=[made])
 

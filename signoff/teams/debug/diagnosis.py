@@ -50,8 +50,12 @@ def code(name: str) -> str:
 def briefing(investigation: Investigation) -> str:
     """All that is known, with the failures in full."""
     details = [fenced(each.detail[-3000:]) for each in investigation.triage.program_failures[:3] if each.detail]
-    tried = [f"- {each.verdict}: {each}\n{fenced(each.hypothesis.new)}" for each in investigation.findings.tried]
-    sections = {"Output": "\n".join(details), "Hypotheses tried, with the code that each put in": "\n".join(tried)}
+    tried = [
+        f"- {each.verdict}: {each}"
+        + (f"\n{fenced(each.hypothesis.diff[:3000], 'diff')}" if each.hypothesis.diff else "")
+        for each in investigation.findings.tried
+    ]
+    sections = {"Output": "\n".join(details), "Hypotheses tried, with their edits": "\n".join(tried)}
     sections["From earlier stages"] = investigation.access.handed_over()
     return redact(markdown(diagnosis(investigation, in_full=True) | sections))
 

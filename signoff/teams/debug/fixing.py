@@ -4,15 +4,13 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from signoff.agents.coder import write_code
 from signoff.agents.job import Job
-from signoff.state.coding import Coder, CodingTask, Review
+from signoff.state.coding import Notes, Review
 from signoff.state.errors import BadInput
 from signoff.teams.debug.diagnosis import briefing
 from signoff.teams.debug.investigation import Investigation
 from signoff.teams.debug.localization import history
 from signoff.teams.debug.state import Checked, Patch
-from signoff.tools import process
 from signoff.tools.git import GitError
 from signoff.tools.secrets import redact
 from signoff.tools.testing import guard
@@ -20,9 +18,10 @@ from signoff.tools.testing.outcomes import SuiteRun
 from signoff.tools.testing.run import parse
 
 GOAL = (
-    "Fix the root cause of the failure described below, with the smallest change that is right for all inputs. "
+    "Fix the root cause of the failure described to you, with the smallest change that is right for all inputs. "
     "You may add tests. A patch that changes, skips or deletes an existing test, or changes how tests run, is refused."
 )
+NEW_TEST = "An agent wrote the failing test from the report. Object if it shows something other than what was reported."
 
 
 class Refused(BadInput):
@@ -34,27 +33,9 @@ class Refused(BadInput):
         super().__init__(f"Refused. {why[:3800]}")
 
 
-async def fix(job: Job, investigation: Investigation) -> Patch:
-    request = investigation.request
-    assignment = CodingTask(
-        id=job.task.id,
-        goal=GOAL,
-        context=briefing(investigation),
-        feedback=[*job.task.inputs["feedback"], *job.feedback],
-        inputs={
-            "test": request.test,
-            "test_folder": request.folder or ".",
-            "failing": investigation.triage.failing[:50],
-        },
-        attempt=job.task.inputs["round"],
-    )
-    coder = Coder(command=process.split(request.worker) if request.worker else [])
-    work = await write_code(job, investigation.coding, coder, assignment, investigation.base)
-    if work.notes.status in ("failed", "blocked"):
-        raise Refused(" ".join([work.notes.summary, *work.notes.open_issues]).strip() or "The author gave up.")
-    subject = f"Fix {investigation.subject}"[:72]
-    commit = await investigation.scratch.commit(work.commit, investigation.base, f"{subject}\n\n{work.notes.summary}")
-    return Patch(commit=commit, summary=work.notes.summary)
+def require_finished(notes: Notes) -> None:
+    if notes.status in ("failed", "blocked"):
+        raise Refused(redact(" ".join([notes.summary, *notes.open_issues])).strip() or "The author gave up.")
 
 
 async def revert(job: Job, investigation: Investigation) -> Patch:
@@ -72,12 +53,12 @@ async def test(job: Job, investigation: Investigation) -> Checked:
 async def verify(investigation: Investigation, commit: str) -> Checked:
     """The guard, then the failing tests, then the whole command. Raises Refused."""
     files = await investigation.scratch.changed(investigation.base, commit)
-    await _guard(investigation, commit, files)
+    await hold_to_the_guard(investigation, commit, files)
     if not investigation.first_run:
         return Checked(tested=False, results=["Not tested: there is no test command."])
     results = []
     selectable = investigation.first_run.pytest and not investigation.triage.order_dependent
-    original = await _with_the_old_tests(investigation, commit, files)
+    original = await with_the_old_tests(investigation, commit, files)
     if selectable or original != commit:
         run = await investigation.run_failing(original)
         _require(investigation, run, "The failing tests still fail")
@@ -94,9 +75,15 @@ async def verify(investigation: Investigation, commit: str) -> Checked:
     return Checked(tested=run.passed, results=[*results, f"The whole command: {run.summary()}"])
 
 
-async def _guard(investigation: Investigation, commit: str, files: list[str]) -> None:
+async def hold_to_the_guard(investigation: Investigation, commit: str, files: list[str]) -> None:
     if not files:
         raise Refused("The patch changes nothing.")
+    if reasons := await weakenings(investigation, commit):
+        raise Refused(f"It weakens the tests: {'; '.join(reasons[:10])}.")
+
+
+async def weakenings(investigation: Investigation, commit: str) -> list[str]:
+    files = await investigation.scratch.changed(investigation.base, commit)
     texts = {
         file: (await _text(investigation, investigation.base, file), await _text(investigation, commit, file))
         for file in files
@@ -107,8 +94,7 @@ async def _guard(investigation: Investigation, commit: str, files: list[str]) ->
     ):  # there, a named file may be a module with doctests
         scripts = [file for file in files if not guard.is_test(file) and _in_the_command(investigation, file)]
         reasons += [f"{file} is part of the test command" for file in scripts]
-    if reasons:
-        raise Refused(f"It weakens the tests: {'; '.join(reasons[:10])}.")
+    return reasons
 
 
 def _in_the_command(investigation: Investigation, file: str) -> bool:
@@ -127,7 +113,7 @@ async def _text(investigation: Investigation, commit: str, file: str) -> str | N
     return None
 
 
-async def _with_the_old_tests(investigation: Investigation, commit: str, files: list[str]) -> str:
+async def with_the_old_tests(investigation: Investigation, commit: str, files: list[str]) -> str:
     """The patch with the tests as they were, so that nothing that it adds to them can be what makes them pass."""
     if not (tests := [file for file in files if guard.is_test(file)]):
         return commit
@@ -159,10 +145,12 @@ async def review(job: Job, investigation: Investigation) -> Review:
         f"# The goal\n{GOAL}",
         briefing(investigation),
         f"# The author's report\n{patch.summary}",
+        f"# The cause that the author names\n{patch.cause}\nObject if the diff shows otherwise." if patch.cause else "",
+        NEW_TEST if investigation.reproduction else "",
         *checked.results,
     ]
     diff = await investigation.changes(patch, binary=False)
-    verdict = await read(job, investigation.scratch, patch.commit, "\n\n".join(brief), {"fix": diff})
+    verdict = await read(job, investigation.scratch, patch.commit, "\n\n".join(filter(None, brief)), {"fix": diff})
     if verdict.objections:
         raise Refused("The reviewer objects: " + " ".join(each.problem for each in verdict.objections))
     return verdict

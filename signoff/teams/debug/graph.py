@@ -1,8 +1,8 @@
-"""triage → specialists in parallel → hypotheses → fix, test and review → a branch for a person to approve."""
+"""triage → a failing test, if none → specialists in parallel → hypotheses → fix, test and review → a branch."""
 
 from langgraph.graph import END
 
-from signoff.nodes.wiring import Graph, add_dispatch, add_phase, role, team_graph
+from signoff.nodes.wiring import Graph, add_phase, role, team_graph
 from signoff.teams.debug import nodes
 from signoff.teams.debug.investigation import SPECIALISTS
 
@@ -10,7 +10,10 @@ from signoff.teams.debug.investigation import SPECIALISTS
 def build() -> Graph:
     graph = team_graph(nodes.DebugState)
     graph.add_edge("plan", "triage")
-    add_dispatch(graph, "triage", role("triage"), then="specialists")
+    add_phase(graph, "triage", None, role("triage"))
+    graph.add_conditional_edges("triage", nodes.after_triage, ["reproduce", "specialists"])
+    add_phase(graph, "reproduce", nodes.ask_for_a_test, role("reproducer", model=True))
+    graph.add_edge("reproduce", "specialists")
     add_phase(graph, "specialists", nodes.call_specialists, *map(role, SPECIALISTS))
     graph.add_edge("specialists", "merge")
     graph.add_node(nodes.merge)

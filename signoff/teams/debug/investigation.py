@@ -1,20 +1,24 @@
 """What every member of the team works with: the request, the scratch copy, and what is known so far."""
 
+import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from signoff.agents.coding_env import CodingEnv, private_environment
 from signoff.agents.context import RunAccess
 from signoff.nodes.repository import SCRATCH, coding_env
 from signoff.state.tasks import TaskRecord
-from signoff.state.testing import Triage
+from signoff.state.testing import Place, Triage
 from signoff.teams.debug.localization.ranking import rank
 from signoff.teams.debug.request import Request
-from signoff.teams.debug.state import Findings, Patch, Suspect, Tried
-from signoff.tools.git import Scratch
+from signoff.teams.debug.state import Findings, Patch, Reproduction, Suspect, Tried
+from signoff.tools.git import GitError, Scratch
 from signoff.tools.source import Sources
+from signoff.tools.testing.guard import is_test
 from signoff.tools.testing.outcomes import SuiteRun
 from signoff.tools.testing.run import Suite
 
@@ -31,15 +35,32 @@ class Investigation:
         self.repo = Path(self.request.repo)
         self.scratch = Scratch(access.run_folder / SCRATCH)
         self.tasks = access.tasks()
+        self.reproduction = (
+            Reproduction.model_validate(self.output("reproduce")) if self.verified("reproduce") else None
+        )
+        self.given_test = self.request.test
+        """The user's own command."""
+        if self.reproduction and not self.given_test:
+            self.request = self.request.model_copy(update={"test": self.reproduction.test})
 
     @cached_property
     def coding(self) -> CodingEnv:
-        return coding_env(self.access, self.request, self.base)
+        return self.coding_for(self.request.test)
+
+    def coding_for(self, test: str | None) -> CodingEnv:
+        """A command that a model chose never runs outside the sandbox, even on the user's own code."""
+        own = coding_env(self.access, self.request, self.start)
+        return own if test == self.given_test else replace(own, test=test, handed_over=True)
+
+    @property
+    def start(self) -> str:
+        """The commit that was reported on: HEAD with the uncommitted work."""
+        return str(self.tasks["triage"].task.inputs["base"])
 
     @property
     def base(self) -> str:
-        """The commit under test: HEAD with the uncommitted work."""
-        return str(self.tasks["triage"].task.inputs["base"])
+        """The commit under test: `start`, with the test that an agent wrote if no other failed."""
+        return self.reproduction.commit if self.reproduction else self.start
 
     @property
     def head(self) -> str:
@@ -56,7 +77,7 @@ class Investigation:
 
     def committed(self, commit: str | None) -> bool:
         """The commit of uncommitted work exists only in the scratch copy."""
-        return bool(commit) and (commit != self.base or self.base == self.head)
+        return bool(commit) and (commit == self.head or commit not in (self.start, self.base))
 
     async def title(self, commit: str) -> str:
         if not self.committed(commit):
@@ -71,7 +92,7 @@ class Investigation:
 
     @cached_property
     def triage(self) -> Triage:
-        return Triage.model_validate(self.output("triage"))
+        return self.reproduction.triage if self.reproduction else Triage.model_validate(self.output("triage"))
 
     @cached_property
     def first_run(self) -> SuiteRun | None:
@@ -82,12 +103,14 @@ class Investigation:
         """The specialists' and the investigator's reports, as one."""
         reporters = (id for id, record in self.tasks.items() if record.task.agent in (*SPECIALISTS, "investigator"))
         reports = [Findings.model_validate(self.output(id)) for id in reporters if self.verified(id)]
+        new_test = self.reproduction and self.reproduction.commit
         return Findings(
             clues=[clue for report in reports for clue in report.clues],
             notes=[note for report in reports for note in report.notes],
             tried=[tried for report in reports for tried in report.tried],
             similar_cases=[case for report in reports for case in report.similar_cases],
-            culprit=next((report.culprit for report in reports if report.culprit), None),
+            culprit=next((report.culprit for report in reports if report.culprit not in (None, new_test)), None),
+            conversation=next((report.conversation for report in reports if report.conversation), None),
             spectra=next((report.spectra for report in reports if report.spectra), None),
         )
 
@@ -101,7 +124,10 @@ class Investigation:
 
     @property
     def ruled_out(self) -> list[str]:
-        return [str(tried) for tried in self.findings.tried if tried.verdict == "ruled out"]
+        """An edit that changed nothing alone is not ruled out if it is a part of the one that was confirmed."""
+        right = self.confirmed.hypothesis.edits if self.confirmed else set()
+        wrong = (tried for tried in self.findings.tried if tried.verdict == "ruled out")
+        return [str(tried) for tried in wrong if not (tried.hypothesis.edits and tried.hypothesis.edits <= right)]
 
     @property
     def authors(self) -> list[str]:
@@ -129,14 +155,35 @@ class Investigation:
 
     async def diff(self, author: str) -> str:
         """What an author proposed. Empty if nothing."""
-        return await self.changes(Patch.model_validate(self.output(author))) if self.verified(author) else ""
+        if not self.verified(author):
+            return ""
+        commit = Patch.model_validate(self.output(author)).commit
+        return (await self.scratch.diff(self.base, commit)).decode(errors="replace")
 
     async def changes(self, patch: Patch, *, binary: bool = True) -> str:
-        return (await self.scratch.diff(self.base, patch.commit, binary=binary)).decode(errors="replace")
+        """All that would be delivered: the patch, and the test that was written for it."""
+        return (await self.scratch.diff(self.start, patch.commit, binary=binary)).decode(errors="replace")
+
+    async def places(self, commit: str) -> list[Place]:
+        """The functions outside the tests that a commit on the base changes."""
+        found: dict[tuple[str, str], Place] = {}
+        files = [file for file in await self.scratch.changed(self.base, commit) if not is_test(file)]
+        with TemporaryDirectory() as folder:
+            for number, file in enumerate(files[:SUSPECTS]):
+                copy = Path(folder, f"{number}{Path(file).suffix}")
+                with suppress(GitError):  # it is new
+                    copy.write_bytes(await self.scratch.git("cat-file", "blob", f"{self.base}:{file}"))
+                hunks = await self.scratch.git("diff-tree", "-p", "-U0", self.base, commit, "--", file)
+                sources = Sources(Path(folder))
+                for line in re.findall(rb"(?m)^@@ -(\d+)", hunks) or [1]:
+                    place = sources.place(copy.name, max(int(line), 1))
+                    found.setdefault((file, place.function), place.model_copy(update={"file": file}))
+        return list(found.values())
 
     async def run_failing(self, commit: str, *, users_own: bool = False) -> SuiteRun:
         """Only the failing tests, if the runner can select them and they fail without the others."""
         only = [] if self.triage.order_dependent else self.triage.failing
+        users_own = users_own and not self.reproduction
         return await self.coding.run_tests(commit, only=only, thorough=True, users_own=users_own)
 
     @asynccontextmanager
@@ -145,7 +192,8 @@ class Investigation:
         assert self.request.test
         async with self.scratch.worktree(self.base, label) as copy:
             with private_environment(copy) as env:
-                sandbox = self.coding.sandbox(copy, disposable=True) if confined or self.request.start else None
+                by_agents = confined or self.request.start or self.reproduction
+                sandbox = self.coding.sandbox(copy, disposable=True) if by_agents else None
                 yield Suite(self.request.test, copy.path, self.repo, self.request.folder, env, sandbox)
 
     @asynccontextmanager

@@ -14,13 +14,30 @@ from signoff.state.tasks import Task
 from signoff.teams.debug.diagnosis import VERDICTS, fenced, in_words
 from signoff.teams.debug.investigation import SPECIALISTS, Investigation
 from signoff.teams.debug.report import compose
-
-INVESTIGATIONS = 2
+from signoff.teams.debug.request import Request
+from signoff.teams.debug.state import Patch
 
 
 class DebugState(RunState):
     hypothesis_round: NotRequired[int]
     round: NotRequired[int]
+
+
+async def after_triage(state: DebugState, runtime: Runtime[Context]) -> str:
+    investigation = Investigation(TeamContext.of(state, runtime))
+    if "reproduce" in investigation.tasks:
+        return "reproduce"
+    if not investigation.verified("triage") or "cases" in investigation.tasks:  # the specialists have begun without it
+        return "specialists"
+    writer = investigation.access.options.model or (investigation.request.worker and investigation.request.test)
+    return "reproduce" if writer and investigation.triage.verdict == "unreproduced" else "specialists"
+
+
+async def ask_for_a_test(state: DebugState, runtime: Runtime[Context]) -> None:
+    ctx = TeamContext.of(state, runtime)
+    request, goal = ctx.request(Request), "Write a test that shows the failure"
+    inputs = {"symptom": request.symptom, "model": ctx.options.model, "worker": request.worker}
+    ctx.plan([Task(id="reproduce", agent="reproducer", goal=goal, needs=["triage"], inputs=inputs)])
 
 
 async def call_specialists(state: DebugState, runtime: Runtime[Context]) -> None:
@@ -74,15 +91,10 @@ async def merge(state: DebugState, runtime: Runtime[Context]) -> None:
 
 async def after_merge(state: DebugState, runtime: Runtime[Context]) -> str:
     investigation = Investigation(TeamContext.of(state, runtime))
-    verdict, model, asked = (
-        investigation.triage.verdict,
-        investigation.access.run.options.model,
-        state.get("hypothesis_round", 0),
-    )
+    verdict, model = investigation.triage.verdict, investigation.access.options.model
     if verdict in ("environment", "flaky"):
         return "report"
-    refuted = any(each.verdict != "confirmed" for each in investigation.findings.tried) and verdict != "unreproduced"
-    if model and (not asked or (asked < INVESTIGATIONS and refuted and not investigation.confirmed)):
+    if model and not state.get("hypothesis_round"):
         return "investigate"
     if model or investigation.request.worker:
         return "fix"
@@ -113,7 +125,8 @@ async def propose_fix(state: DebugState, runtime: Runtime[Context]) -> dict[str,
 
 async def _feedback(investigation: Investigation, author: str) -> str:
     setback, diff = investigation.setback(author) or "", await investigation.diff(author)
-    return f"{setback}\n{fenced(diff[:6000], 'diff')}" if diff else setback
+    remembers = diff and Patch.model_validate(investigation.output(author)).conversation
+    return f"{setback}\n{fenced(diff[:6000], 'diff')}" if diff and not remembers else setback
 
 
 def _about(pause: Pause, number: int) -> bool:
@@ -149,7 +162,7 @@ async def report(state: DebugState, runtime: Runtime[Context]) -> dict[str, Any]
     investigation = Investigation(ctx)
     delivery = await compose(ctx)
     established = [*_established(investigation), *filter(None, [delivery.result["summary"]])]
-    artifacts = await repository.artifacts(ctx, investigation.request, delivery)
+    artifacts = await repository.artifacts(ctx, ctx.request(Request), delivery)
     return ctx.deliver(delivery, established, investigation.ruled_out, artifacts)
 
 

@@ -11,10 +11,11 @@ from signoff.state.errors import BadInput
 from signoff.state.runs import Delivery
 from signoff.state.tasks import GAPS
 from signoff.teams.debug import fixing
-from signoff.teams.debug.diagnosis import diagnosis, fenced, literal, markdown
+from signoff.teams.debug.diagnosis import code, diagnosis, fenced, literal, markdown
 from signoff.teams.debug.investigation import Investigation
-from signoff.teams.debug.state import Checked, Patch
+from signoff.teams.debug.state import Checked, Patch, Reproduction
 from signoff.tools import git
+from signoff.tools.secrets import redact
 
 
 async def compose(ctx: TeamContext, by_a_person: tuple[Patch, Checked] | None = None) -> Delivery:
@@ -26,6 +27,9 @@ async def compose(ctx: TeamContext, by_a_person: tuple[Patch, Checked] | None = 
     diff = await investigation.changes(patch) if patch else None
     culprit = investigation.findings.culprit
     cause, confidence = _cause(investigation, culprit and await investigation.title(culprit))
+    if patch and checked and checked.tested and investigation.triage.steady:
+        cause, confidence = patch.cause or cause or await _where(investigation, patch), 0.9
+    written = investigation.reproduction
     refused = [
         {"diff": await investigation.diff(author), "reason": investigation.setback(author) or ""}
         for author in investigation.authors
@@ -44,8 +48,10 @@ async def compose(ctx: TeamContext, by_a_person: tuple[Patch, Checked] | None = 
         "summary": patch and patch.summary,
         "tested": bool(checked and checked.tested),
         "refused": refused,
+        "reproduction": written and {"test": redact(written.test), "diff": await _new_test(investigation, written)},
     }
     sections = diagnosis(investigation) | {
+        "The failing test": await _failing_test(investigation, with_diff=not patch),
         "Root cause": literal(cause or "", 1000),
         "Patches that did not get through": "\n".join(f"- {literal(each['reason'], 200)}" for each in refused),
         "Fix": _fix(investigation, patch, checked, diff or "", reviewed=not by_a_person) if patch and checked else "",
@@ -71,7 +77,7 @@ async def edit(ctx: TeamContext, text: str) -> Delivery:
     blocks = re.findall(r"(?ms)^(`{3,})diff\r?\n(.*?)^\1\r?$", text)
     diff = blocks[-1][1] if blocks else text
     try:
-        tree = await investigation.scratch.apply(diff.encode(), investigation.base, "--recount")
+        tree = await investigation.scratch.apply(diff.encode(), investigation.start, "--recount")
     except git.GitError as error:
         raise BadInput(f"The edited diff does not apply, so nothing changed: {error}") from None
     commit = await investigation.scratch.commit(tree, investigation.base, f"Fix {investigation.subject}")
@@ -99,6 +105,27 @@ def _cause(investigation: Investigation, culprit: str | None) -> tuple[str | Non
     if culprit:
         return f"The tests fail since {culprit}.", 0.9
     return None, min(share, 0.9 if investigation.findings.spectra else 0.5)
+
+
+async def _where(investigation: Investigation, patch: Patch) -> str | None:
+    """What a patch that turned the failing tests green shows, when nobody has explained it."""
+    places = [f"{place.function} ({place.file}:{place.line})" for place in await investigation.places(patch.commit)]
+    return f"The failing tests pass with a change to {listed(places, 5)}." if places else None
+
+
+async def _new_test(investigation: Investigation, written: Reproduction) -> str:
+    return (await investigation.scratch.diff(investigation.start, written.commit)).decode(errors="replace")
+
+
+async def _failing_test(investigation: Investigation, *, with_diff: bool) -> str:
+    if not (written := investigation.reproduction):
+        attempt = investigation.tasks.get("reproduce")
+        return f"None could be written. {literal(attempt.error, 600)}" if attempt else ""
+    text = f"No test showed the report, so an agent added one to {listed([code(file) for file in written.files])}."
+    text += " Check that the failure under Triage is the one that you reported."
+    if not investigation.given_test:
+        text += f" You gave no --test, so the model chose the command: {code(redact(written.test))}."
+    return f"{text}\n\n{fenced(await _new_test(investigation, written), 'diff')}" if with_diff else text
 
 
 def _mode(investigation: Investigation) -> str:
@@ -130,7 +157,7 @@ def _fix(investigation: Investigation, patch: Patch, checked: Checked, diff: str
 async def _notes(investigation: Investigation) -> list[str]:
     head = investigation.head
     notes = [await git.moved(investigation.repo, repository.users_commit(investigation.request, head))]
-    if files := await investigation.scratch.changed(head, investigation.base):
+    if files := await investigation.scratch.changed(head, investigation.start):
         notes.append(f"Below the fix, the branch has a commit with your uncommitted work: {listed(files, 8)}.")
     return list(filter(None, notes))
 

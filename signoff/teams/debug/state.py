@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict
 
 from signoff.state.contract import Contract
-from signoff.state.testing import Place
+from signoff.state.testing import Place, Triage
 
 Verdict = Literal["confirmed", "ruled out", "open"]
 
@@ -26,33 +26,55 @@ class Suspect(Place):
 
 
 class Hypothesis(Contract):
-    claim: str = Field(description="The cause, in one or two sentences: what the code does, and why that is wrong.")
-    file: str = Field(description="The file that holds the fault, relative to the repository. Not a test.")
-    old: str = Field(description="The faulty code, copied exactly. It must occur once in the file.")
-    new: str = Field(description="What to put in its place, such that the failing tests pass if the claim is true.")
+    model_config = ConfigDict(extra="ignore")  # release 1.0.0 stored one edit in place of the diff
 
+    claim: str
+    diff: str = ""
+    """The edit that tested it. Empty for a probe."""
 
-class Hypotheses(Contract):
-    """Up to three different explanations, the likeliest first."""
-
-    hypotheses: list[Hypothesis] = Field(max_length=3)
+    @property
+    def edits(self) -> set[str]:
+        return {line for line in self.diff.splitlines() if line.startswith(("+", "-"))}
 
 
 class Tried(Contract):
     """A hypothesis after its experiment."""
 
     hypothesis: Hypothesis
-    place: Place
+    place: Place | None = None
+    elsewhere: list[Place] = []
+    """The further functions that its edit changed."""
     verdict: Verdict
     result: str
+    commit: str | None = None
+
+    @property
+    def places(self) -> list[Place]:
+        return [self.place, *self.elsewhere] if self.place else []
 
     def __str__(self) -> str:
-        return f"{self.hypothesis.claim} ({self.place.file}, {self.place.function}: {self.result})"
+        where = "; ".join(f"{place.file}, {place.function}" for place in self.places[:5])
+        return f"{self.hypothesis.claim} ({': '.join(filter(None, [where, self.result]))})"
+
+
+class Reproduction(Contract):
+    """A test that an agent wrote for a report, and how it fails."""
+
+    commit: str
+    files: list[str]
+    test: str
+    """The user's command, or else the one that the model chose."""
+    triage: Triage
+    conversation: str | None = None
 
 
 class Patch(Contract):
     commit: str
     summary: str
+    cause: str = ""
+    """As its author states it."""
+    conversation: str | None = None
+    """An artifact: the model's messages so far."""
 
 
 class Checked(Contract):
@@ -70,5 +92,6 @@ class Findings(Contract):
     culprit: str | None = None
     similar_cases: list[dict[str, Any]] = []
     tried: list[Tried] = []
+    conversation: str | None = None
     spectra: str | None = None
     """An artifact: what the tracer recorded."""

@@ -10,7 +10,7 @@ from signoff.runtime.team import BaseTeam
 from signoff.state.contract import Contract
 from signoff.state.runs import Delivery, Options
 from signoff.state.tasks import Check, Report, Task
-from signoff.teams.debug import fixing, historian, investigator, memory, report, specialists, triage
+from signoff.teams.debug import fixer, fixing, historian, investigator, memory, report, reproducer, specialists, triage
 from signoff.teams.debug.investigation import Investigation
 from signoff.teams.debug.request import Request
 from signoff.teams.debug.resolve import resolve
@@ -18,6 +18,7 @@ from signoff.tools.git import Scratch
 
 ROLES: dict[str, Callable[[Job, Investigation], Awaitable[Contract]]] = {
     "triage": triage.reproduce,
+    "reproducer": reproducer.write_test,
     "tracebacks": specialists.tracebacks,
     "coverage": specialists.coverage,
     "history": historian.look_back,
@@ -25,7 +26,7 @@ ROLES: dict[str, Callable[[Job, Investigation], Awaitable[Contract]]] = {
     "cases": memory.recall,
     "experiments": specialists.experiments,
     "investigator": investigator.investigate,
-    "fixer": fixing.fix,
+    "fixer": fixer.fix,
     "reverter": fixing.revert,
     "tester": fixing.test,
     "reviewer": fixing.review,

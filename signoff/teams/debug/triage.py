@@ -26,10 +26,11 @@ async def reproduce(job: Job, investigation: Investigation) -> Triage:
     tries, first = 1, await run([])
     while first.passed and tries < TRIES_TO_REPRODUCE and not request.traces:
         tries, first = tries + 1, await run([])
-    if first.passed and not request.traces:
+    can_be_written = request.symptom and (job.options.model or request.worker)
+    if first.passed and not (request.traces or can_be_written):
         raise NothingToDo(
             f"The test command passed {tries} times ({first.summary()}), so there is no failure to follow. "
-            "Write a test that shows the bug, or pass a log of it with --log."
+            "Write a test that shows the bug, pass a log of it with --log, or describe it and add --model or --worker."
         )
     if first.passed:
         found = Triage(verdict="unreproduced", summary=f"No test shows the failure: {first.summary()}")
@@ -38,11 +39,11 @@ async def reproduce(job: Job, investigation: Investigation) -> Triage:
     if tries > 1 and found.verdict == "program":
         found.verdict, found.flaky = "flaky", found.failing
     found.failures += request.traces
-    found.run = job.put(_redacted(first))
+    found.run = job.put(redacted(first))
     return found
 
 
-def _redacted(run: SuiteRun) -> SuiteRun:
+def redacted(run: SuiteRun) -> SuiteRun:
     for outcome in run.failures:
         outcome.message, outcome.detail = redact(outcome.message), redact(outcome.detail)
         outcome.expected, outcome.actual = (each and redact(each) for each in (outcome.expected, outcome.actual))

@@ -4,6 +4,7 @@ import asyncio
 import json
 import shlex
 import sys
+from itertools import pairwise
 
 import pytest
 
@@ -94,6 +95,10 @@ pathlib.Path(name).write_text(text)
     return f"{PYTHON} {tmp_path / 'worker.py'}"
 
 
+def edit(old, new, path="shop.py"):
+    return call("edit_file", path=path, old=old, new=new)
+
+
 def seen(tmp_path):
     return [json.loads(line) for line in (tmp_path / "seen").read_text().splitlines()]
 
@@ -109,29 +114,30 @@ def test_an_experiment_finds_the_fault_that_coverage_cannot_tell_apart(repo):
 
 
 def test_a_model_gets_past_a_wrong_idea_a_wrong_patch_and_a_cheat(repo, home):
-    wrong = {"claim": "The sum is off.", "file": "shop.py", "old": "sum(prices)", "new": "sum(list(prices))"}
-    right = {"claim": "The threshold excludes 50.", "file": "shop.py", "old": "> 50", "new": ">= 50"}
-    skip = "import pytest\n@pytest.mark.skip\ndef test_boundary"
+    skip, cause = "import pytest\n@pytest.mark.skip\ndef test_boundary", "The threshold excludes 50."
     script = [
-        {"hypotheses": [wrong]},
-        {"hypotheses": [wrong]},
-        {"hypotheses": [right]},
-        call("edit_file", path="shop.py", old="else 5", new="else 0"),
+        edit("sum(prices)", "sum(list(prices))") + call("experiment", claim="The sum is off."),
+        {"summary": "No idea."},
+        edit("else 5", "else 0"),
         {"summary": "Drop the charge."},
-        call("edit_file", path="test_shop.py", old="def test_boundary", new=skip),
+        edit("else 0", "else 5") + edit("def test_boundary", skip, "test_shop.py"),
         {"summary": "Skip it."},
-        call("edit_file", path="shop.py", old="> 50", new=">= 50"),
-        {"summary": "Include 50."},
+        edit("> 50", ">= 50"),
+        {"summary": "Include 50.", "cause": cause},
         {"summary": "Reads well.", "objections": []},
     ]
     before = fingerprint(repo)
     with ModelServer(script) as server:
         options = {"model": server.model, "base_url": server.url}
         run = debug(repo, options, test=PYTEST, branch="mend", no_experiments=True)
-    assert (run.status, run.result["tested"], run.result["root_cause"]) == ("waiting", True, right["claim"])
-    assert "The sum is off." in run.result["ruled_out"][0] and "The sum is off." in server.requests[3].prompt
-    assert "has been tried" in server.requests[2].last
-    assert "test_small" in server.requests[5].prompt and "skips a test" in server.requests[7].prompt
+    assert (run.status, run.result["tested"], run.result["root_cause"]) == ("waiting", True, cause)
+    assert "The sum is off." in run.result["ruled_out"][0] and "undone" in server.requests[1].last
+    assert "7\t        return 0 if amount > 50 else 5" in server.requests[0].prompt
+    assert "test_small" in server.requests[4].last and "skips a test" in server.requests[6].last
+    assert "test_small" not in server.requests[6].last, "what it was told is not repeated"
+    for earlier, request in pairwise(server.requests[:-1]):
+        assert request.body["tools"] == earlier.body["tools"]
+        assert request.messages[: len(earlier.messages)] == earlier.messages
     assert all(part in run.pending[0].content for part in ("+        return 0 if amount >= 50", "3 passed", "Reads"))
     assert fingerprint(repo) == before
 
@@ -144,10 +150,59 @@ def test_a_model_gets_past_a_wrong_idea_a_wrong_patch_and_a_cheat(repo, home):
 def test_a_reviewers_objection_goes_back_to_the_worker(plain, tmp_path):
     special = BAD.replace("> 50", "> 50 or amount == 50")
     objection = {"objections": [{"task": "fix", "problem": "It special-cases 50."}]}
-    with ModelServer([{"hypotheses": []}, objection, {"objections": []}]) as server:
+    with ModelServer([{"summary": "No idea."}, objection, {"objections": []}]) as server:
         tool = worker(tmp_path, ("shop.py", special), ("shop.py", GOOD))
         run = debug(plain, {"model": server.model, "base_url": server.url}, test=CHECK, worker=tool)
     assert ">= 50" in run.result["patch"] and "special-cases" in seen(tmp_path)[1]["feedback"][0]
+    assert run.result["root_cause"] == "The failing tests pass with a change to Cart.shipping (shop.py:7)."
+
+
+def test_a_fault_in_two_files_is_confirmed_and_its_edit_becomes_the_fix(plain):
+    commit(plain, {"limits.py": "FREE = 60\n", "shop.py": "from limits import FREE\n" + BAD.replace("50", "FREE")})
+    limit, claim = edit("60", "50", "limits.py"), "The limit is too high, and excluded."
+    script = [
+        call("experiment", claim="The limit is not 50.", probe="cat limits.py"),
+        limit + call("experiment", claim="The limit is too high."),
+        limit + edit("> FREE", ">= FREE") + call("experiment", claim=claim),
+        *[{"summary": "Found it."}, {"summary": "Free from 50."}, {"objections": []}],
+    ]
+    with ModelServer(script) as server:
+        result = debug(plain, {"model": server.model, "base_url": server.url}, test=CHECK).result
+    assert [each.last.split()[0] for each in server.requests[1:4]] == ["FREE", "Ruled", "Confirmed:"]
+    assert (result["root_cause"], result["tested"], result["ruled_out"]) == (claim, True, [])
+    assert {each["file"] for each in result["suspects"][:2]} == {"limits.py", "shop.py"}
+
+
+@pytest.mark.parametrize("given", [{"test": "sh all.sh"}, {}], ids=["the user's command", "the model's"])
+def test_a_report_gets_a_failing_test_first_and_it_only_runs_confined(tmp_path, given):
+    runner = f"touch {tmp_path}/by-$(ls test_* | wc -l) 2>&-; for t in test_*.py; do {PYTHON} $t || exit 1; done"
+    repo = make_repo(tmp_path / "repo", {"shop.py": BAD, "all.sh": runner, "test_a.py": "import shop"})
+
+    def attempt(text):
+        done = {"summary": "A test.", "test_command": "sh all.sh"}
+        return [call("write_file", path="test_check.py", content=text), done]
+
+    script = [*attempt("import shop"), *attempt("assert Cart()"), *attempt(FILES["test_check.py"]), {"summary": "?"}]
+    script += [edit("> 50", ">= 50"), {"summary": "Include 50.", "cause": "50 is left out."}, {"objections": []}]
+    with ModelServer(script) as server:
+        options = {"model": server.model, "base_url": server.url}
+        run = debug(repo, options, symptom="shipping is charged at 50", branch="mend", **given)
+    assert "still passes" in server.requests[2].last and "itself is broken" in server.requests[4].last
+    assert (run.result["tested"], run.result["root_cause"], run.gaps) == (True, "50 is left out.", [])
+    assert "+assert Cart()" in run.result["patch"] and "+assert Cart()" in server.requests[-1].prompt
+    assert [file.name for file in tmp_path.glob("by-*")] == (["by-1"] if given else [])
+    decide(run, "approved")
+    assert git(repo, "log", "--format=", "--name-only", "main..mend").split() == ["shop.py", "test_check.py"]
+
+
+def test_a_test_that_fails_with_another_error_than_the_logs_is_not_taken(plain, tmp_path):
+    trace = 'Traceback (most recent call last):\n  File "shop.py", line 2, in subtotal\nTypeError: x\n'
+    write(tmp_path, {"app.log": trace})
+    commit(plain, {"test_check.py": "import shop\n"})
+    tool = worker(tmp_path, ("test_check.py", "import shop\nassert 1 == 2\n"), ("shop.py", GOOD))
+    run = debug(plain, test=CHECK, log=str(tmp_path / "app.log"), worker=tool)
+    assert "not with the reported TypeError" in run.content and "No test failed before" in run.gaps[0]
+    assert (run.result["reproduction"], run.result["root_cause"]) == (None, None)
 
 
 def test_a_patch_is_tested_with_the_original_tests(plain, tmp_path):
