@@ -18,7 +18,7 @@ async def investigate(job: Job, investigation: Investigation) -> Findings:
     from signoff.teams.debug.author import author
 
     written = investigation.reproduction
-    async with author(job, investigation, written and written.conversation) as model:
+    async with author(job, investigation, written.conversation if written else None) as model:
         with suppress(BadAnswer):  # it ran out of turns, and its experiments stand
             await model.step({"Your task": GOAL} | await model.evidence())
     clues = [
