@@ -154,6 +154,13 @@ class Source:
         """The lines on which more begins than a comment or a closing bracket."""
         return {line for (line, _), (_, text) in self.tokens() if text not in ("}", "]", "block")}
 
+    def is_comment(self, line: int) -> bool:
+        """Whether a line holds a comment and no code."""
+        text = "".join(self.lines[line - 1 : line]).encode()
+        start = (line - 1, len(text) - len(text.lstrip()))
+        node = self.root.named_descendant_for_point_range(start, start) if self.root else None
+        return bool(node and node.type.endswith("comment")) and line not in self.code_lines
+
     def changed_since(self, old: "Source") -> list[int]:
         """The first line that differs in more than comments and layout, in each function and outside them."""
         before, lines = old._tokens_by_function(), []

@@ -97,7 +97,7 @@ def _failure(failure: Failure) -> str:
 def _suspects(investigation: Investigation) -> Iterator[str]:
     for number, suspect in enumerate(investigation.suspects[:5], 1):
         place = code(f"{suspect.file}:{suspect.line}")
-        yield f"{number}. **{code(suspect.function)}** at {place} ({suspect.share:.0%})"
+        yield f"{number}. **{code(suspect.function)}** at {place}"
         yield from (f"   - {literal(line)}" for line in suspect.evidence[: 6 if number <= 3 else 1])
 
 

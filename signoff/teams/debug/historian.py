@@ -1,5 +1,6 @@
 """The specialist in history: what changed lately, and which commit broke the tests."""
 
+import asyncio
 from functools import partial
 
 from signoff.agents.job import Job
@@ -20,49 +21,82 @@ async def look_back(job: Job, investigation: Investigation) -> Findings:
 
 
 async def _look_back(investigation: Investigation) -> Findings:
-    found = await _bisect(investigation, investigation.request.good) if investigation.request.good else Findings()
+    good = investigation.request.good
+    found = await (_bisect_from(investigation, good) if good else _step_back(investigation))
+    scratch, base = investigation.scratch, investigation.base
     async with investigation.sources("history") as sources:
         if found.culprit:
             note = f"The tests fail since {await investigation.title(found.culprit)}, which changed it."
-            found.clues += await history.touched(
-                investigation.scratch, found.culprit, investigation.base, sources, "culprit", 1, note
-            )
-        for age, commit in enumerate(await history.recent(investigation.scratch, investigation.base)):
-            if commit != found.culprit:
-                note, weight = f"It was changed lately, by {await investigation.title(commit)}.", 1 / (1 + age)
-                found.clues += await history.touched(
-                    investigation.scratch, commit, investigation.base, sources, "recent", weight, note
-                )
+            found.clues += await history.touched(scratch, found.culprit, base, sources, "culprit", 1, note)
+            return found
+        age = 0  # counted in commits that changed code
+        for commit in await history.recent(scratch, base):
+            note = f"It was changed lately, by {await investigation.title(commit)}."
+            clues = await history.touched(scratch, commit, base, sources, "recent", 1 / (1 + age), note)
+            found.clues += clues
+            age += bool(clues)
     return found
 
 
-async def _bisect(investigation: Investigation, good: str) -> Findings:
+async def _step_back(investigation: Investigation) -> Findings:
+    """Look for a commit that passes today's tests, twice as far back each time, and bisect from it."""
+    seconds = investigation.request.step_back
+    if investigation.triage.verdict != "program" or not seconds:
+        return Findings()
+    judge, bad, good = partial(_judge, investigation, True, strict=True), investigation.base, None
+    try:
+        async with asyncio.timeout(seconds):
+            for commit in await history.ancestors(investigation.scratch, bad):
+                if verdict := await judge(commit):
+                    good = commit
+                    break
+                bad = commit if verdict is False else bad
+    except TimeoutError:
+        return Findings(notes=[f"No commit that passes was found in {seconds:g} s. Pass --good, or raise --step-back."])
+    if good:
+        return await _bisect(investigation, good, bad, judge)
+    if bad == investigation.base:
+        return Findings()
+    return Findings(notes=[f"No older commit was seen to pass. The tests fail at {await investigation.title(bad)} too."])
+
+
+async def _bisect_from(investigation: Investigation, good: str) -> Findings:
     """With today's tests, so that a test that is newer than the bug can find it; failing that, with each commit's."""
     if not investigation.triage.steady:
         return Findings(notes=["There was no bisect, because no test fails steadily."])
     for todays_tests in (True, False):
         judge = partial(_judge, investigation, todays_tests)
         if await judge(good):
-            commits = await history.bisect(investigation.scratch, good, investigation.base, judge)
-            if len(commits) == 1:
-                return Findings(culprit=commits[0])
-            listed = ", ".join(commit[:10] for commit in commits[:10])
-            return Findings(notes=[f"Commits that cannot be tested hide the culprit. It is one of: {listed}."])
+            return await _bisect(investigation, good, investigation.base, judge)
     return Findings(notes=[f"There was no bisect: the tests do not pass at {good[:10]} either. Try an older --good."])
 
 
-async def _judge(investigation: Investigation, todays_tests: bool, commit: str) -> bool | None:
-    """Whether the commit is good; None if the tests cannot tell."""
-    assert investigation.first_run
+async def _bisect(investigation: Investigation, good: str, bad: str, judge: history.Judge) -> Findings:
+    commits = await history.bisect(investigation.scratch, good, bad, judge)
+    if len(commits) == 1:
+        return Findings(culprit=commits[0])
+    listed = ", ".join(commit[:10] for commit in commits[:10])
+    return Findings(notes=[f"Commits that cannot be tested hide the culprit. It is one of: {listed}."])
+
+
+async def _judge(investigation: Investigation, todays_tests: bool, commit: str, *, strict: bool = False) -> bool | None:
+    """Whether the commit is good; None if the tests cannot tell.
+
+    When `strict`, a command that passes without running the failing tests tells nothing. Doctests and Rust's tests lie
+    in the code, so an old commit may lack them.
+    """
     if todays_tests:
         commit = await _with_todays_tests(investigation, commit)
-    run = await investigation.run_failing(commit, users_own=True)
-    failing = investigation.triage.failing if investigation.first_run.pytest else []
+    run, failing = await investigation.run_failing(commit, users_own=True), investigation.triage.failing
     statuses = {run.outcomes[name].status for name in failing if name in run.outcomes}
     if "failed" in statuses:
         return False
-    if "passed" in statuses or run.passed:
+    if "passed" in statuses:
         return True
+    if run.passed:
+        first = investigation.first_run
+        tests = [name for name in failing if first and name in first.outcomes and not first.outcomes[name].container]
+        return None if strict and tests and run.outcomes else True
     return None if failing or run.code == UNTESTABLE or environment(run.output, []) else False
 
 

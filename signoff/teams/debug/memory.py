@@ -18,6 +18,9 @@ from signoff.tools.cases.store import CaseStore
 from signoff.tools.concurrency import in_thread
 from signoff.tools.source import Sources
 
+_GUESS = "Not confirmed. The first suspect was"
+"""How version 1.0.0 stored a suspect as a cause."""
+
 
 async def recall(job: Job, investigation: Investigation) -> Findings:
     store = _store(investigation)
@@ -25,7 +28,9 @@ async def recall(job: Job, investigation: Investigation) -> Findings:
         return Findings()
     failures = (" ".join([each.error[:300], *each.tests[:2]]) for each in investigation.triage.failures[:3])
     hits = await in_thread(store.search, "\n".join([investigation.request.symptom, *failures]), 3, investigation.repo)
-    return Findings(similar_cases=[hit.summary() for hit in hits], notes=store.problems[:5])
+    cases = [hit.summary() for hit in hits]
+    known = [case for case in cases if case["verified"] or not case["root_cause"].startswith(_GUESS)]
+    return Findings(similar_cases=known, notes=store.problems[:5])
 
 
 def remember(ctx: TeamContext) -> None:
@@ -46,30 +51,34 @@ def _store(investigation: Investigation) -> CaseStore:
 
 
 def _save(investigation: Investigation, result: dict[str, Any]) -> None:
-    store, triage, first = _store(investigation), investigation.triage, investigation.suspects[:1]
+    """Only what a test or a person confirmed is kept: a cause, an approved patch, or what was ruled out."""
+    store, triage = _store(investigation), investigation.triage
     unapproved_write = not result["patch"] and store.folder.resolve().is_relative_to(investigation.repo)
-    if unapproved_write or not (first or result["root_cause"] or result["patch"]):
+    proven = result["tested"] and triage.verdict != "unreproduced"
+    explained = proven and not investigation.request.worker  # a worker's summary is only what it printed
+    cause = "" if triage.verdict == "environment" else result["root_cause"] or (result["summary"] if explained else "")
+    if unapproved_write or not (cause or result["patch"] or result["ruled_out"]):
         return
-    guess = "".join(f"Not confirmed. The first suspect was {each.function} in {each.file}." for each in first)
-    explained = result["tested"] and not investigation.request.worker  # a worker's summary is only what it printed
-    cause = result["root_cause"] or (result["summary"] if explained else "")
+    shown = [each for each in investigation.findings.clues if cause and each.signal in ("hypothesis", "culprit")]
+    cited = [_citation(each) for each in _patched(investigation.repo, result["patch"] or "") or shown]
     case = Case(
         status="reported" if cause else "diagnosing",
         title=investigation.subject,
         symptoms="\n".join(filter(None, [investigation.request.symptom, *triage.failing[:10]])),
         error_log="\n".join(failure.error[:500] for failure in triage.failures[:5]),
         environment={"repository": investigation.repo.name, "system": platform.system()},
-        root_cause=cause or guess,
+        root_cause=cause,
         fix=f"{result['summary']}\n\n{fenced(result['patch'][:20_000], 'diff')}" if result["patch"] else "",
         patch_attempts=[each | {"diff": each["diff"][:5000]} for each in result["refused"] if each["diff"]],
         ruled_out=result["ruled_out"],
-        evidence=[f"{each.function}: {line}" for each in first for line in each.evidence],
-        cites=cite(
-            investigation.repo,
-            [_citation(each) for each in _patched(investigation.repo, result["patch"] or "") or first],
-        ),
+        evidence=[
+            f"{each.function}: {line}"
+            for each in investigation.suspects
+            if _citation(each) in cited
+            for line in each.evidence
+        ],
+        cites=cite(investigation.repo, cited),
     )
-    proven = result["tested"] and triage.verdict != "unreproduced"
     store.save(case, passed_test=investigation.request.test if proven else None)
 
 

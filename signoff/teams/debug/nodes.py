@@ -55,8 +55,8 @@ async def call_specialists(state: DebugState, runtime: Runtime[Context]) -> None
         experiments = investigation.first_run.pytest and not request.no_experiments
         names += ["coverage", "experiments"] if experiments else ["coverage"]
     # Those that run tests take turns: two runs of one suite may share a port or a database.
-    after = {"history": ["coverage"] if request.good else [], "experiments": ["coverage", "tracebacks", "history"]}
-    inputs = {"history": {"good": request.good}, "cases": {"folder": request.cases}}
+    after = {"history": ["coverage"], "experiments": ["coverage", "tracebacks", "history"]}
+    inputs = {"history": request.model_dump(include={"good", "step_back"}), "cases": {"folder": request.cases}}
     ctx.plan(
         [
             Task(

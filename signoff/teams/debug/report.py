@@ -104,7 +104,7 @@ def _cause(investigation: Investigation, culprit: str | None) -> tuple[str | Non
         return investigation.confirmed.hypothesis.claim, 0.9
     if culprit:
         return f"The tests fail since {culprit}.", 0.9
-    return None, min(share, 0.9 if investigation.findings.spectra else 0.5)
+    return None, min(share, 0.9)
 
 
 async def _where(investigation: Investigation, patch: Patch) -> str | None:
@@ -139,11 +139,8 @@ def _footer(investigation: Investigation) -> str:
         return f"Made with the model {literal(model)}."
     if investigation.request.worker:
         return "Diagnosed without a model. Patches came from your --worker, and no reviewer read them."
-    bisect = (
-        "; for a bisect and a revert, --good" if investigation.request.test and not investigation.request.good else ""
-    )
     wanted = "a fix other than the revert" if investigation.accepted else "a patch"
-    return f"Made without a model. For {wanted}, add --model or --worker{bisect}."
+    return f"Made without a model. For {wanted}, add --model or --worker."
 
 
 def _fix(investigation: Investigation, patch: Patch, checked: Checked, diff: str, *, reviewed: bool) -> str:

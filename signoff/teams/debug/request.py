@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from signoff.state.graph import Commit
 from signoff.state.request import Flag, TeamRequest
@@ -17,6 +17,9 @@ class Request(TeamRequest):
     test: Annotated[str | None, Flag("CMD", "A command that fails. It runs in a copy.", needs="execute")] = None
     log: Annotated[str | None, Flag("FILE", "A log with Python, Java, Node or Go stack traces.", names="path")] = None
     good: Annotated[str | None, Flag("REV", "A commit that passed, to bisect from.")] = None
+    step_back: Annotated[
+        NonNegativeFloat, Flag("SECONDS", "Without --good, how long to look for a commit that passes. 0: do not look.")
+    ] = 60
     worker: Annotated[str | None, Flag("CMD", "Your own coding tool, to write the patch.", needs="execute")] = None
     cases: Annotated[str | None, Flag("DIR", "Past cases. Default: those in the data folder.", names="path")] = None
     branch: Annotated[str | None, Flag("NAME", "The branch that approval creates. Default: signoff/fix-RUN.")] = None

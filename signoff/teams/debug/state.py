@@ -22,7 +22,7 @@ class Clue(Place):
 class Suspect(Place):
     evidence: list[str]
     share: float
-    """Its part of the belief in all suspects."""
+    """Its weight among the suspects. It is not calibrated, so a person is never shown it as a percentage."""
 
 
 class Hypothesis(Contract):

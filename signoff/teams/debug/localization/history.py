@@ -11,7 +11,7 @@ from signoff.tools.git import GitError, Scratch
 from signoff.tools.source import SOURCE_LIMIT, Source, Sources, is_code
 from signoff.tools.testing.guard import is_test
 
-RECENT = 10
+RECENT = 20
 MOST_SKIPPED = 10
 SWEEPING = 40
 """A commit that touches more files than this says little about any of them."""
@@ -33,6 +33,12 @@ class Hunk(NamedTuple):
 async def recent(scratch: Scratch, base: str) -> list[str]:
     """The latest commits, newest first. The first commit of all changed nothing in particular."""
     return (await scratch.git("rev-list", "--no-merges", "--min-parents=1", f"-{RECENT}", base)).decode().split()
+
+
+async def ancestors(scratch: Scratch, base: str) -> list[str]:
+    """The commits 1, 2, 4, 8… steps back along first parents, and the oldest one."""
+    line = (await scratch.git("rev-list", "--first-parent", base)).decode().split()
+    return [each for n, each in enumerate(line) if n and (n.bit_count() == 1 or each == line[-1])]
 
 
 async def touched(

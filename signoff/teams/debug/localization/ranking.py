@@ -22,6 +22,8 @@ JUDGED = {"hypothesis": 12.0, "culprit": 7.0, "recent": 1.5, "mention": 1.0}
 """Set by judgement. The benchmarks have no model and no history to fit them on."""
 UNSEEN = 6.0
 """How far behind the best a place starts when no failing test was seen to run it."""
+ELSEWHERE = 4.0
+"""The score of all places that no clue names, when nothing shows which code ran."""
 
 Signals = dict[str, Clue]
 
@@ -48,7 +50,7 @@ def rank(clues: Sequence[Clue], fitted: Mapping[str, float] = FITTED) -> list[Su
     floor = max((score(found[key], fitted) - UNSEEN for key in ran), default=0)
     scores = {key: score(signals, weights) + (0 if key in ran else floor) for key, signals in found.items()}
     best = max(scores.values(), default=0)
-    total = sum(math.exp(each - best) for each in scores.values())
+    total = sum(math.exp(each - best) for each in [*scores.values(), *([] if ran else [ELSEWHERE])])
     order = sorted(found, key=lambda key: (-scores[key], key))
     return [_suspect(found[key], math.exp(scores[key] - best) / total) for key in order]
 

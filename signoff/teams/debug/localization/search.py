@@ -23,7 +23,7 @@ async def search(
     """A long phrase that few lines hold is the strongest clue."""
     clues = []
     phrases = list(dict.fromkeys(_phrases([symptom, *(failure.error for failure in failures)])))[:TERMS]
-    hits = await _grep(scratch, base, phrases)
+    hits = [hit for hit in await _grep(scratch, base, phrases) if not sources[hit[0]].is_comment(hit[1])]
     for file, line, text in hits:
         phrase = max((each for each in phrases if each in text), key=len, default="")
         strength = min(len(phrase) / TELLING_LENGTH, 1) / sum(phrase in other for _, _, other in hits)
