@@ -14,11 +14,13 @@ import shlex
 import shutil
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from signoff.teams.debug.localization import signals
+from signoff.teams.debug.localization.coverage import cover
 from signoff.teams.debug.localization.experiments import experiment
 from signoff.teams.debug.localization.ranking import FITTED, gather, rank
 from signoff.teams.debug.localization.spectra import read_spectra, trace
@@ -28,30 +30,47 @@ from signoff.tools.testing.failures import group
 from signoff.tools.testing.run import Suite, run_tests
 
 
-async def investigate(fault):
-    with tempfile.TemporaryDirectory() as folder:
-        origin = Path(fault["repo"])
-        copy = shutil.copytree(origin, Path(folder, "copy"), symlinks=True)
-        for name, text in fault["files"].items():
+@contextmanager
+def copied(fault, work):
+    """The faulty repository, below the folder that holds the tests' dependencies."""
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        copy = shutil.copytree(work / fault["repo"], Path(folder, "copy"), symlinks=True)
+        for name, text in fault.get("files", {}).items():
             (copy / name).write_text(text)
-        where, sources = (shlex.join(fault["test"]), copy, copy), Sources(copy)
-        plain = await run_tests(*where)
-        spectra = read_spectra(await trace(Suite(*where), plain, [each.id for each in plain.failures]), sources)
+        yield copy
+
+
+async def investigate(fault, work, through_make):
+    with copied(fault, work) as copy:
+        command = shlex.join(word.replace("{work}", str(work)) for word in fault["test"])
+        if through_make:
+            (copy / "Makefile").write_text(f"test:\n\tPYTHONPATH=. {command.replace('$', '$$')}\n")
+            command = "make test"
+        suite, sources = Suite(command, copy, copy), Sources(copy)
+        plain = await run_tests(command, copy, copy)
+        failing = [each.id for each in plain.failures]
+        if plain.pytest:
+            spectra = read_spectra(await trace(suite, plain, failing), sources)
+        else:
+            spectra, _ = await cover(suite, plain, failing)
         clues = [*signals.from_spectra(spectra), *signals.from_names(spectra, sources)]
-        clues += signals.from_tracebacks(group(plain, plain.failures, []), sources)
-        done = await experiment(Suite(*where), plain, spectra, rank(clues))
+        files = [path.relative_to(copy).as_posix() for path in copy.rglob("*.*")]
+        clues += signals.from_tracebacks(group(plain, plain.failures, files), sources)
+        done = await experiment(suite, plain, spectra, rank(clues)) if plain.pytest else []
         return Findings(clues=[*clues, *signals.from_experiments(done, sources)])
 
 
-def cases(manifest):
+def cases(manifest, through_make=False):
     """Each fault's package, clues and faulty functions."""
     for fault in json.loads(manifest.read_text()):
-        kept = manifest.with_name(f"clues-{fault['id']}.json")
+        kept = manifest.with_name(f"clues-{'make-' * through_make}{fault['id']}.json")
         if not kept.exists():
-            kept.write_text(asyncio.run(investigate(fault)).model_dump_json())
-            print(fault["id"], file=sys.stderr)
+            found = asyncio.run(investigate(fault, manifest.parent.resolve(), through_make))
+            kept.write_text(found.model_dump_json())
         gold = {(each["file"], each["function"]) for each in fault["gold"]}
-        yield fault["id"].partition("-")[0], Findings.model_validate_json(kept.read_text()).clues, gold
+        clues = Findings.model_validate_json(kept.read_text()).clues
+        print(fault["id"], place(clues, gold), file=sys.stderr)
+        yield fault["id"].rsplit("-", 2)[0], clues, gold
 
 
 def place(clues, gold, weights=FITTED):
@@ -89,8 +108,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("manifests", type=Path, nargs="+")
     parser.add_argument("--fit", action="store_true")
+    parser.add_argument("--make", action="store_true", help="run each command through a Makefile that sets PYTHONPATH")
     args = parser.parse_args()
-    found = [case for manifest in args.manifests for case in cases(manifest)]
+    found = [case for manifest in args.manifests for case in cases(manifest, args.make)]
     variants = {
         "Ochiai alone (ties by name)": {"line": 1},
         "Without experiments": FITTED | {"repair": 0, "inert": 0},

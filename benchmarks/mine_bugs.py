@@ -3,7 +3,8 @@
     python benchmarks/mine_bugs.py WORK [PACKAGE...]
 
 A bug is the old release with the new one's tests. Its faulty functions are those whose old text, put back into the
-new release, fails those tests again. Writes WORK/bugs-RELEASE.json. The packages are downloaded, never stored here.
+new release, fails those tests again. Writes WORK/bugs-RELEASE.json; where that is there already, only its
+repository is built. The packages are downloaded, never stored here.
 """
 
 import argparse
@@ -23,16 +24,17 @@ from pathlib import Path
 from packaging.version import Version
 from plant_faults import functions
 
-PACKAGES = {  # name: first and last release, tests
-    "jinja2": ("2.11.0", "3.1.6", "tests"),
-    "mistune": ("2.0.0", "3.1.4", "tests"),
+PACKAGES = {  # name: first and last release, tests. None of them was used to fit the weights
     "pathspec": ("0.10.0", "0.12.1", "tests"),
-    "tomlkit": ("0.11.0", "0.11.4", "tests"),
-    "voluptuous": ("0.12.0", "0.15.2", "voluptuous/tests"),
+    "apispec": ("6.0.0", "6.8.4", "tests"),
     "wtforms": ("2.3", "3.2.1", "tests"),
+    "markdown": ("3.3", "3.5.2", "tests"),
+    "croniter": ("1.3.4", "1.3.15", "src/croniter/tests"),
+    "icalendar": ("5.0.0", "5.0.12", "src/icalendar/tests"),
 }
-DEPENDENCIES = ["pytest==8.3.5", "markupsafe==2.1.5", "pyyaml", "babel", "email-validator", "python-dateutil"]
-DEPENDENCIES += ["setuptools<80", "wheel", "flit-core", "hatchling", "poetry-core"]  # pip builds each one's metadata
+DEPENDENCIES = ["pytest==8.3.5", "markupsafe==2.1.5", "pyyaml", "babel", "email-validator", "python-dateutil", "pytz"]
+DEPENDENCIES += ["tzlocal", "marshmallow==3.20.1", "packaging"]
+DEPENDENCIES += ["setuptools<80", "wheel", "flit-core<4", "hatchling"]  # pip builds each one's metadata
 PYTEST = ["-m", "pytest", "-q", "-o", "addopts=", "-o", "pythonpath=src"]
 MOST_CHANGED, MOST_FAULTY = 30, 3
 NEEDS_A_NEW_NAME = re.compile(r"ImportError|ModuleNotFound|unexpected keyword|(module|type object) .* has no attribute")
@@ -146,17 +148,25 @@ def bugs(name, old, new, python):
     for gold in golds:
         others = [test for test in failed if needs.get(test) != gold]
         left_out = [f"--deselect={test}" if "::" in test else f"--ignore={test}" for test in others]
-        yield [*whole, *left_out], [{"file": file, "function": function} for file, function in gold]
+        yield (
+            ["{work}/venv/bin/python", *whole[1:], *left_out],
+            [{"file": file, "function": function} for file, function in gold],
+        )
 
 
 def mine(name, before, after, work, python):
     old, new = (unpack(name, version, work, python) for version in (before, after))
     with suppress(subprocess.TimeoutExpired):
         for number, (test, gold) in enumerate(bugs(name, old, new, python) if old and new else [], 1):
-            repo = work / "repos" / f"{name}-{before}"
-            shutil.rmtree(repo, ignore_errors=True)
-            shutil.copytree(old, repo, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-            yield {"id": f"{name}-{before}-{number}", "repo": str(repo), "test": test, "files": {}, "gold": gold}
+            yield {"id": f"{name}-{before}-{number}", "repo": f"repos/{name}-{before}", "test": test, "gold": gold}
+
+
+def build(name, before, after, work, python):
+    """The old release with the new one's tests."""
+    old, new = (unpack(name, version, work, python) for version in (before, after))
+    shutil.rmtree(old / PACKAGES[name][2], ignore_errors=True)
+    shutil.copytree(new / PACKAGES[name][2], old / PACKAGES[name][2])
+    shutil.move(old, work / "repos" / f"{name}-{before}")
 
 
 def main():
@@ -166,6 +176,7 @@ def main():
     args = parser.parse_args()
     work = args.work.resolve()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of runs: let them share bytecode
+    (work / "repos").mkdir(parents=True, exist_ok=True)
     python = work / "venv" / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", work / "venv"], check=True)
@@ -177,6 +188,8 @@ def main():
                 found = list(mine(name, before, after, work, python))
                 manifest.write_text(json.dumps(found))
                 print(name, before, len(found), file=sys.stderr)
+            if json.loads(manifest.read_text()) and not (work / "repos" / f"{name}-{before}").exists():
+                build(name, before, after, work, python)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,9 @@ async def _step_back(investigation: Investigation) -> Findings:
         return await _bisect(investigation, good, bad, judge)
     if bad == investigation.base:
         return Findings()
-    return Findings(notes=[f"No older commit was seen to pass. The tests fail at {await investigation.title(bad)} too."])
+    return Findings(
+        notes=[f"No older commit was seen to pass. The tests fail at {await investigation.title(bad)} too."]
+    )
 
 
 async def _bisect_from(investigation: Investigation, good: str) -> Findings:

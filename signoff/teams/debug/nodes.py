@@ -56,7 +56,10 @@ async def call_specialists(state: DebugState, runtime: Runtime[Context]) -> None
         names += ["coverage", "experiments"] if experiments else ["coverage"]
     # Those that run tests take turns: two runs of one suite may share a port or a database.
     after = {"history": ["coverage"], "experiments": ["coverage", "tracebacks", "history"]}
-    inputs = {"history": request.model_dump(include={"good", "step_back"}), "cases": {"folder": request.cases}}
+    if investigation.verified("history"):  # the need only orders them, so finished work stands
+        after["history"] = [need for need in investigation.tasks["history"].task.needs if need == "coverage"]
+    history = {"good": request.good} | request.model_dump(include={"step_back"}, exclude_defaults=True)
+    inputs = {"history": history, "cases": {"folder": request.cases}}
     ctx.plan(
         [
             Task(

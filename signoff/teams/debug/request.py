@@ -15,7 +15,7 @@ class Request(TeamRequest):
     symptom: Annotated[str, Flag("SYMPTOM", "What goes wrong, in words or as a stack trace.", positional=True)] = ""
     repo: Annotated[str, Flag("DIR", "A git checkout. Default: the current folder.", names="repo")] = "."
     test: Annotated[str | None, Flag("CMD", "A command that fails. It runs in a copy.", needs="execute")] = None
-    log: Annotated[str | None, Flag("FILE", "A log with Python, Java, Node or Go stack traces.", names="path")] = None
+    log: Annotated[str | None, Flag("FILE", "A log with stack traces, or one of a test run.", names="path")] = None
     good: Annotated[str | None, Flag("REV", "A commit that passed, to bisect from.")] = None
     step_back: Annotated[
         NonNegativeFloat, Flag("SECONDS", "Without --good, how long to look for a commit that passes. 0: do not look.")

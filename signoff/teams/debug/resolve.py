@@ -13,6 +13,7 @@ from signoff.tools.concurrency import in_thread
 from signoff.tools.git.command import fields
 from signoff.tools.git.command import git as run_git
 from signoff.tools.secrets import redact
+from signoff.tools.testing import ci_log
 from signoff.tools.testing.failures import from_traces
 
 SYMPTOM_LIMIT = 20_000
@@ -49,16 +50,21 @@ async def _good(request: Request, revision: str) -> str:
 
 
 async def _traces(request: Request) -> list[Failure]:
+    """The stack traces of the log and the symptom and, with no command to run, the tests that failed in them."""
+    if request.start:
+        files = await git.files(repository.history(request), request.start.commit)
+    else:
+        files = fields(
+            await run_git(Path(request.repo), "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        )
     traces = stacktraces.parse(request.symptom)
+    named = [] if request.test else ci_log.failures_in(request.symptom, files)
     if request.log:
-        logged = await in_thread(stacktraces.read_log, Path(request.log))
-        if not (logged or request.test or request.symptom.strip()):
+        traces += await in_thread(stacktraces.read_log, Path(request.log))
+        named += [] if request.test else await in_thread(ci_log.read_failures, Path(request.log), files)
+        if not (traces or named or request.test or request.symptom.strip()):
             raise BadInput(
-                f"{request.log} holds no Python, Java, Node or Go stack trace. "
+                f"{request.log} holds no Python, Java, Node or Go stack trace, and names no failing test. "
                 "Pass a log that does, a failing command with --test, or describe the symptom."
             )
-        traces += logged
-    if request.start:
-        return from_traces(traces, await git.files(repository.history(request), request.start.commit))
-    listing = await run_git(Path(request.repo), "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    return from_traces(traces, fields(listing))
+    return ci_log.merged(named, from_traces(traces, files))

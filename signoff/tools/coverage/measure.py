@@ -85,9 +85,7 @@ async def measure(
             (folder / "signoff_lines.py").unlink()
         manifests = await in_thread(_manifests, root)
         modules = _go_modules(root, manifests)
-        env = {"SIGNOFF_COVERAGE": name} | _added(
-            suite, "NODE_OPTIONS", f"--require {dumps(f'{name}/signoff_coverage.cjs', ensure_ascii=False)}"
-        )
+        env = {"SIGNOFF_COVERAGE": name} | await _node(suite, folder, manifests)
         env |= _go(suite, folder, modules) if modules else {}
         llvm: list[str] = []
         if any(each.name == "Cargo.toml" for each in manifests) and os.name == "posix":
@@ -111,7 +109,7 @@ def _manifests(root: Path) -> list[Path]:
     found = []
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if name not in ("node_modules", "vendor", "target") and name[0] != "."]
-        found += [Path(folder, name) for name in files if name in ("go.mod", "Cargo.toml")]
+        found += [Path(folder, name) for name in files if name in ("go.mod", "Cargo.toml", "package.json")]
     return found
 
 
@@ -128,6 +126,26 @@ def _runner(folder: Path, language: str) -> list[str]:
     return [os.path.realpath(sys.executable), "-IS", str(folder / "signoff_binaries.py"), language]
 
 
+async def _node(suite: Suite, folder: Path, manifests: list[Path]) -> dict[str, str]:
+    """A package's script may replace NODE_OPTIONS, so a `node` first on PATH puts the probe back."""
+    option = f'--require "{(folder / "signoff_coverage.cjs").as_posix()}"'
+    env, path = _added(suite, "NODE_OPTIONS", option), suite.env.get("PATH") or os.environ.get("PATH", "")
+    if os.name != "posix" or not shutil.which("node") or not any(each.name == "package.json" for each in manifests):
+        return env
+    program = (await process.run(["node", "-p", "process.execPath"], cwd=suite.origin, timeout=60)).stdout
+    add = f'export NODE_OPTIONS="$NODE_OPTIONS "{shlex.quote(option)}'
+    restore = f'case "$NODE_OPTIONS" in *signoff_coverage*) ;; *) {add} ;; esac'
+    _script(folder / "bin" / "node", f'{restore}\nexec {shlex.quote(os.fsdecode(program.strip()))} "$@"')
+    return env | {"PATH": f"{folder / 'bin'}{os.pathsep}{path}"}
+
+
+def _script(path: Path, text: str) -> str:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
 def _go(suite: Suite, folder: Path, modules: dict[str, str]) -> dict[str, str]:
     runner = " ".join(f'"{word}"' for word in _runner(folder, "go"))
     packages = ",".join(f"{module}/..." for module in modules)
@@ -136,15 +154,10 @@ def _go(suite: Suite, folder: Path, modules: dict[str, str]) -> dict[str, str]:
 
 def _rust(folder: Path, target: str) -> dict[str, str]:
     """Only the workspace's own crates are instrumented, and the user's RUSTFLAGS stand."""
-    for name, command in {
-        "rustc": '"$@" -Cinstrument-coverage',
-        "run": f'{shlex.join(_runner(folder, "rust"))} "$@"',
-    }.items():
-        (folder / name).write_text(f"#!/bin/sh\nexec {command}\n")
-        (folder / name).chmod(0o755)
+    variable = f"CARGO_TARGET_{re.sub('[-.]', '_', target).upper()}_RUNNER"
     return {
-        "RUSTC_WORKSPACE_WRAPPER": str(folder / "rustc"),
-        f"CARGO_TARGET_{re.sub('[-.]', '_', target).upper()}_RUNNER": str(folder / "run"),
+        "RUSTC_WORKSPACE_WRAPPER": _script(folder / "rustc", 'exec "$@" -Cinstrument-coverage'),
+        variable: _script(folder / "run", f'exec {shlex.join(_runner(folder, "rust"))} "$@"'),
         "LLVM_PROFILE_FILE": str(folder / "build.profraw"),  # build scripts would leave theirs in the copy
     }
 

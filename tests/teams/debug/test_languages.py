@@ -109,7 +109,9 @@ PROJECTS = {  # the runner's program: the command, the file with the fault, and 
     "node": (
         "npm test",
         "shop.js",
-        COMMON | npm("node --test") | {"a.test.js": f"const test = require('node:test');{REQUIRE}{CASES}"},
+        COMMON
+        | npm("NODE_OPTIONS= node --test")
+        | {"a.test.js": f"const test = require('node:test');{REQUIRE}{CASES}"},
     ),
     "tape": ("node a.test.js", "shop.js", COMMON | {"a.test.js": REQUIRE + TAPE}),
     "mocha": (

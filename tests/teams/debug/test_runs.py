@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shlex
+import subprocess
 import sys
 from itertools import pairwise
 
@@ -103,7 +104,7 @@ def seen(tmp_path):
     return [json.loads(line) for line in (tmp_path / "seen").read_text().splitlines()]
 
 
-def test_an_experiment_finds_the_fault_that_coverage_cannot_tell_apart(repo):
+def test_an_experiment_finds_the_fault_that_coverage_cannot_tell_apart(repo, home):
     before = fingerprint(repo)
     run = debug(repo, test=PYTEST)
     first = run.result["suspects"][0]
@@ -111,6 +112,7 @@ def test_an_experiment_finds_the_fault_that_coverage_cannot_tell_apart(repo):
     assert "using `>=` in `amount > 50` makes the failing tests that were tried pass" in first["evidence"][0]
     assert (run.result["patch"], run.result["tested"], run.result["root_cause"]) == (None, False, None)
     assert fingerprint(repo) == before
+    assert "%" not in run.content and CaseStore(home / "cases").cases() == [], "a suspect is no cause"
 
 
 def test_a_model_gets_past_a_wrong_idea_a_wrong_patch_and_a_cheat(repo, home):
@@ -227,14 +229,15 @@ def test_redo_edit_and_recall(plain, tmp_path, home):
     assert case["verified"] and case["stale"]
 
 
-def test_bisect_with_a_test_newer_than_the_bug_and_the_revert(tmp_path):
+@pytest.mark.parametrize("given", [True, False])
+def test_bisect_with_a_test_newer_than_the_bug_and_the_revert(tmp_path, given):
     repo = make_repo(tmp_path / "repo", {"shop.py": GOOD})
     good = git(repo, "rev-parse", "HEAD")
     commit(repo, {"a.txt": "a"})
     culprit = commit(repo, {"shop.py": BAD}, "Tidy")
     commit(repo, {"shop.py": "# A shop.\n\n" + BAD, "test_check.py": FILES["test_check.py"]})
     write(repo, {"notes.txt": "not committed"})
-    run = debug(repo, test=CHECK, good=good)
+    run = debug(repo, test=CHECK, good=good if given else None)
     assert (run.result["culprit"], run.result["tested"]) == (culprit, True)
     assert run.result["suspects"][0]["function"] == "Cart.shipping"
     assert "notes.txt" in run.pending[0].notes[0] and "notes.txt" not in run.result["patch"]
@@ -266,6 +269,30 @@ def test_a_log_alone_points_at_the_code_and_keeps_its_secret(repo, tmp_path, hom
     run = debug(repo, log=str(tmp_path / "app.log"))
     assert [each["function"] for each in run.result["suspects"]] == ["subtotal", "Cart.total"]
     assert not any(token.encode() in data for data in fingerprint(home).values())
+
+
+def test_a_ci_log_names_its_failing_tests_and_a_comment_is_no_suspect(tmp_path):
+    repo = make_repo(tmp_path / "repo", {"shop.py": GOOD, "test_shop.py": TESTS})
+    commit(repo, {"shop.py": BAD})
+    commit(repo, {"shop.py": BAD.replace("sum(prices)", "sum(prices)  # in cents")})
+    printed = subprocess.run(f"{PYTEST} --color=yes", shell=True, cwd=repo, capture_output=True, text=True).stdout
+    jobs = [
+        f"{job}\tRun tests\t2026-01-02T03:04:05.0000{n:03}Z {line}\r\n"
+        for job in ("old", "new")
+        for n, line in enumerate(printed.splitlines())
+    ]
+    write(tmp_path, {"ci.log": "".join(jobs)})
+    result = debug(repo, log=str(tmp_path / "ci.log")).result
+    assert [each["tests"] for each in result["triage"]["failures"]] == [["test_shop.py::test_boundary"]]
+    assert [each["function"] for each in result["suspects"]] == ["Cart.shipping", "Cart.total"]
+    assert result["confidence"] < 0.5
+
+
+def test_stepping_back_gives_up_in_time(plain):
+    commit(plain, {"shop.py": "import time; time.sleep(99)"})
+    commit(plain, {"shop.py": BAD})
+    run = debug(plain, test=CHECK, step_back=0.5)
+    assert run.result["culprit"] is None and "No commit that passes was found in 0.5 s" in run.content
 
 
 def test_a_command_given_in_a_subfolder_starts_there(tmp_path):
