@@ -23,14 +23,17 @@ _COMPARED = re.compile(r"(?i)(?:\b(?:than|above|below|over|under|exceeds?|least|
 _REFERENCE = re.compile(
     r"(?i)(?:\b(?:section|clause|article|page|p\.|table|note|item|exhibit|form|version)|[#§第])\s?$"
 )
-_WORD = re.compile(r"[^\W\d_][^\W_]*")
-_CAPITALISED = re.compile(r"(?<![\w'’-])[A-ZÀ-ÖØ-Þ][^\W_]+")
+_CLAUSE = re.compile(r"[0-9]+(?:\.[0-9]+)*")
+_LETTERS = "A-Za-zÀ-ÖØ-öø-ɏ"
+_WORD = re.compile(rf"[{_LETTERS}][{_LETTERS}0-9]*")
+_CAPITALISED = re.compile(rf"(?<![{_LETTERS}0-9'’-])[A-ZÀ-ÖØ-Þ][{_LETTERS}0-9]+")
+_CHINESE = re.compile(r"[\u3040-\u9fff]")
 _STARTS_SENTENCE = re.compile(r"(?:^|[.?!:;。—–] ?|[“\"(] ?)[-*• ]*$")
 _ASKS_FOR_NAME = re.compile(
     r"(?i)\b(?:who|whom|whose|where|name)\b|\b(?:which|what)\b.*\b(?:law|state|country|city|court|firm|company)|governing"
 )
-_NAMES_UNTOLD = re.compile(r"[\u3040-\u9fff]|\b(?:der|das|und|ist|nicht|wird|beträgt)\b")
-"""Chinese and Japanese have no capitals, and German gives one to every noun."""
+_GERMAN = re.compile(r"\b(?:der|das|und|ist|nicht|wird|beträgt)\b")
+"""It gives every noun a capital, so names cannot be told."""
 _ORDINARY = frozenset(
     """a an the this that these those it its they their there we our you he she yes no not none neither nor both either
     each every all any some most more less only also but and or if unless while whereas although though however because
@@ -109,8 +112,8 @@ class Grounds:
 
     def _has_figure(self, figure: Figure, text: str) -> bool:
         before = text[max(figure.start - 12, 0) : figure.start]
-        if _REFERENCE.search(before):
-            return figure.text in re.findall(r"\d+(?:\.\d+)*", self._around) or figure.text.count(".") > 1
+        if _CLAUSE.fullmatch(figure.text) and (_REFERENCE.search(before) or figure.text.count(".") > 1):
+            return figure.text in _CLAUSE.findall(self._around)
         if figure.is_year and any(each.value == figure.value for each in figures(self._known)):
             return True
         if _COMPARED.search(before) and any(self._fits(figure, each) for each in figures(self._asked)):
@@ -131,8 +134,7 @@ class Grounds:
         if figure.days and quoted.days:
             return math.isclose(figure.value * figure.days, quoted.value * quoted.days, rel_tol=_month(figure, quoted))
         scales = {quoted.scale} if quoted.scale else {1.0, *stated_scales(self._around)}
-        exact = [quoted.value * scale / (figure.scale or 1) for scale in scales]
-        exact += [quoted.value] * (not figure.scale and quoted.scale in stated_scales(self._asked))
+        exact = [quoted.value * scale / unit for scale in scales for unit in self._units(figure)]
         return any(figure.rounds(each) and abs(figure.value - each) <= _MOST_ROUNDING * each for each in exact)
 
     def _results_in(self, figure: Figure, calculation: Calculation) -> bool:
@@ -141,12 +143,18 @@ class Grounds:
             is_scaled = re.search(r"\*\s*100\b|\b100\s*\*|×\s*100\b", calculation.formula)
             is_ratio = not is_scaled and re.search("[/÷]", calculation.formula)
             return figure.rounds(calculation.value) or bool(is_ratio and figure.rounds(calculation.value * 100))
+        units = self._units(figure)
         scales = {1.0, *stated_scales(self._around), *(each.scale for each in self._figures if each.scale)}
-        return any(figure.rounds(calculation.value * scale / (figure.scale or 1)) for scale in scales)
+        return any(figure.rounds(calculation.value * scale / unit) for scale in scales for unit in units)
+
+    def _units(self, figure: Figure) -> set[float]:
+        """A bare figure may be in the scale that the question asks for, as in "in USD millions"."""
+        return {figure.scale} if figure.scale else {1.0, *stated_scales(self._asked)}
 
     def _strange_names(self, text: str) -> Iterator[str]:
         """A sentence's first word has its capital anyway. It is a name if another follows or one is asked for."""
-        if _NAMES_UNTOLD.search(text) or re.search(r"[\u3040-\u9fff]{4}", self._quoted):
+        is_translated = _CHINESE.search(self._quoted) and not _CHINESE.search(text)
+        if is_translated or _GERMAN.search(text):
             return
         words = _WORD.findall(re.sub(r"(?<=\b[A-Z])\.", "", self._known))
         known = {_plain(word) for word in words}

@@ -1,13 +1,14 @@
 """Finding a quote in its source, and telling copies from independent sources."""
 
+import math
 import re
 import unicodedata
 import zlib
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from heapq import nlargest
-from itertools import takewhile
 
 from signoff.state.documents import QUOTE_LIMIT, Document, Evidence, Page, Source
 
@@ -54,20 +55,27 @@ def find(quote: str, source: Source, document: Document, near: int | None = None
 
 
 def closest(quote: str, documents: Sequence[tuple[Source, Document]]) -> Evidence | None:
-    """The sentences that share the most words and pairs of words with a quote that is not in the documents."""
+    """The sentences that are most like a quote that is not in the documents. Rare words count for most."""
     wanted = _runs(quote, 1) | _runs(quote, 2)
-    pages = [(source, page) for source, document in documents for page in document.pages]
-    best, most = None, 0.2
-    for source, page in nlargest(
-        5, pages, key=lambda each: len(wanted & (_runs(each[1].text, 1) | _runs(each[1].text, 2)))
-    ):
-        pieces = [(*m.span(), _runs(m[0], 1) | _runs(m[0], 2)) for m in _SENTENCE.finditer(page.text)]
-        for first in (at for at, piece in enumerate(pieces) if piece[2] & wanted):
-            start, held = pieces[first][0], frozenset[int]()
-            for _, end, words in takewhile(lambda piece: piece[1] - start <= QUOTE_LIMIT, pieces[first : first + 8]):  # noqa: B023
+
+    def shared(text: str) -> frozenset[int]:
+        return wanted & (_runs(text, 1) | _runs(text, 2))
+
+    pages = [(source, page, shared(page.text)) for source, document in documents for page in document.pages]
+    counts = Counter(word for _, _, held in pages for word in held)
+    weights = {word: math.log(1 + len(pages) / count) for word, count in counts.items()}
+
+    def likeness(held: frozenset[int], length: int = 0) -> float:
+        return sum(weights.get(word, 0) for word in held) * 0.9 ** (length / (len(quote) + 1))
+
+    best, most = None, 0.0
+    for source, page, _ in nlargest(10, pages, key=lambda each: likeness(each[2])):
+        pieces = [(*found.span(), shared(found[0])) for found in _SENTENCE.finditer(page.text)]
+        for first, (start, _, held) in enumerate(pieces):
+            for _, end, words in pieces[first : first + 8] if held else ():
                 held |= words
-                if (likeness := 2 * len(held & wanted) / (len(held) + len(wanted))) > most:
-                    best, most = (source, page, start, end), likeness
+                if end - start <= QUOTE_LIMIT and len(held) > len(wanted) / 5 and likeness(held, end - start) > most:
+                    best, most = (source, page, start, end), likeness(held, end - start)
     return cite(*best) if best else None
 
 

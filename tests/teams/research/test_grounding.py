@@ -34,6 +34,7 @@ def quote(text, columns=None, page=1):
         ),
         ("Due in March 2024.", ["March 2024"], ["1 March 2024", "April 2024"]),
         ("The laws of New York govern.", ["New York law", "Yes: it is NY law."], ["It is Ohio law.", "North Dakota"]),
+        ("第2.1.1条：乘坐E23P线。", ["E23P线，见第2.1.1条"], ["E29P线", "2.3.1"]),
         ("We support single sign-on in the U.S.", ["Supported: SSO, in the US"], ["It has SAML."]),
     ],
 )
