@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from signoff.nodes import publishing
 from signoff.runtime.context import TeamContext
 from signoff.state.runs import Action, Delivery
-from signoff.teams.research.formats.layout import Layout, line, outdated
+from signoff.teams.research.corrections import Settled, key
+from signoff.teams.research.formats.layout import STATUS, Layout, line, mark, outdated
 from signoff.teams.research.formats.markdown import to_markdown
 from signoff.teams.research.formats.render import renderer
 from signoff.teams.research.progress import GridProgress
@@ -46,7 +47,18 @@ def compose(progress: GridProgress) -> Delivery:
     findings.report = to_markdown(findings)
     authors = [standing.author for standing in standings if standing.author] or ["sources"]
     lost = ctx.lasting().get(TEXT_EDITED) in (ctx.run.revision, ctx.run.revision - 1)
-    return offer(progress, findings, [TEXT_LOST.format(run=ctx.run.id)] * lost, authors)
+    return offer(progress, findings, [TEXT_LOST.format(run=ctx.run.id)] * lost + _without_a_cell(ctx, cells), authors)
+
+
+def _without_a_cell(ctx: TeamContext, cells: list[Cell]) -> list[str]:
+    """Corrections of cells that the grid no longer has, as when a planner has reworded a question."""
+    present = {TEXT_EDITED, *map(key, cells)}
+    gone = [Settled.model_validate(kept).cell for name, kept in ctx.lasting().items() if kept and name not in present]
+    return [
+        f"The grid no longer has “{line(cell.subject)}: {line(cell.question, 100)}”, which was {mark(cell)}: "
+        f"{line(cell.answer, 200) or STATUS[cell.status].lower()}"
+        for cell in gone
+    ]
 
 
 def offer(progress: GridProgress, findings: Findings, notes: list[str], authors: list[str]) -> Delivery:

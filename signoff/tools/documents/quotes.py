@@ -66,7 +66,7 @@ def closest(quote: str, documents: Sequence[tuple[Source, Document]]) -> Evidenc
     weights = {word: math.log(1 + len(pages) / count) for word, count in counts.items()}
 
     def likeness(held: frozenset[int], length: int = 0) -> float:
-        return sum(weights.get(word, 0) for word in held) * 0.9 ** (length / (len(quote) + 1))
+        return sum(weights.get(word, 0) for word in held) * math.pow(0.9, length / (len(quote) + 1))
 
     best, most = None, 0.0
     for source, page, _ in nlargest(10, pages, key=lambda each: likeness(each[2])):

@@ -13,6 +13,8 @@ from signoff.api.client import Client
 from signoff.api.display.notebook import Content
 from signoff.cli import prompts
 from signoff.state.errors import BadInput
+from signoff.teams.research.formats.markdown import to_markdown
+from signoff.teams.research.state import Findings
 from signoff.tools.documents.sheets import read_sheets
 from tests.support.research import REFUND, act, research, save, statuses, terms
 
@@ -81,6 +83,12 @@ def test_when_its_source_changes_the_person_is_asked_and_yes_does_not_answer(run
     assert (kept["answer"], kept["evidence"][0]["quote"]) == ("A week", "Shipping takes a week")
 
 
+def test_a_correction_whose_cell_is_gone_is_named(tmp_path):
+    run = correct(research(sources=save(tmp_path, a_md=terms(10)), question=REFUND), answer="$5")
+    run = act("revise", run.run, {"question": "How long may a refund take?"})
+    assert re.search(f"no longer has .*{SIGNED}.*: \\$5", run.pending[0].notes[0])
+
+
 def test_picking_a_side_ends_a_conflict_and_accepting_ends_a_doubt(tmp_path):
     a, b = save(tmp_path, a_md=terms(10), b_md=terms(20))
     run = research(subjects={"Two": [a, b], "One": [a]}, asks=[REFUND], min_sources=2)
@@ -119,6 +127,14 @@ def test_text_that_was_typed_never_reads_as_sourced(run):
         assert re.search(r"\$5 \W*(<em>\()?edited by \S+ on [^;]+; not checked", text_of(run, suffix)), suffix
     assert run.result["report"].endswith("\nA remark.")
     assert any("not your edit of the text" in note for note in act("revise", run.run, {}).pending[0].notes)
+
+
+@pytest.mark.parametrize("remark", ["", "A remark."])
+def test_the_report_is_what_its_cells_give_with_a_remark_or_without(tmp_path, remark):
+    run = research(subjects={name: save(tmp_path, a_md=terms(10)) for name in "AB"}, asks=[REFUND])
+    run = correct(act("decide", run.run, "edited", run.content + remark), subject="B", answer="$5")
+    drawn = to_markdown(Findings.model_validate(run.result))
+    assert run.result["edited"] == bool(remark) and run.content.replace(remark, "").split() == drawn.split()
 
 
 def test_a_stage_is_corrected_and_what_was_built_on_it_is_made_again(tmp_path):

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from difflib import SequenceMatcher
 
 from signoff.teams.research.formats.layout import Layout, line, stamp
-from signoff.teams.research.formats.markdown import entry, escape, grid, to_markdown
+from signoff.teams.research.formats.markdown import entry, escape, grid, heading, opening, section, to_markdown
 from signoff.teams.research.state import Cell, Correction, Findings
 
 _TABLE_CELL = re.compile(r"\|((?:\\.|[^\\|])*)(?=\|)")
@@ -17,6 +16,8 @@ _LABEL = re.compile(
 )
 """A status that opens an entry: in bold, before a colon or a full stop, or alone."""
 _MARK = re.compile(r" ?\*\((?:accepted by|corrected by|edited by|sources changed) (?:\\.|[^\\*])*\)\*", re.IGNORECASE)
+_UNDER_QUOTE = re.compile(r"^>.* — \*.*\*\n(?=[^>\n])", re.MULTILINE)
+"""A quote that has other text right below it, with no blank line between."""
 _LOOKS_SOURCED = re.compile(r"\s*(>|\*\*|Calculated:)|.*(\)\*|— \*.*\*)\s*$")
 """A quote, a cell's paragraph or formula, or a statement with its citation."""
 
@@ -61,14 +62,14 @@ def merged(old: Findings, new: Findings, text: str, by: str) -> tuple[str, list[
 
     Each of those is marked in the report.
     """
-    lines, drawn = text.split("\n"), to_markdown(new)
-    for place in _places(new, text):
-        entries = _entries(lines[place.row])
-        entries[place.column] = entry(place.cell)
-        lines[place.row] = _row(entries)
-    lines = _merge((to_markdown(old) if old.edited else old.report).split("\n"), drawn.split("\n"), lines)
-    if _squeezed(lines) == _squeezed(drawn.split("\n")):
+    drawn = to_markdown(new)
+    base, theirs = _with_grid(new, to_markdown(old) if old.edited else old.report), _with_grid(new, text)
+    if _squeezed(theirs) == _squeezed(base):
         return drawn, []
+    lines = theirs
+    if old.cells != new.cells:
+        blocks = _UNDER_QUOTE.sub("\\g<0>\n", "\n".join(theirs)).split("\n\n")
+        lines = "\n\n".join(_updated(old, new, blocks)).split("\n")
     known = [*drawn.split("\n"), *old.report.split("\n")]
     rows, entries_known = set(_squeezed(known)), {each for row in known for each in _entries(row)}
     mark, unchecked = f" *(edited by {escape(stamp(by, datetime.now(UTC)))}; not checked)*", []
@@ -87,22 +88,33 @@ def merged(old: Findings, new: Findings, text: str, by: str) -> tuple[str, list[
     return "\n".join(lines), unchecked
 
 
-def _merge(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:
-    """`theirs`, with the changes from `base` to `ours` wherever it left those lines alone."""
-    blocks = SequenceMatcher(None, base, theirs).get_matching_blocks()
-    kept = {a + step: b + step for a, b, size in blocks for step in range(size)}
-    lines = list(theirs)
-    for tag, start, end, first, last in reversed(SequenceMatcher(None, base, ours).get_opcodes()):
-        if tag == "equal":
-            continue
-        if end - start == last - first:
-            for step in (step for step in range(end - start) if start + step in kept):
-                lines[kept[start + step]] = ours[first + step]
-        elif all(at in kept for at in range(start, max(end, start + 1))):
-            top = kept[start]
-            if end == start or kept[end - 1] - top == end - 1 - start:
-                lines[top : top + end - start] = ours[first:last]
+def _with_grid(findings: Findings, report: str) -> list[str]:
+    """The report's lines, with these findings' cells in its grid."""
+    lines = report.split("\n")
+    for place in _places(findings, report):
+        entries = _entries(lines[place.row])
+        entries[place.column] = entry(place.cell)
+        lines[place.row] = _row(entries)
     return lines
+
+
+def _updated(old: Findings, new: Findings, blocks: list[str]) -> list[str]:
+    """The person's paragraphs, with those that they left alone brought up to date. What they took out stays out."""
+    before, after = Layout(old), Layout(new)
+    (stale, *statements), (counts, *kept) = opening(old, before), opening(new, after)
+    blocks = [counts if block == stale else block for block in blocks if block in kept or block not in statements]
+    for was, now in zip(old.cells, new.cells, strict=True):
+        if was == now or heading(was.question) not in blocks:
+            continue
+        top = blocks.index(heading(was.question)) + 1
+        end = next((at for at in range(top, len(blocks)) if blocks[at].startswith("## ")), len(blocks))
+        shown = section(was, before)
+        places = [at for at in range(top, end) if blocks[at].strip() in shown.values()]
+        left = {blocks[at].strip() for at in places}
+        fresh = [text for part, text in section(now, after).items() if part not in shown or shown[part] in left]
+        for at in reversed(places):
+            blocks[at : at + 1] = fresh if at == places[0] else []
+    return blocks
 
 
 def _places(findings: Findings, report: str) -> Iterator[_Place]:

@@ -117,10 +117,10 @@ class Layout:
         return {status: n for status in STATUS if (n := sum(cell.status == status for cell in self.cells))}
 
     def tally(self) -> str:
-        """How many cells people have had a hand in."""
+        """How many cells were accepted and corrected."""
         actions = Counter(cell.review.action for cell in self.cells if cell.review)
         said = " and ".join(f"{actions[action]} {action}" for action in ("accepted", "corrected") if actions[action])
-        return f"Of these, {said} by a person, as marked." if said else ""
+        return f"Of these, {said}, as marked." if said else ""
 
     def name(self, location: str) -> str:
         """A URL in full, and a file by the end of its path."""

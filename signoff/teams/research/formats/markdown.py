@@ -36,19 +36,27 @@ def escape(text: str | None, limit: int | None = None) -> str:
     return re.sub(r"^(\d+)([.)](?: |$))", r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line(text, limit)))
 
 
+def opening(findings: Findings, layout: Layout) -> list[str]:
+    """The counts and the method, and then the summary's statements."""
+    counts = ", ".join(f"{count} {STATUS[status].lower()}" for status, count in layout.counts().items())
+    summary = (f"{escape(each.text)} *({escape(layout.basis(each))})*" for each in findings.summary)
+    return [" ".join(filter(None, [f"**{counts}.**", layout.tally(), escape(findings.method)])), *summary]
+
+
+def heading(question: str) -> str:
+    return f"## {escape(question)}"
+
+
 def _blocks(findings: Findings, layout: Layout) -> Iterator[str]:
     yield f"# {escape(findings.title)}"
-    counts = ", ".join(f"{count} {STATUS[status].lower()}" for status, count in layout.counts().items())
-    yield " ".join(filter(None, [f"**{counts}.**", layout.tally(), escape(findings.method)]))
-    for statement in findings.summary:
-        yield f"{escape(statement.text)} *({escape(layout.basis(statement))})*"
+    yield from opening(findings, layout)
     yield "\n".join(f"- Convention: {escape(convention)}" for convention in findings.conventions)
     yield _table(layout)
     for question in layout.questions:
-        yield f"## {escape(question)}"
+        yield heading(question)
         for cell in findings.cells:
             if cell.question == question:
-                yield from _cell(cell, layout)
+                yield from section(cell, layout).values()
     if unused := [f"- {escape(layout.short(source.problem))}" for source in findings.sources if source.problem]:
         yield from ("## Sources not used", "\n".join(unused))
 
@@ -71,15 +79,18 @@ def _mark(cell: Cell) -> str:
     return f"*({escape(text)})*" if (text := mark(cell)) else ""
 
 
-def _cell(cell: Cell, layout: Layout) -> Iterator[str]:
-    """The short answer, whatever qualifies it, and then its quotes. An answer that only repeats a quote is left out."""
+def section(cell: Cell, layout: Layout) -> dict[object, str]:
+    """A cell's paragraphs, by what each is of: its short answer, unless that only repeats a quote, then its quotes."""
     subject, answer = escape(cell.subject), line(cell.answer)
     repeats = backing(cell) and cell.status != "conflict" and not excerpt(cell)
     said = [escape(answer), _mark(cell)][bool(repeats) :]
     status = "" if cell.status == "found" else f": {STATUS[cell.status].lower()}"
+    parts: dict[object, str] = {}
     if any(said) or status or layout.remarks(cell):
         head = " ".join(filter(None, [f"**{subject}{status}.**", *said]))
-        yield "\\\n".join([head, *map(escape, layout.remarks(cell))])
+        parts["answer"] = "\\\n".join([head, *map(escape, layout.remarks(cell))])
     for evidence in cell.evidence:
         columns = f" (columns: {escape(evidence.columns)})" if evidence.columns else ""
-        yield f"> **{subject}** “{quotation(evidence)}”{columns} — *{escape(layout.citation(evidence, cell))}*"
+        quote = f"> **{subject}** “{quotation(evidence)}”{columns} — *{escape(layout.citation(evidence, cell))}*"
+        parts[evidence.source, evidence.page, evidence.quote] = quote
+    return parts
