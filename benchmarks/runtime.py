@@ -23,6 +23,11 @@ WIDTH = 8
 moments = []
 
 
+def clocks(since=(0, 0)):
+    """Wall and CPU seconds."""
+    return time.perf_counter() - since[0], time.process_time() - since[1]
+
+
 async def work(inputs):
     moments.append(time.perf_counter())
     await asyncio.sleep(inputs["seconds"])
@@ -67,11 +72,12 @@ def critical_path(layers):
 async def with_signoff(layers, folder):
     import signoff.graphs.supervisor
     import signoff.runtime.driver
-    import signoff.teams.custom.graph  # noqa: F401
+    import signoff.teams.custom.graph
+    import signoff.teams.custom.team  # noqa: F401
     from signoff.api.client import Client
     from signoff.state.teamfile import Agent, Step, Team
 
-    client, started = Client(folder), time.perf_counter()
+    client, started = Client(folder), clocks()
     steps = {
         str(task["n"]): Step(agent="w", needs=task["needs"], inputs={"n": task["n"], "seconds": task["seconds"]})
         for layer in layers
@@ -81,7 +87,7 @@ async def with_signoff(layers, folder):
     await client.drive(
         run := await client.create("team", {"team": team}, {"concurrency": WIDTH if len(layers) == 1 else 32})
     )
-    seconds = time.perf_counter() - started
+    seconds = clocks(since=started)
     assert len(client.get(run).result["outputs"]) == len(steps)
     client.close()
     return seconds
@@ -108,22 +114,23 @@ async def with_send(layers, folder):
     graph.add_edge(START, "layer")
     graph.add_conditional_edges("layer", fan_out)
     graph.add_edge("task", "layer")
-    started = time.perf_counter()
+    started = clocks()
     async with AsyncSqliteSaver.from_conn_string(str(folder / "checkpoints.db")) as saver:
         config = {"configurable": {"thread_id": "1"}, "max_concurrency": WIDTH}
         state = await graph.compile(saver).ainvoke({"depth": -1}, config, durability="sync")
     assert len(state["results"]) == sum(map(len, layers))
-    return time.perf_counter() - started
+    return clocks(since=started)
 
 
 def one_case(engine, shape, size):
     layers = {"flat": flat, "waves": waves, "skewed": skewed}[shape](int(size))
     with tempfile.TemporaryDirectory() as folder:
-        seconds = asyncio.run({"signoff": with_signoff, "send": with_send}[engine](layers, Path(folder)))
+        seconds, cpu = asyncio.run({"signoff": with_signoff, "send": with_send}[engine](layers, Path(folder)))
         disk = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     makespan = moments[-1] - moments[0]  # from the first task's start to the last one's end
-    print(json.dumps({"makespan": makespan, "seconds": seconds, "disk": disk / 1e6, "memory": memory / 1e6}))
+    times = {"makespan": makespan, "seconds": seconds, "cpu": cpu}
+    print(json.dumps(times | {"disk": disk / 1e6, "memory": memory / 1e6}))
 
 
 def measure(*case):
@@ -156,6 +163,34 @@ def budget_race(agents=64, limit=40):
         return len(server.requests), limit
 
 
+def across_stages(seconds=4):
+    """A fast and a slow change side by side, then one on top of each: the makespan, and the critical path.
+
+    The path is that of the time that each stage's own tasks took, git included, so the rest is the runtime's.
+    """
+    sys.path.insert(0, str(ROOT))
+    from signoff.api.client import Client
+    from tests.support.repos import make_repo
+
+    def stage(name, repo, sleep, *needs):
+        inputs = {"repo": repo, "worker": f"sh -c 'sleep {sleep}; echo {name} > {name}'"}
+        return {"agent": "change", "goal": name, "needs": list(needs), "inputs": inputs}
+
+    tasks = {"a": stage("a", "x", 0), "b": stage("b", "x", seconds, "a")}
+    tasks |= {"c": stage("c", "y", seconds), "d": stage("d", "y", 0, "c")}
+    with tempfile.TemporaryDirectory() as folder:
+        for repo in "xy":
+            make_repo(Path(folder, repo), {"README": ""})
+        client = Client(Path(folder, "home"))
+        team = {"folder": folder, "agents": {"change": {"team": "change"}}, "tasks": tasks}
+        asyncio.run(client.drive(run := asyncio.run(client.create("team", {"team": team}))))
+        traced = client.trace(run).tasks
+        assert {task.status for task in traced} == {"verified"}
+    spans = [(task.parent, each.started, each.ended) for task in traced for each in task.history if task.parent]
+    path = max(sum(end - start for stage, start, end in spans if stage in chain) for chain in ("ab", "cd"))
+    return max(end for *_, end in spans) - min(start for _, start, _ in spans), path
+
+
 def main():
     missed = []
 
@@ -167,9 +202,13 @@ def main():
         best = critical_path(skewed(seed))
         ours, theirs = (measure(engine, "skewed", seed)["makespan"] for engine in ("signoff", "send"))
         target(f"Makespan over a critical path of {best:.1f} s", ours / best, 1.05, f"Send: {theirs / best:.2f}")
+    makespan, best = across_stages()
+    target(f"Makespan across stages, over a path of {best:.1f} s", makespan / best, 1.05)
     small, ours, large = (measure("signoff", "flat", count) for count in (200, 2000, 10_000))
     theirs, one_wave = (measure("send", shape, 2000) for shape in ("waves", "flat"))
-    print(f"Send with all 2,000 in one superstep: {one_wave['seconds']:.1f} s, {one_wave['disk']:.1f} MB")
+    for key in ("seconds", "cpu"):
+        detail = f"{ours[key]:.1f} and {one_wave[key]:.1f} s"
+        target(f"2,000 tasks, {key} over one Send superstep's", ours[key] / one_wave[key], 1.2, detail)
     for key, unit, most in (("seconds", "s", 1.5), ("disk", "MB", 0.05)):
         target(
             f"2,000 tasks, {key} over Send's",

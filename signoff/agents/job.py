@@ -91,6 +91,13 @@ class Job(RunAccess):
     def remaining(self) -> dict[str, float]:
         return self.ledger.budget.remaining(self.run.id, self.lease.task)
 
+    def permissions(self) -> set[str] | None:
+        """What the task and every one of its parents allow, or None if none of them restricts it."""
+        parents = self.ledger.tasks.lineage(self.run.id, self.lease.task)[1:]
+        declared = [task.config.get("permissions") for task in (self.task, *(record.task for record in parents))]
+        grants = [set(names) for names in declared if names is not None]
+        return set.intersection(*grants) if grants else None
+
     def recall(self) -> dict[str, dict[str, Any]]:
         return self.ledger.memory.read(self.run.id, self.task.agent)
 

@@ -87,7 +87,7 @@ class Toolbox:
         for each in map(tool, tools):
             if self.tools.setdefault(each.name, each) is not each:
                 raise BadInput(f"Two tools are named '{each.name}'. Rename one.")
-        granted = permissions(job)
+        granted = job.permissions()
         self.usable = {name: each for name, each in self.tools.items() if granted is None or each.permission in granted}
 
     def offered(self) -> list[dict[str, Any]]:
@@ -141,14 +141,6 @@ class Toolbox:
             return _render(await wanted.run(arguments, key))
         async with _slots.setdefault((self.job.run.id, wanted.name), asyncio.Semaphore(wanted.limit)):
             return _render(await wanted.run(arguments, key))
-
-
-def permissions(job: Job) -> set[str] | None:
-    """What the task and every one of its parents allow, or None if none of them restricts it."""
-    parents = job.ledger.tasks.lineage(job.run.id, job.lease.task)[1:]
-    declared = [task.config.get("permissions") for task in (job.task, *(record.task for record in parents))]
-    grants = [set(names) for names in declared if names is not None]
-    return set.intersection(*grants) if grants else None
 
 
 def clip(text: str, limit: int) -> str:

@@ -11,13 +11,16 @@ from typing import Any
 from signoff.ledger.database import Database
 from signoff.ledger.events import Events
 from signoff.ledger.pauses import Pauses
-from signoff.ledger.runs import Runs
 from signoff.ledger.tasks import Tasks
 from signoff.state.errors import Fenced
 from signoff.state.tasks import UNFINISHED, Lease, TaskStatus
 
 MOST_LOST = 10
 """Workers lost in a row, after which the task itself is taken to be what kills them."""
+_OF_A_LIVE_RUN = (
+    "FROM tasks JOIN runs ON runs.id = tasks.run "
+    "WHERE tasks.run = ? AND tasks.id = ? AND revision = ? AND runs.status IN ('running', 'waiting')"
+)
 
 
 @dataclass
@@ -26,13 +29,13 @@ class Attempts:
     events: Events
     pauses: Pauses
     tasks: Tasks
-    runs: Runs
 
     def start(self, run: str, revision: int, task: str, agent: str, queued: float) -> Lease:
         """Take the task over from whoever had it. An attempt that was cut off does not count as a failure."""
-        with self.runs.current(run, revision):
-            sql = "SELECT status, fence, attempts, suspended FROM tasks WHERE run = ? AND id = ?"
-            row = self.db.all(sql, run, task)[0]
+        with self.db.transaction(run):
+            sql = f"SELECT tasks.status, fence, attempts, suspended {_OF_A_LIVE_RUN}"
+            if not (row := self.db.one(sql, run, task, revision)):
+                raise Fenced(f"Run {run} has ended, or is past revision {revision}.")
             if row["status"] not in UNFINISHED:
                 raise Fenced(f"Task {task} is already {row['status']}.")
             if row["status"] == "running":
@@ -57,11 +60,8 @@ class Attempts:
             yield
 
     def is_current(self, lease: Lease) -> bool:
-        sql = (
-            "SELECT 1 FROM tasks JOIN runs ON runs.id = tasks.run WHERE tasks.run = ? AND tasks.id = ? AND fence = ? "
-            "AND tasks.status = 'running' AND revision = ? AND runs.status IN ('running', 'waiting')"
-        )
-        return bool(self.db.one(sql, lease.run, lease.task, lease.fence, lease.revision))
+        sql = f"SELECT 1 {_OF_A_LIVE_RUN} AND fence = ? AND tasks.status = 'running'"
+        return bool(self.db.one(sql, lease.run, lease.task, lease.revision, lease.fence))
 
     def finish(self, lease: Lease, status: TaskStatus, outcome: str, why: str = "", **columns: Any) -> None:
         """Accept the attempt's end, once. `status` is where the task stands after it."""

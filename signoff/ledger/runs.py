@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel
@@ -41,6 +42,12 @@ TABLES = (
     "routes",
     "webhooks",
 )
+
+
+@lru_cache(64)
+def _options(stored: str) -> Options:
+    """Every transaction reads its run. Whoever wants to change the options makes a copy."""
+    return Options.model_validate(json.loads(stored))
 
 
 def _indexable(key: str) -> str:
@@ -87,7 +94,7 @@ class Runs:
     def _record(self, row: Row) -> RunRecord:
         del row["key"]
         texts = self.events.masked(row["id"], {"title": row["title"], "error": row["error"]})
-        return RunRecord(**row | texts | {"options": json.loads(row["options"])})
+        return RunRecord(**row | texts | {"options": _options(row["options"])})
 
     def get(self, id: str) -> RunRecord:
         row = self.db.one("SELECT * FROM runs WHERE id = ?", id)

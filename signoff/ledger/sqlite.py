@@ -24,7 +24,6 @@ class SQLite(Database):
             self.connection = sqlite3.connect(
                 folder / "ledger.db", timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
-        self.connection.row_factory = sqlite3.Row
         self.all(FULL_FSYNC)
         if self.one("PRAGMA journal_mode") != {"journal_mode": "wal"}:
             with self.in_turn("setup", BUSY_SECONDS):  # SQLite does not wait its turn to change the journal mode
@@ -36,14 +35,21 @@ class SQLite(Database):
         try:
             yield
         except (sqlite3.DatabaseError, OSError) as error:
-            raise StorageError(
-                f"Cannot use the data folder {self.folder}: {error}. "
-                "Free some space or check the folder (SIGNOFF_HOME sets it), then try again."
-            ) from None
+            raise self._unusable(error) from None
+
+    def _unusable(self, error: Exception) -> StorageError:
+        return StorageError(
+            f"Cannot use the data folder {self.folder}: {error}. "
+            "Free some space or check the folder (SIGNOFF_HOME sets it), then try again."
+        )
 
     def _run(self, sql: str, values: Sequence[Any]) -> list[Row]:
-        with self._errors():
-            return [dict(row) for row in self.connection.execute(sql, values)]
+        try:
+            cursor = self.connection.execute(sql, values)
+            names = [column[0] for column in cursor.description or ()]
+            return [dict(zip(names, row, strict=True)) for row in cursor]
+        except sqlite3.DatabaseError as error:
+            raise self._unusable(error) from None
 
     @contextmanager
     def _atomic(self, scope: str) -> Iterator[None]:

@@ -34,7 +34,7 @@ class Ledger:
         self.stages = Stages(db, self.artifacts, self.events, self.pauses, self.tasks)
         self.runs = Runs(db, self.artifacts, self.events, self.pauses, self.effects, self.tasks, self.stages)
         self.budget = Budget(db, self.pauses, self.tasks, self.stages, self.runs)
-        self.attempts = Attempts(db, self.events, self.pauses, self.tasks, self.runs)
+        self.attempts = Attempts(db, self.events, self.pauses, self.tasks)
         self.views = Views(db, self.events, self.pauses, self.effects, self.tasks, self.stages, self.runs, self.budget)
 
     @classmethod

@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from signoff.ledger.artifacts import Artifacts
@@ -21,7 +22,14 @@ COLUMNS = ", ".join(TaskRecord.model_fields)
 
 
 def _record(row: Row) -> TaskRecord:
-    return TaskRecord(**row | {column: json.loads(row[column]) for column in ("task", "avoid", "feedback")})
+    lists = {column: json.loads(row[column]) for column in ("avoid", "feedback")}
+    return TaskRecord(**row | lists | {"task": _task(row["task"])})
+
+
+@lru_cache(64)
+def _task(spec: str) -> Task:
+    """An attempt reads its task several times. Whoever wants to change it makes a copy."""
+    return Task.model_validate(json.loads(spec))
 
 
 @dataclass
@@ -45,7 +53,7 @@ class Tasks:
                     added += 1
                 elif not old["planned"]:
                     self.change(run, task.id, task=spec, stage=stage, parent=parent, planned=1, status="pending")
-                elif Task.model_validate_json(old["task"]) != Task.model_validate_json(spec):
+                elif old["task"] != spec and _task(old["task"]) != _task(spec):
                     self.change(run, task.id, task=spec)
                     changed.append(task.id)
             self.reopen(run, changed)

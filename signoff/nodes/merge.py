@@ -9,7 +9,7 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
-from signoff.nodes import publishing, repository
+from signoff.nodes import publishing
 from signoff.runtime.context import TeamContext
 from signoff.runtime.stages import handoff_of
 from signoff.runtime.team import Router, team_of
@@ -108,6 +108,8 @@ def _parts(ctx: TeamContext) -> list[tuple[Stage, Delivery]]:
 async def _branch(ctx: TeamContext, commits: list[Commit], merged: Delivery) -> Commit:
     """Add one branch with all these commits of one repository to the delivery, and what the tests say of it."""
     folder = f"merged-{digest(commits[0].repo)[:8]}"
+    from signoff.nodes import repository  # slow to import
+
     tip, conflicts = await repository.stack(commits, ctx.run_folder / folder)
     merged.gaps += [f"The branch is without the commits of '{stage}'. {why}" for stage, why in conflicts.items()]
     notes, gaps = await repository.test_together(ctx, tip, [each for each in commits if each.stage not in conflicts])

@@ -25,13 +25,12 @@ log = logging.getLogger("signoff")
 
 async def attempt(context: Context, ticket: Ticket) -> None:
     ledger = context.ledger
-    ctx = TeamContext(context, ledger.runs.get(ticket.run))
     try:
-        with ledger.db.relaxed(), ledger.runs.current(ticket.run, ticket.revision):
+        with ledger.db.relaxed(), ledger.runs.current(ticket.run, ticket.revision) as run:
             record = ledger.tasks.get(ticket.run, ticket.task)
             if ticket.fence not in (None, record.fence):
                 raise Fenced(f"Task {ticket.task} has moved on since it was queued.")
-            ctx = ctx.of_task(record)
+            ctx = TeamContext(context, run, record.stage)
             if not (brief := brief_of(ctx, record)):
                 return
             lease = ledger.attempts.start(ticket.run, ticket.revision, ticket.task, ticket.agent, ticket.queued)

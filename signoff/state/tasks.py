@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from signoff.state.contract import Contract
 from signoff.state.graph import Handoff
@@ -24,6 +24,8 @@ Cause = Literal["transient", "invalid", "wrong_agent", "bad_plan", "budget", "pe
 
 class Limits(Contract):
     """The most that a run, or a task with all of its children, may spend."""
+
+    model_config = ConfigDict(frozen=True)  # so that it is not copied wherever it is a default
 
     calls: NonNegativeInt | None = Field(None, description="Model requests, retries included.")
     tokens: NonNegativeInt | None = None

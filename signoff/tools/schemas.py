@@ -28,11 +28,11 @@ def check(schema: dict[str, Any], owner: str = "the output") -> None:
 
 def check_keywords(schema: Any) -> None:
     """A validator skips a keyword that it does not know, so a slip in a handwritten schema would let anything pass."""
+    if not isinstance(schema, dict) or "$schema" in schema:
+        return
     from jsonschema import Draft202012Validator
     from referencing.jsonschema import DRAFT202012
 
-    if not isinstance(schema, dict) or "$schema" in schema:
-        return
     known = {*Draft202012Validator.VALIDATORS, *NOTES, *COMPANIONS}
     for key, value in schema.items():
         if key not in known and not key.startswith(("$", "x-")):

@@ -31,7 +31,7 @@ _TEXTS = {"type": "array", "items": {"type": "string"}}
 async def think(job: Job, step_ctx: StepContext, agent: Agent, instructions: str, assignment: Assignment) -> Report:
     handoffs = [] if step_ctx.task.config.get("proposes") else agent.handoffs  # a plan is not handed on
     if not step_ctx.task.config.get("proposes") and stages.checked_quotes(job, step_ctx.task):
-        step_ctx.step.evidence = True
+        step_ctx.step = step_ctx.step.model_copy(update={"evidence": True})
         instructions += f"\n\n{AFTER_RESEARCH}"
     wrapped = step_ctx.step.evidence or bool(handoffs)
 

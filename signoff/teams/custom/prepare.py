@@ -4,6 +4,7 @@ A prepared task holds all that shapes its result and nothing else, so that `revi
 """
 
 import shlex
+from copy import deepcopy
 from typing import Any
 
 from signoff.state import globs
@@ -48,6 +49,8 @@ def _briefing(step_ctx: StepContext, variables: dict[str, Any]) -> dict[str, Any
     if not step_ctx.task.config.get("literal"):
         goal, criteria = templates.texts([goal, criteria], variables)
         written = templates.fill(written, variables)
+    else:
+        written = deepcopy(written)  # a function may change what it is given
     from_loop = {name: step_ctx.loop_variables[name] for name in PASSED_ON if name in step_ctx.loop_variables}
     undeclared = (step_ctx.scope.inputs.keys() & written.keys()) - step_ctx.team.inputs.keys()
     from_flags = {name: step_ctx.scope.inputs[name] for name in undeclared}

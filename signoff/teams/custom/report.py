@@ -52,7 +52,7 @@ def _last(team: Team, outputs: dict[str, Any]) -> dict[str, Any]:
 
 def _is_stage(ctx: TeamContext, record: TaskRecord) -> bool:
     """Its team's own report is shown, in place of its output."""
-    return StepContext(ctx, record.task).role == "stage"
+    return record.task.control and StepContext(ctx, record.task).role == "stage"
 
 
 def _is_called_off(team: Team, records: dict[str, TaskRecord]) -> bool:

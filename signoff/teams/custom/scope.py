@@ -1,7 +1,8 @@
 """Where a task stands in its team: its step, its role, and what it inherits from the tasks above it."""
 
+import json
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -73,12 +74,18 @@ def team_at(access: RunAccess, path: Iterable[str] = ()) -> Team:
     return team
 
 
+@lru_cache(64)
+def _step(stored: str) -> Step:
+    """An attempt reads its step several times. Whoever wants to change it makes a copy."""
+    return Step.model_validate(json.loads(stored))
+
+
 class StepContext:
     """A task's step, team and scope."""
 
     def __init__(self, access: RunAccess, task: Task) -> None:
         self.task, self.access = task, access
-        self.step = Step.model_validate(task.config["step"])
+        self.step = _step(json.dumps(task.config["step"]))
         self.scope = access.shared(task.config["scope"], Scope)
         self.team = team_at(access, self.scope.path)
         self.loop_variables: dict[str, Any] = self.scope.variables | task.config.get("variables", {})

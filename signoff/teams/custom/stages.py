@@ -8,7 +8,6 @@ from pydantic import ValidationError
 
 from signoff.agents.context import RunAccess
 from signoff.agents.job import Job
-from signoff.agents.toolbox import permissions
 from signoff.runtime import stages
 from signoff.runtime.team import Registry
 from signoff.state import plans
@@ -120,7 +119,7 @@ def unchecked_writers(access: RunAccess, records: dict[str, TaskRecord]) -> list
 
 def _check_permissions(job: Job, kind: str, model: type[TeamRequest], fields: dict[str, Any]) -> None:
     """A team has no more than the agents above it."""
-    if (granted := permissions(job)) is not None:
+    if (granted := job.permissions()) is not None:
         for right in filter(None, [model.needs, *(model.flags()[name].needs for name in fields if fields[name])]):
             if right not in granted:
                 raise Denied(f"The {kind} team needs '{right}' for this. Add that to the `permissions` above it.")
