@@ -19,6 +19,7 @@ from pydantic import BaseModel, ValidationError
 from signoff.agents.model.spec import NO_MODEL, base_url_for, check_model, settled
 from signoff.api import cells, decisions
 from signoff.api.settings import with_defaults
+from signoff.api.uploads import Uploads
 from signoff.graphs import registry
 from signoff.ledger.database import Disconnected, StorageError
 from signoff.ledger.home import home as default_home
@@ -325,6 +326,7 @@ class Client:
             await self.delete(old, compact=True)
         for kind in registry.TEAMS:
             registry.team(kind).sweep(self.ledger, self.home)
+        Uploads(self.home).sweep(self.ledger)
         return old
 
     async def delete(self, ids: list[str], *, compact: bool = False) -> None:

@@ -16,7 +16,7 @@ RUN_OPTIONS = ("model", "base_url", "max_calls", "max_tokens", "max_cost", "dead
 
 
 def grant(name: str, metavar: str | None, help: str, **checks: Any) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="What other agents may do", **checks)
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="What remote callers may do", **checks)
 
 
 Roots = Annotated[list[Path] | None, grant("--root", "DIR", "A folder whose paths they may name. Repeatable.")]

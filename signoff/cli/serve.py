@@ -1,5 +1,6 @@
 """The command that runs the web inbox and the A2A server."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ def serve(
     root: Roots = None,
     team: Teams = None,
     allow: Annotated[list[str] | None, grant("--allow", "RIGHT", "approve, execute or network. Repeatable.")] = None,
+    command: Annotated[list[str] | None, grant("--command", "CMD", "One that a form may name. Repeatable.")] = None,
     model: flags.Model = None,
     base_url: flags.BaseUrl = None,
     max_calls: flags.MaxCalls = None,
@@ -29,9 +31,9 @@ def serve(
     approver: flags.Approver = None,
     other_approver: flags.OtherApprover = None,
 ) -> None:
-    """Open the web inbox on this machine, and offer the teams to other agents over A2A.
+    """Open the web inbox, where people start, review and approve runs, and offer the teams to other agents over A2A.
 
-    The model, the limits and the sandbox's flags are for each run that those agents start.
+    The model, the limits, the approvers and the sandbox's flags are for each run that a form or an agent starts.
     """
     from signoff.api.client import Client
     from signoff.cli.session import wait_for
@@ -40,6 +42,7 @@ def serve(
         from signoff.serve.site import run_site
 
     grants = granted(ctx, allowed(allow, ("approve", "execute", "network")))
+    grants = replace(grants, commands=tuple(command or ()))
     try:
         wait_for(run_site(Client(), port, public_url, grants, say))
     except KeyboardInterrupt:

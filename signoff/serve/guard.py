@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
@@ -18,18 +18,20 @@ LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 BODY_LIMIT = 10_000_000
 MIN_TOKEN = 16
 HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; form-action 'none'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-ASSETS = ("/static/inbox.js", "/static/inbox.css", "/static/icon.svg")
+ASSETS = "/static/"
 LOCKED = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>signoff</title><link rel="icon" href="/static/icon.svg"><link rel="stylesheet" href="/static/inbox.css">
 <script type="module" src="/static/inbox.js"></script>
-<main id="locked" hidden>This needs a token. Open the link that <code>signoff serve</code> printed.</main>
+<main id="locked" hidden><h1>This needs a link of your own</h1>
+<p>Open the link that you were sent, or the one that <code>signoff serve</code> printed.
+A revoked link no longer works.</p></main>
 """
 
 
@@ -48,26 +50,35 @@ def load_token(home: Path, name: str) -> str:
     return token
 
 
+def is_same(offered: str, token: str) -> bool:
+    return secrets.compare_digest(offered.encode(errors="replace"), token.encode())
+
+
 class Guard:
-    """The token comes as `Authorization: Bearer`. With `browser`, a link's `?token=` also opens a page.
+    """The token comes as `Authorization: Bearer`.
+
+    For browsers, `token` is a function from a token and a path to their visitor, who is put in the request's scope.
+    A link's `?token=` then also opens a page.
 
     There is no cookie, because browsers send one to every port of its host. The page's script keeps the token in the
     storage of its own origin, and fetches with it whatever page the browser was refused.
 
     `hosts` are further names under which a tunnel or proxy reaches us. `public` paths need no token.
+    `uploads` starts the paths that limit their bodies by themselves.
     """
 
     def __init__(
         self,
         app: ASGIApp,
-        token: str,
+        token: str | Callable[[str, str], object],
         *,
         hosts: Collection[str] = (),
         public: Collection[str] = (),
-        browser: bool = False,
+        uploads: str | None = None,
     ) -> None:
-        self.app = RequestBodyLimitMiddleware(app, BODY_LIMIT)  # for a body that comes in chunks, with no length
-        self.token, self.public, self.browser = token, {*public, *(ASSETS if browser else ())}, browser
+        self.app, self.uploads = app, uploads
+        self.limited = RequestBodyLimitMiddleware(app, BODY_LIMIT)  # for a body that comes in chunks, with no length
+        self.token, self.public, self.browser = token, public, callable(token)
         self.hosts = {host.lower() for host in hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -83,12 +94,21 @@ class Guard:
         async def harden(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers.update(HEADERS)
+                for name, value in (
+                    HEADERS | {"Cache-Control": "no-cache"} if self._is_asset(scope) else HEADERS
+                ).items():
+                    headers.setdefault(name, value)
                 if (cookie := f"signoff-{scope['server'][1]}") in request.cookies:  # 1.0.0 left the token in it
                     headers.append("Set-Cookie", f"{cookie}=; Path=/; Max-Age=0")
             await send(message)
 
-        await (refusal or self.app)(scope, receive, harden)
+        await (refusal or (self.app if self._is_upload(scope) else self.limited))(scope, receive, harden)
+
+    def _is_asset(self, scope: Scope) -> bool:
+        return self.browser and scope["path"].startswith(ASSETS)
+
+    def _is_upload(self, scope: Scope) -> bool:
+        return bool(self.uploads and scope["path"].startswith(self.uploads))
 
     def _refusal(self, request: Request) -> Response | None:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
@@ -97,21 +117,22 @@ class Guard:
             return PlainTextResponse("This server does not answer to that host name. Use 127.0.0.1.", 403)
         if origin is not None and origin.lower().partition("://")[2] not in (host, *self.hosts):
             return PlainTextResponse("Requests from another site's page are refused.", 403)
-        if request.scope["path"] not in self.public and not self._has_token(request):
+        if not (request.scope["path"] in self.public or self._is_asset(request.scope) or self._has_token(request)):
             challenge = {"WWW-Authenticate": "Bearer"}
             if self.browser and request.method == "GET":
                 return HTMLResponse(LOCKED, 401, challenge)
             return PlainTextResponse("This needs a token. Send it as a bearer token.", 401, challenge)
-        if int(request.headers.get("content-length", 0)) > BODY_LIMIT:
+        if int(request.headers.get("content-length", 0)) > BODY_LIMIT and not self._is_upload(request.scope):
             return PlainTextResponse(f"The request is larger than the limit of {BODY_LIMIT // 10**6} MB.", 413)
         return None
 
     def _has_token(self, request: Request) -> bool:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        offered: list[str | None] = [bearer] if scheme.lower() == "bearer" else []
-        if self.browser and request.method in ("GET", "HEAD"):
-            offered.append(request.query_params.get("token"))
-        return any(map(self._is_token, offered))
-
-    def _is_token(self, text: str | None) -> bool:
-        return secrets.compare_digest((text or "").encode(errors="replace"), self.token.encode())
+        offered = [bearer] if scheme.lower() == "bearer" else []
+        if isinstance(self.token, str):
+            return any(is_same(each, self.token) for each in offered)
+        if request.method in ("GET", "HEAD") and "token" in request.query_params:
+            offered.append(request.query_params["token"])
+        visitors = (self.token(each, request.scope["path"]) for each in offered)
+        request.scope["visitor"] = next(filter(None, visitors), None)
+        return request.scope["visitor"] is not None

@@ -1,6 +1,7 @@
 """What `signoff serve` puts on one port. The inbox and A2A have a token each, so a caller cannot reach the inbox."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -8,11 +9,15 @@ from urllib.parse import urlsplit
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from signoff.api.client import Client
+from signoff.api.people import People
+from signoff.api.uploads import Uploads
 from signoff.serve import loopback
 from signoff.serve.background import Background
 from signoff.serve.grants import Grants
 from signoff.serve.guard import Guard, load_token
-from signoff.serve.inbox.app import Inbox
+from signoff.serve.inbox.access import Access
+from signoff.serve.inbox.app import inbox
+from signoff.serve.inbox.web import Site
 from signoff.state.errors import BadInput, needs_extra
 from signoff.tools.urls import is_web_address
 
@@ -32,26 +37,28 @@ async def run_site(
     lines = [f"Inbox: {address}/?token={token}" for address in dict.fromkeys([local_url, url])]
     with listener:
         async with Background(client) as background:
-            app: ASGIApp = Guard(Inbox(background).app(), token, hosts=hosts, browser=True)
-            if agent := _agent(background, grants):
+            access = Access(client.user, token, People(client.home))
+            pages = inbox(Site(background, grants, access, Uploads(client.home), url))
+            app: ASGIApp = Guard(pages, access.identify, hosts=hosts, uploads="/uploads/")
+            if agent := _agent(background, replace(grants, commands=())):
                 if (callers_token := load_token(client.home, "a2a")) == token:
                     raise BadInput("The inbox and A2A have the same token, so any caller could approve. Change one.")
                 agent.resume()
                 app = _either(Guard(agent.app(url), callers_token, hosts=hosts, public=[CARD]), app)
-                lines += _about(agent, grants, url, client.home)
+                lines += _about(agent, agent.grants, url, client.home)
+            elif grants.roots or grants.teams:
+                lines.append("A2A:   off. It needs the `a2a` extra.")
             say("\n".join([*lines, "Ctrl-C stops the server."]))
             await loopback.serve(app, listener)
 
 
 def _agent(background: Background, grants: Grants) -> "Agent | None":
-    """None without the `a2a` extra, unless the operator has granted something and so expects callers."""
+    """None without the `a2a` extra."""
     try:
         with needs_extra("a2a"):
             from signoff.serve.a2a.agent import Agent
             from signoff.serve.a2a.card import skills
     except BadInput:
-        if grants.roots or grants.teams:
-            raise
         return None
     return Agent(background, grants, skills(grants))
 
@@ -65,9 +72,9 @@ def _about(agent: "Agent", grants: Grants, url: str, home: Path) -> list[str]:
     ]
 
 
-def _either(agent: ASGIApp, inbox: ASGIApp) -> ASGIApp:
+def _either(agent: ASGIApp, pages: ASGIApp) -> ASGIApp:
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        await (agent if scope.get("path", "").startswith(("/a2a", CARD)) else inbox)(scope, receive, send)
+        await (agent if scope.get("path", "").startswith(("/a2a", CARD)) else pages)(scope, receive, send)
 
     return route
 

@@ -1,21 +1,29 @@
 """The inbox, from a real server, in a real browser."""
 
 import asyncio
+import json
 import re
 import shutil
 import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
+import openpyxl
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from signoff.api.client import Client
+from tests.support.changes import Project
 from tests.support.cli import signoff, until
+from tests.support.documents import pdf
 from tests.support.serving import Server, team_file
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
+PHONE, DESKTOP = {"width": 360, "height": 700}, {"width": 1280, "height": 800}
+CHANGED = "This changed since you opened it"
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +34,9 @@ def site(tmp_path_factory):
             patch.delenv(name, raising=False)
         patch.setenv("SIGNOFF_HOME", str(folder))
         patch.setenv("SIGNOFF_ENCODER", "off")
-        with Server("--public-url", "https://box.example") as server:
+        inputs = {"colour": {"choices": ["red", "teal"]}, "copies": 2, "dataset": "all"}
+        team = team_file(folder, {"a": {"agent": "echoes", "inputs": {"n": "{{ inputs.copies }}"}}}, inputs=inputs)
+        with Server("--public-url", "https://box.example", "--team", team) as server:
             server.client = Client(folder)
             yield server
 
@@ -69,98 +79,297 @@ def browser():
 
 @pytest.fixture
 def page(site, browser):
-    with browser.new_page() as page:
+    with browser.new_page(viewport=DESKTOP) as page:
         faults, requests = [], []
+        page.set_default_timeout(60_000)
         page.on("pageerror", faults.append)
         page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(site.link)
+        page.on("dialog", lambda dialog: dialog.accept())
+        visit(page, site.link)
         yield page
         assert not faults
-        assert all(url.startswith(site.url) for url in requests)
+        assert all(url.startswith((site.url, "data:")) for url in requests)
+
+
+def visit(page, url):
+    page.goto(url)
+    ready(page)
+
+
+def ready(page):
+    page.wait_for_selector("body[data-ready]")
 
 
 def button(page, name):
-    return page.get_by_role("button", name=name)
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def status(page):
+    return page.locator("#head .badge")
+
+
+def audit(page):
+    """axe finds nothing, on a phone in the dark or on a desktop in the light, and nothing scrolls sideways."""
+    first = page.viewport_size
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    for size, scheme in ((PHONE, "dark"), (DESKTOP, "light")):
+        page.set_viewport_size(size)
+        page.emulate_media(color_scheme=scheme)
+        found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false}).then((r) => r.violations)")
+        assert not [(size, each["id"], [node["html"][:200] for node in each["nodes"]]) for each in found]
+        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+    page.set_viewport_size(first)
+
+
+def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, browser, tmp_path):
+    visit(page, f"{site.url}/people")
+    page.get_by_label("Name").fill("Dana")
+    press(page, "Enter")
+    expect(page.locator("#people")).to_contain_text("Dana")
+    link = page.get_by_label("Their link").input_value().replace("https://box.example", site.url)
+    audit(page)
+
+    (folder := tmp_path / "deals").mkdir()
+    (folder / "Acme.pdf").write_bytes(pdf("The terms of Acme.", "Refunds are paid within 30 days."))
+    (folder / "Bolt.txt").write_text("Refunds are paid within 14 days.\n\nParcels leave on Fridays. Boxes are brown.\n")
+    (folder / ".DS_Store").write_text("x")
+    visit(page, f"{site.url}/new/research")
+    page.get_by_label("Subjects to compare: choose a folder").set_input_files(folder)
+    button(page, "One subject for each item in it").click()
+    expect(page.locator(".files li")).to_have_count(2)
+    page.get_by_label("The name of the subject deals/Bolt.txt").fill("Bolt Ltd")
+    questions = page.get_by_label("Questions", exact=True)
+    paste = """(area, text) => {
+        const clipboardData = new DataTransfer();
+        clipboardData.setData("text/plain", text);
+        area.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true, cancelable: true}));
+    }"""
+    questions.evaluate(paste, 'No\tQuestion\r\n1\t"When are\nrefunds paid?"\r\n')
+    expect(questions).to_have_value("When are refunds paid?\n")
+    page.get_by_label("A name for this set").fill("Basics")
+    press(page, "Enter")
+    expect(page.locator("#notice")).to_contain_text("saved")
+    questions.fill("")
+    visit(page, page.url)
+    page.get_by_label("Saved sets").select_option("Basics")
+    page.get_by_label("Who may approve").select_option("Only Dana")
+    audit(page)
+    button(page, "Start").click()
+
+    expect(page.locator(".bar")).to_contain_text("Needs someone else's approval")
+    ready(page)
+    id = page.url.rpartition("/")[2]
+    page.locator("#cell-1").click()
+    expect(page.locator("#panel figcaption")).to_contain_text("Acme.pdf · page 2")
+    expect(page.locator(".paper rect")).to_be_in_viewport()
+    audit(page)
+    press(page, "y", "Enter")
+    expect(page.locator("#cell-1")).to_contain_text("accepted by")
+    expect(page.locator("#panel")).to_contain_text("Bolt Ltd")
+    button(page, "Correct…").click()
+    page.get_by_label("The right answer").fill("Two weeks")
+    press(page, "Control+Enter")
+    expect(page.locator("#cell-2")).to_contain_text("Two weeks")
+
+    button(page, "Add questions or subjects").click()
+    page.get_by_label("Questions", exact=True).fill("Which day is shipping?")
+    button(page, "Read them").click()
+    expect(page.locator(".grid a")).to_have_count(4)
+    expect(status(page)).to_have_text("waiting")
+    assert {task.attempts for task in site.client.get(id).tasks if task.agent == "reader"} == {1}
+    page.get_by_role("link", name="Unsure or conflict").click()
+    expect(page.locator("#cell-1")).to_have_count(0)
+    page.get_by_role("link", name="All 4").click()
+    page.locator("#cell-4").click()
+    expect(page.locator("#cell-title")).to_be_focused()
+    page.get_by_label("Search this cell's sources").fill("parcels")
+    expect(page.locator("#panel mark")).to_have_text("Parcels leave on Fridays.")
+    button(page, "Use this passage as the evidence").click()
+    expect(page.locator("#cell-4")).to_contain_text("corrected by")
+
+    with browser.new_page(viewport=PHONE) as dana:
+        visit(dana, link.replace("/?", f"/runs/{id}?"))
+        dana.get_by_label("A note for the record").fill("Checked both")
+        button(dana, "Approve").click()
+        expect(dana.locator("#outcome")).to_contain_text(re.compile("Approved by Dana.*Checked both"))
+        with dana.expect_download() as download:
+            button(dana, "Download as Excel").click()
+        download.value.save_as(book := tmp_path / download.value.suggested_filename)
+        cells = str([*openpyxl.load_workbook(book).worksheets[0].values])
+        assert all(words in cells for words in ("within 30 days", "Two weeks", "Parcels leave on Fridays."))
+        button(dana, "Download").click()
+        with dana.expect_popup() as opened:
+            button(dana, "Open Web page").click()
+        expect(opened.value.locator("body")).to_contain_text("Two weeks")
+        assert opened.value.evaluate("origin") == "null"
+        assert site.request("POST", "/people/revoke", json={"name": "Dana"}).status_code == 200
+        dana.reload()
+        expect(dana.locator("#locked")).to_be_visible()
 
 
 def test_a_new_run_appears_and_is_approved_by_keyboard_alone(page, research, tmp_path):
     assert "token" not in page.url
     id = research()
     expect(page.locator(f"#run-{id}")).to_contain_text("approval")
-    page.keyboard.press("/")
-    page.keyboard.type(id)
-    page.keyboard.press("Enter")
-    page.keyboard.press("Enter")
-    expect(page.locator("mark").first).to_contain_text("Refunds are paid within 30 days.")
-    page.wait_for_load_state()
-    page.keyboard.press("a")
+    audit(page)
+    press(page, "/")
+    page.keyboard.type("zebra")
+    expect(page.locator("main")).to_contain_text("No run matches “zebra”.")
+    page.get_by_label("Filter runs").fill(id)
+    press(page, "Enter")
+    expect(page.locator(f"#run-{id}")).to_be_focused()
+    press(page, "Enter")
+    page.wait_for_url(re.compile("/runs/"))
+    ready(page)
+    press(page, "j", "Enter")
+    expect(page.locator("mark")).to_contain_text("Refunds are paid within 30 days.")
+    press(page, "Escape")
+    expect(page.locator("#cell-1")).to_be_focused()
+    press(page, "a")
     expect(button(page, "Approve")).to_be_focused()
-    page.keyboard.press("Enter")
-    expect(page.locator("#head .badge")).to_have_text("done")
+    press(page, "Enter")
+    expect(status(page)).to_have_text("done")
     assert "within 30 days" in (tmp_path / "out.md").read_text()
-    page.keyboard.press("2")
+    press(page, "3")
     expect(page.locator(".task.verified")).to_have_count(2)
     expect(page.locator("#log")).to_contain_text("verdict: approved")
+    audit(page)
     other = research()
-    expect(page.locator("#next")).to_contain_text("Next waiting")
-    page.keyboard.press("n")
+    expect(page.locator("#next a")).to_have_attribute("href", f"/runs/{other}")
+    press(page, "n")
     expect(page).to_have_url(re.compile(other))
 
 
-def test_an_edit_on_a_phone_is_reviewed_and_then_written(page, site, research, tmp_path):
-    page.set_viewport_size({"width": 360, "height": 700})
-    id = research()
-    for path in ("/", f"/runs/{id}/work", f"/runs/{id}"):
-        page.goto(site.url + path)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+def test_an_edit_is_never_lost_and_a_decision_is_confirmed_in_view(page, site, research, tmp_path):
+    page.set_viewport_size(PHONE)
+    id, text = research(), "# Ours\n\n" + "Paid in a month. 退款\n\n" * 80
+    visit(page, f"{site.url}/runs/{id}?view=report")
     expect(button(page, "Approve")).to_be_in_viewport()
     button(page, "Edit").click()
     assert page.get_by_label("The content").input_value() == site.client.get(id).pending[0].content
-    page.get_by_label("The content").fill("# Ours\n\nPaid in a month. 退款\n")
+    page.get_by_label("The content").fill(text)
+    press(page, "Escape")
+    for tab in ("report", "grid"):
+        if tab == "grid":
+            visit(page, f"{site.url}/runs/{id}")
+        button(page, "Approve").click()
+        expect(page.locator(".bar")).to_contain_text("is not saved", use_inner_text=True)
+    button(page, "Go back to it").click()
+    expect(page.get_by_label("The content")).to_have_value(text)
+    audit(page)
     button(page, "Save and review").click()
     expect(page.locator(".prose h1")).to_have_text("Ours")
     assert not (tmp_path / "out.md").exists()
-    page.wait_for_load_state()
+    page.locator(".prose p").last.scroll_into_view_if_needed()
     button(page, "Approve").click()
-    expect(page.locator("#head .badge")).to_have_text("done")
-    assert (tmp_path / "out.md").read_text("utf-8") == "# Ours\n\nPaid in a month. 退款\n"
+    expect(page.locator("#outcome > .decision")).to_be_in_viewport()
+    expect(status(page)).to_have_text("done")
+    assert (tmp_path / "out.md").read_text("utf-8") == text
 
 
 def test_content_stays_text_and_is_never_swapped_under_the_reader(page, site, research, tmp_path):
     id = research(f"Refunds are paid {MARKUP} within 30 days.", f"When are refunds paid? {MARKUP}")
-    for path in ("/", f"/runs/{id}/work", f"/runs/{id}"):
-        page.goto(site.url + path)
+    for path in ("/", f"/runs/{id}/work", f"/runs/{id}?cell=1", f"/runs/{id}?view=report"):
+        visit(page, site.url + path)
         expect(page.locator("main")).to_contain_text(MARKUP)
         expect(page.locator("main img, main script")).to_have_count(0)
-    elsewhere(site.client.decide(id, "edited", f"Other words \u202e ![a](/a.png) {MARKUP}"))
-    elsewhere(site.client.drive(id))
+
+    def edit_elsewhere(text):
+        elsewhere(site.client.decide(id, "edited", text))
+        elsewhere(site.client.drive(id))
+
+    edit_elsewhere(f"Other words \u202e ![a](/a.png) {MARKUP}")
     expect(page.locator("#changed")).to_be_visible()
     expect(button(page, "Approve")).to_be_disabled()
-    expect(page.locator(".item")).not_to_contain_text("Other words")
-    page.get_by_role("link", name="Show what waits now").click()
+    expect(page.locator("main")).not_to_contain_text("Other words")
+    button(page, "Show what waits now").click()
     expect(page.locator(".prose")).to_have_text(f"Other words \\u202e ![a](/a.png) {MARKUP}")
-    page.wait_for_load_state()
+
+    page.route("**/runs/*view=report", lambda route: route.abort())  # as in a tab that sleeps
+    expect(page.locator("#offline")).to_be_visible()
+    edit_elsewhere("Third words")
+    page.route("**/decide", lambda route: (page.unroute("**/runs/*view=report"), route.continue_()))
+    button(page, "Approve").click()
+    expect(page.locator("#notice")).to_contain_text(CHANGED)
+    expect(page.locator(".prose")).to_have_text("Third words")
     button(page, "Reject…").click()
     page.get_by_label("The reason").fill("Not ours")
     button(page, "Reject and end the run").click()
-    expect(page.locator("#head .badge")).to_have_text("rejected")
-    assert site.client.ledger.pauses.all(id)[-1].text == "Not ours"
+    expect(status(page)).to_have_text("rejected")
+    expect(page.locator("#outcome")).to_contain_text("Not ours")
     assert not (tmp_path / "out.md").exists()
 
 
-def test_a_question_is_answered_while_the_graph_shows_a_sibling_at_work(page, site, start, tmp_path):
-    tasks = {"first": {"agent": "asks"}, "slow": {"agent": "waits", "needs": ["first"]}}
-    id = start("team", file=team_file(tmp_path, tasks))
-    page.goto(f"{site.url}/runs/{id}")
-    page.get_by_label("Your answer").fill("Teal")
-    page.keyboard.press("Control+Enter")
+def test_answering_one_question_keeps_the_others_text(page, site, start, tmp_path):
+    tasks = {"one": {"agent": "asks"}, "two": {"agent": "asks"}, "slow": {"agent": "waits", "needs": ["one", "two"]}}
+    id = start("team", file=team_file(tmp_path, tasks, name="long" * 15))
+    visit(page, f"{site.url}/runs/{id}")
+    answers = [page.locator(".item", has_text=f"· {task} ·").get_by_label("Your answer") for task in ("one", "two")]
+    answers[1].fill("Mauve")
+    answers[0].fill("Teal")
+    audit(page)
+    press(page, "Control+Enter")
+    expect(page.locator(".item")).to_have_count(1)
+    expect(answers[1]).to_have_value("Mauve")
+    visit(page, page.url)
+    button(page, "Answer").click()
     page.get_by_role("link", name="See the work").click()
     expect(page.locator(".task.running")).to_contain_text("slow")
-    expect(page.locator("path.edge")).to_have_count(1)
     (tmp_path / "go").touch()
-    expect(page.locator(".task.verified")).to_have_count(2)
-    assert until(lambda: site.client.get(id).result)["outputs"]["first"] == "Teal"
+    expect(page.locator(".task.verified")).to_have_count(3)
+    outputs = until(lambda: site.client.get(id).result)["outputs"]
+    assert (outputs["one"], outputs["two"]) == ("Teal", "Mauve")
+    page.set_viewport_size(PHONE)
+    visit(page, site.url)
+    assert page.locator(f"#run-{id}").evaluate("(row) => row.scrollWidth <= row.clientWidth")
+
+
+def test_a_team_file_gets_a_form_from_its_inputs(page, site):
+    press(page, "c")
+    expect(page.locator(".choice.off").first).to_contain_text("--root DIR")
+    audit(page)
+    page.get_by_role("link", name="crew").click()
+    page.wait_for_url("**/new/crew")
+    ready(page)
+    page.get_by_label("Colour").select_option("teal")
+    page.get_by_label("Copies").fill("many")
+    button(page, "Start").click()
+    expect(page.locator("form > .error")).to_contain_text("'copies' does not fit")
+    page.get_by_label("Copies").fill("7")
+    button(page, "Start").click()
+    expect(status(page)).to_have_text("done")
+    assert site.client.get("last").result["outputs"]["a"][0] == {"n": 7}
+
+
+def test_a_change_is_reviewed_by_file_commented_on_and_cut_down(page, site, tmp_path):
+    project = Project(tmp_path)
+    logs = "put('a.txt', 'one\\ntwo\\n'); print(json.dumps(task), file=open(side / 'told', 'a'))"
+    fields = project.fields({"a": {"paths": ["a.txt"], "do": logs}, "b": "b.txt"})
+    id = elsewhere(site.client.create("change", fields, {"no_sandbox": True}))
+    elsewhere(site.client.drive(id))
+    visit(page, f"{site.url}/runs/{id}")
+    page.locator('[data-path="a.txt"] [data-line="2"] i').last.click()
+    page.keyboard.type("Spell it 2")
+    button(page, "Approve").click()
+    button(page, "Go back to it").click()
+    audit(page)
+    press(page, "Control+Enter")
+    expect(page.locator("#notes")).to_contain_text(re.compile("nothing changed", re.IGNORECASE))
+    assert "Spell it 2" in json.dumps(json.loads(Path(tmp_path, "told").read_text().splitlines()[-1]))
+    assert sorted((tmp_path / "worked").read_text().split()) == ["a", "a", "b"]
+    button(page, "Drop b").click()
+    expect(page.locator(".file")).to_have_count(1)
+    button(page, "Approve").click()
+    expect(status(page)).to_have_text("done")
+    for words in ("Approved by", "Tested together", "Spell it 2", "Branch work"):
+        expect(page.locator("#outcome")).to_contain_text(words)
 
 
 def test_a_decision_is_bound_to_its_digest(site, research, tmp_path):
@@ -180,7 +389,7 @@ def test_a_decision_is_bound_to_its_digest(site, research, tmp_path):
 def test_an_interrupted_run_is_resumed(site, tmp_path):
     id = elsewhere(site.client.create("team", {"file": team_file(tmp_path, {"a": {"agent": "echoes"}})}))
     site.client.ledger.runs.claim(id)
-    assert 'value="resume"' in site.request("GET", f"/runs/{id}").text
+    assert ">Resume<" in site.request("GET", f"/runs/{id}").text
     site.request("POST", f"/runs/{id}/resume")
     until(lambda: site.client.get(id).status == "done")
 
@@ -217,7 +426,7 @@ def test_the_browser_keeps_the_token_for_this_port_alone(site, page, browser):
     assert not page.context.cookies()
     with browser.new_page() as stranger:
         stranger.goto(f"{site.url}/?token=wrong")
-        expect(stranger.locator("body")).to_have_text("This needs a token. Open the link that signoff serve printed.")
+        expect(stranger.locator("body")).to_contain_text("This needs a link of your own")
         expect(stranger.locator("#locked")).to_be_visible()
 
 

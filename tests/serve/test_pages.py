@@ -3,20 +3,17 @@
 import pytest
 
 from signoff.api.display import charts
-from signoff.serve.inbox import pages
-from signoff.state.views import AttemptView, PendingView, RunView, TaskTrace
+from signoff.api.display.markup import templates
+from signoff.serve.inbox import diffs, grid
+from signoff.state.views import AttemptView, TaskTrace
+from signoff.tools.documents.highlight import picture
+from tests.support.documents import pdf
 
 
 def review(content, format):
-    item = PendingView(
-        id="i", kind="approval", digest="d" * 64, summary="Go", task=None, choices=[], notes=[], since=0,
-        content=content, format=format,
-    )  # fmt: skip
-    run = RunView(
-        run="r", team="t", title="T", revision=1, status="waiting", created=0, updated=0, error="", forked_from=None,
-        pending=[item], model=None, tasks=[], budget={}, effects=[],
-    )  # fmt: skip
-    return pages.review(run, []).partition("<textarea")[0]
+    return (
+        templates("signoff.api.display").from_string("{{ text | content(format) }}").render(text=content, format=format)
+    )
 
 
 def task(id, *times, needs=(), status="verified", parent=None):
@@ -52,7 +49,42 @@ def test_a_diff_tells_a_removed_dash_from_a_header():
     page = review("diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n--- <old>\n+new\r\n", "diff")
     assert '<span class="header">--- a/x' in page
     assert '<span class="removed">--- &lt;old&gt;' in page
-    assert 'data-show="edit"' not in page  # a text box would drop the carriage return
+
+
+def test_a_diff_by_file_numbers_its_lines_and_leaves_none_out():
+    first = "diff --git a/x b/y b/x b/y\n--- a/x\n+++ b/x\n@@ -3,2 +7,2 @@\n keep this\n--- old\n+new\n\\ No newline"
+    second = 'diff --git "a/caf\\303\\251" "b/caf\\303\\251"\nBinary files differ'
+    _, task = diffs.sections(f"# hint\n\nkeep a b\n# Did it\n{first}\n{second}\n")
+    assert (task.task, task.remarks, [file.path for file in task.files]) == ("a b", ["Did it"], ["x b/y", "café"])
+    assert [line[:3] for line in task.files[0].lines[4:7]] == [("same", 3, 7), ("removed", 4, None), ("added", None, 8)]
+    assert "\n".join(line.text for file in task.files for line in file.lines) == f"{first}\n{second}"
+
+
+def cells(pairs):
+    return [{"subject": f"s{s}", "question": f"q{q}", "status": "found" if s % 50 else "unsure"} for s, q in pairs]
+
+
+def test_every_cell_of_a_large_grid_is_on_one_page():
+    many = cells((s, q) for s in range(200) for q in range(20))
+    pages = [grid.lay_out(many, "", "", page, None) for page in range(1, 21)]
+    assert sorted(place for page in pages for row in page.rows.values() for place in row.values()) == [*range(4000)]
+    assert grid.lay_out(many, "", "", 1, 3999).page == pages[0].pages == 20
+    doubtful = grid.lay_out(many, "doubtful", "Q19", 1, None)
+    assert (doubtful.columns, doubtful.counts["doubtful"]) == (["q19"], 80)
+    assert (doubtful.beside(19, 1), doubtful.beside(20, -1), doubtful.beside(19, -1)) == (1019, 19, None)
+
+
+def test_a_grid_runs_down_its_longer_side_and_a_sparse_one_is_a_list():
+    assert grid.lay_out(cells((0, q) for q in range(9)), "", "", 1, None).columns == ["s0"]
+    assert grid.lay_out(cells((n, n) for n in range(9)), "", "", 1, None).columns == ["Answer"]
+
+
+def test_a_quote_is_marked_where_its_context_says():
+    page = pdf("First part.\nPay in 30 days.\nSecond part.\nPay in 30 days.")
+    [upper], [lower] = (picture(page, 1, "Pay in 30 days.", f"{n} part.")["marks"] for n in ("First", "Second"))
+    assert upper[1] < lower[1]
+    assert len(picture(page, 1, "Second part.\nFirst part.", "")["marks"]) == 2
+    assert not picture(page, 1, "Pay in 31 days.", "")["marks"]
 
 
 def test_a_task_stands_after_its_needs_or_the_round_before_it():

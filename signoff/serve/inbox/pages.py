@@ -1,79 +1,130 @@
-"""The inbox's pages. `asking` holds the runs that wait for a person, the longest wait first."""
+"""The list of runs, and the pages of one run."""
 
+import asyncio
 import time
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from pathlib import PurePath
+from functools import lru_cache
+from typing import Any
 
-from markupsafe import escape
+from starlette.requests import Request
+from starlette.responses import Response
 
+from signoff.api.client import Client
 from signoff.api.display import charts
-from signoff.api.display.markup import templates
-from signoff.state.runs import Event, RunRecord
-from signoff.state.views import RunView, Trace, tally
+from signoff.api.display.markup import RICH_LIMIT
+from signoff.ledger.listing import Group, Listing
+from signoff.serve.background import Background, load_team
+from signoff.serve.inbox import diffs, downloads, grid, sources, start
+from signoff.serve.inbox.web import Site, number, page, visitor
+from signoff.state.runs import LIVE
+from signoff.state.stages import FIXED, RESULT
+from signoff.state.views import PendingView, RunView
+from signoff.tools.concurrency import in_thread
 
-GROUPS = {"waiting": "Waiting for you", "stopped": "Stopped", "running": "In progress", "ended": "Finished"}
+GROUPS: dict[Group, str] = {"waiting": "Waiting for a decision", "running": "In progress", "ended": "Finished"}
+ROWS = 50
 EVENTS = 200
+RECHECK_SECONDS = 20
+"""How soon an open page notices what the ledger does not record, such as a source that has changed."""
 
 
-def listing(runs: Sequence[RunRecord], asking: Mapping[str, Sequence[str]]) -> str:
-    groups = defaultdict(list)
-    for run in runs:
-        group = {"running": "running", "waiting": "waiting", "interrupted": "stopped"}.get(run.status, "ended")
-        groups["waiting" if run.id in asking else group].append(run)
-    return _draw("listing.html", groups=groups, names=GROUPS, asking=asking)
+def listing(site: Site, request: Request) -> Response:
+    runs, search = Listing(site.background.client.ledger), request.query_params.get("q", "")
+    groups = {group: runs.page(group, number(request, group, ROWS), search) for group in GROUPS}
+    return page(request, "listing.html", groups=groups, names=GROUPS, search=search, rows=ROWS)
 
 
-def review(run: RunView, asking: Collection[str]) -> str:
-    cells = sorted(
-        run.result.get("cells", []), key=lambda cell: cell["status"] not in ("conflict", "missing", "unsure")
-    )
-    return _draw("review.html", run=run, waiting=_others(run, asking), cells=cells)
+def review(site: Site, request: Request) -> Response:
+    run, client, stage = _run(site, request), site.client(request), request.query_params.get("stage", "")
+    values = _frame(site, request, run)
+    offer = next((item for item in run.pending if item.kind == "approval" and not item.task), None)
+    values |= {"stage": stage, "offer": offer, "result": sources.result_of(run, stage)}
+    wanted = request.query_params.get("view") or ("report" if run.result.get("edited") and not stage else "grid")
+    if wanted == "grid" and (stage or values["has_grid"]) and (cells := _cells(client, run, stage)):
+        place, query = _place(request, cells), request.query_params
+        table = grid.lay_out(cells, query.get("show", ""), query.get("q", ""), number(request, "page", 1), place)
+        panel = None if place is None else sources.panel(client, run, request, cells[place])
+        values |= {"grid": table, "filters": grid.FILTERS, "standing": grid.standing, "place": place, "panel": panel}
+        return page(request, "grid.html", **values, **start.widgets(site), form=start.additions(site, "research"))
+    content, format = (offer.content, offer.format) if offer else (run.content, run.format)
+    if stage:
+        delivery = client.ledger.stages.delivery(client.ledger.stages.find(client.ledger.runs.get(run.run), stage))
+        content, format = (delivery.content, delivery.format) if delivery else ("", "text")
+    by_file = diffs.sections(content) if format == "diff" and len(content) <= RICH_LIMIT else None
+    return page(request, "review.html", **values, content=content, format=format, sections=by_file)
 
 
-def work(run: RunView, asking: Collection[str], trace: Trace) -> str:
+def work(site: Site, request: Request) -> Response:
+    run = _run(site, request)
+    trace = site.client(request).trace(run.run)
     tasks = charts.chosen(trace.tasks, trace.critical_path)
     now = time.time() if run.status == "running" else trace.events[-1].at
-    return _draw(
-        "work.html",
-        run=run,
-        waiting=_others(run, asking),
-        trace=trace,
-        tasks=tasks,
-        graph=charts.graph(tasks),
-        timeline=charts.timeline(tasks, now),
-        events=trace.events[-EVENTS:],
-    )
+    drawn = {"graph": charts.graph(tasks), "timeline": charts.timeline(tasks, now), "events": trace.events[-EVENTS:]}
+    return page(request, "work.html", **_frame(site, request, run), trace=trace, tasks=tasks, **drawn)
 
 
-def problem(message: str) -> str:
-    return _draw("problem.html", message=message)
+async def picture(site: Site, request: Request) -> Response:
+    """The PDF's page for the passage that the run's own page shows under the same query."""
+    return await sources.picture(await in_thread(_opened_panel, site, request), site.grants.allows("network"))
 
 
-def _draw(template: str, **values: object) -> str:
-    return _TEMPLATES.get_template(template).render(values)
+def _opened_panel(site: Site, request: Request) -> sources.Panel | None:
+    run, client = _run(site, request), site.client(request)
+    place = _place(request, cells := _cells(client, run, request.query_params.get("stage", "")))
+    return None if place is None else sources.panel(client, run, request, cells[place])
 
 
-def _others(run: RunView, asking: Collection[str]) -> list[str]:
-    """The other runs that wait, from the one after this on, so that "next" visits them all."""
-    ids = list(asking)
-    place = ids.index(run.run) if run.run in ids else len(ids)
-    return ids[place + 1 :] + ids[:place]
+def _place(request: Request, cells: list[grid.Cell]) -> int | None:
+    place = number(request, "cell", 0) - 1
+    return place if 0 <= place < len(cells) else None
 
 
-def _said(event: Event) -> str:
-    """An event's facts as a line of the log. Sentences need no label, and ids say nothing to a reader."""
-    facts = []
-    for name, value in event.data.items():
-        if value and name not in ("digest", "key", "id"):
-            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-            facts.append(text if name in ("why", "text", "summary") else f"{name}: {text}")
-    return " · ".join(facts)
+def _cells(client: Client, run: RunView, stage: str) -> list[grid.Cell]:
+    """Those of the result, or while there is none, those read so far."""
+    cells: list[grid.Cell] = sources.result_of(run, stage).get("cells", [])
+    if cells or (kind := client.kind(run.run, stage or None)) != "research":
+        return cells
+
+    async def so_far() -> list[grid.Cell]:
+        await load_team(kind)
+        return await client.cells(run.run, stage or None)
+
+    return asyncio.run(so_far())  # pages are drawn in threads, so that a large grid does not hold up the runs
 
 
-def _filename(source: str) -> str:
-    return source if "://" in source else PurePath(source).name
+def _frame(site: Site, request: Request, run: RunView) -> dict[str, Any]:
+    """What every page of a run shows round its body."""
+    client = site.client(request)
+    record = client.ledger.runs.get(run.run)
+    decided = None if run.status in LIVE else client.ledger.pauses.latest(run.run, f"{RESULT}{run.revision}")
+    return {
+        "run": run,
+        "has_grid": record.kind == "research",
+        "stages": [stage for stage in run.stages if stage.why != FIXED],
+        "next": Listing(client.ledger).next_waiting(record),
+        "downloads": downloads.offered(client, run),
+        "may_approve": record.options.may_approve(visitor(request).name),
+        "shown_notes": client.ledger.events.masked(run.run, decided.ask.notes) if decided else [],
+        "unchanged": [item.id for item in run.pending if _came_back_unchanged(client, run, item)],
+    }
 
 
-_TEMPLATES = templates("signoff.serve.inbox")
-_TEMPLATES.filters.update(said=_said, verbatim=escape, filename=_filename, tally=tally)
+def _came_back_unchanged(client: Client, run: RunView, item: PendingView) -> bool:
+    last = next((each for each in reversed(run.decisions) if each.task == item.task), None)
+    if not (last and last.verdict == "redo"):
+        return False
+    before = next(pause.ask.content for pause in client.ledger.pauses.all(run.run) if pause.id == last.id)
+    return before == item.content or (item.format == "diff" and diffs.are_same(before, item.content))
+
+
+def _run(site: Site, request: Request) -> RunView:
+    """A page that is open reads the run again only when something has happened to it."""
+    background, ledger = site.background, site.background.client.ledger
+    run = ledger.runs.find(request.path_params["run"])
+    if run.status == "running" or "x-refresh" not in request.headers:
+        return background.get(run.id)
+    return _remembered(background, run.id, (run.updated, ledger.events.last(run.id), time.time() // RECHECK_SECONDS))
+
+
+@lru_cache(maxsize=8)
+def _remembered(background: Background, run: str, version: tuple[float, ...]) -> RunView:
+    return background.get(run)

@@ -1,159 +1,182 @@
-// Keeps the page current, sends decisions, and handles the keys. The server draws everything.
+// Sends forms, follows links within a page, and handles the keys.
 
-const POLL_MS = 1500;
+import { discard, forget, isEdited, show, store, unsent } from "./drafts.js";
+import { addTyped, clearFiles, uploaded } from "./forms.js";
+import { $, $$, go, notify, on, post, refresh, start, visible, whileBusy } from "./live.js";
+import { comments, markOpenCell, selectedWords } from "./review.js";
+
 const DECIDING_KEYS = ["a", "e", "r"];
-const $ = (selector, root = document) => root.querySelector(selector);
-const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
-const visible = (element) => element.getClientRects().length > 0;
-const items = (root) => $$(".item", root).map((item) => item.dataset.id);
+const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+const TYPING_MS = 200;
 
-// The token is kept in this origin's storage. A cookie would also go to every other port of the host.
-const linked = !$("#locked") && new URLSearchParams(location.search).get("token");
-if (linked) localStorage.setItem("token", linked);
-history.replaceState(null, "", location.pathname + location.hash); // the token leaves the address bar
-const request = (path, { headers, ...options } = {}) =>
-  fetch(path, { ...options, headers: { ...headers, Authorization: `Bearer ${localStorage.getItem("token")}` } });
+// A control hides its form's property of the same name, such as `id` or `dataset`. Such names start with a colon.
+const nameOf = ({ name }) => name.replace(/^:/, "");
 
-// A browser follows a link without the token, and gets an empty page, which is filled here.
-if ($("#locked")) {
-  const reply = await request(location.pathname);
-  if (reply.status === 401) {
-    $("#locked").hidden = false;
-    await new Promise(() => {}); // nothing more to do on this page
+function contents(form, button) {
+  const controls = $$(":is(input, textarea, select)[name]", form).filter(
+    (control) => !control.closest("[hidden]") && (control.type !== "checkbox" || control.checked),
+  );
+  if ("fields" in form.dataset) {
+    const fields = Object.create(null);
+    for (const control of controls) (fields[nameOf(control)] ??= []).push(control.value);
+    return { fields, approver: $("#approver", form)?.value, key: form.dataset.keyOnce, stage: form.dataset.stage };
   }
-  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-  document.title = page.title;
-  document.body.replaceWith(page.body);
-  if (location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView();
+  const values = Object.fromEntries([...controls, button].filter(nameOf).map((each) => [nameOf(each), each.value]));
+  if ("text" in button.dataset) values.text = button.dataset.text;
+  if ("selection" in button.dataset) values.quote = selectedWords();
+  if (button.closest(".comment")) values.comments = comments(form);
+  return values;
 }
 
-const drawn = new Map($$("[data-live]").map((region) => [region.id, region.outerHTML]));
-let etag = "";
-let latest = 0; // a reply that a later request has overtaken is dropped
-
-async function refresh() {
-  const mine = ++latest;
-  try {
-    const reply = await request(location.pathname, { headers: { "If-None-Match": etag } });
-    const html = await reply.text();
-    if (mine !== latest) return;
-    if (reply.status === 401) location.reload();
-    $("#offline").hidden = true;
-    if (reply.status !== 200) return;
-    etag = reply.headers.get("ETag");
-    const page = new DOMParser().parseFromString(html, "text/html");
-    document.title = page.title;
-    $$("[data-live]", page).forEach(update);
-  } catch {
-    $("#offline").hidden = false;
-  }
-}
-
-// An item that waits is never replaced under its reader, who could then approve what they have not read.
-function update(fresh) {
-  const old = document.getElementById(fresh.id);
-  const [shown, waiting] = [items(old), items(fresh)];
-  if (shown.length) {
-    $("#changed").hidden = String(shown) === String(waiting);
-    for (const item of $$(".item", old).filter((item) => !waiting.includes(item.dataset.id))) {
-      $$("button[name]", item).forEach((button) => (button.disabled = true));
-      $(".error", item).textContent = "This was changed or settled elsewhere. Reload to see what waits now.";
-    }
-  } else if (drawn.get(fresh.id) !== fresh.outerHTML) {
-    drawn.set(fresh.id, fresh.outerHTML);
-    replace(old, fresh);
-  }
-}
-
-function replace(old, fresh) {
-  const focused = document.activeElement.id;
-  const { scrollLeft = 0, scrollTop = 0 } = $(".canvas", old) ?? {};
-  old.replaceWith(fresh);
-  $(".canvas", fresh)?.scrollTo(scrollLeft, scrollTop);
-  if (fresh.id === "review") $("#changed").hidden = true;
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  filter();
-  $$("details[open]", fresh).forEach(centreQuotes);
-}
-
-function filter() {
-  if (!$("#filter")) return;
-  const words = $("#filter").value.toLowerCase().split(/\s+/);
-  for (const row of $$("a.row")) row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
-}
-
-function centreQuotes(cell) {
-  for (const mark of $$("mark", cell)) mark.parentElement.scrollTop = mark.offsetTop - 44;
-}
-
-function show(form, mode) {
-  for (const part of $$("[data-mode]", form)) part.hidden = !part.dataset.mode.split(" ").includes(mode);
-  (mode === "read" ? $("[data-show]", form) : $$("textarea", form).find(visible)).focus();
+function hasUnsent(form, button) {
+  const { after } = button.dataset;
+  return after && (unsent(after).length || $$(".editor", form).some(isEdited));
 }
 
 async function send(form, button) {
-  if (form.ariaBusy || (button.dataset.confirm && !confirm(button.dataset.confirm))) return;
-  const { id, digest, post } = form.dataset;
-  const text = button.dataset.text ?? $$("textarea", form).find(visible)?.value ?? "";
-  const body = JSON.stringify({ verdict: button.value, id, digest, text });
-  form.ariaBusy = "true";
-  try {
-    const reply = await request(post + (id ? "decide" : button.value), { method: "POST", body });
-    const answer = await reply.text();
-    if (reply.ok) return location.reload();
-    $(".error", form).textContent = answer.startsWith("{") ? JSON.parse(answer).error : answer;
-  } catch {
-    $(".error", form).textContent = "The server did not answer. Check that signoff serve runs, then try again.";
+  const error = $$(".error", form).at(-1);
+  $$("[data-typed]", form).forEach((input) => addTyped(input));
+  await uploaded();
+  const values = contents(form, button);
+  const reply = await post(button.getAttribute("formaction") ?? form.getAttribute("action"), values);
+  error.textContent = reply.stale ? "" : (reply.error ?? "");
+  if (reply.stale) {
+    notify("This changed since you opened it, so nothing was done. Here is how it stands now.", true);
+    await refresh(true);
+    return scrollTo(0, 0);
   }
-  form.ariaBusy = null;
+  if (reply.error) return error.scrollIntoView({ block: "nearest" });
+  for (const part of $$("[data-mode][hidden] [data-draft], [data-draft][hidden]", form)) part.removeAttribute("data-draft");
+  forget(form);
+  if (values.comments) store(form.dataset.comments, null);
+  if (reply.goto) return clearFiles(form), location.assign(reply.goto);
+  if (reply.notice) notify(reply.notice);
+  clearFiles(form);
+  form.reset();
+  if (form.popover) form.hidePopover();
+  if (reply.show) showOnce(form, reply.show);
+  await redraw(form, button, values);
 }
+
+function showOnce(form, text) {
+  $("[data-shown]", form).hidden = false;
+  Object.assign($("[data-shown] input", form), { value: text }).select();
+}
+
+async function redraw(form, button, { id = true, verdict }) {
+  const isInPanel = form.closest("#panel");
+  if (button.dataset.then) await visit(button.dataset.then, id);
+  else await refresh(id);
+  if (isInPanel) $("#cell-title")?.focus({ preventScroll: true });
+  else if (verdict && form.matches(".bar")) $("#outcome")?.focus({ preventScroll: true });
+  if (!isInPanel && (form.matches(".bar, .change") || (verdict && !$(".item")))) scrollTo(0, 0);
+}
+
+on("submit", "form", async (form, event) => {
+  event.preventDefault();
+  const button = event.submitter;
+  if (form.ariaBusy || (button.dataset.confirm && !confirm(button.dataset.confirm))) return;
+  if (hasUnsent(form, button)) return show(form, "unsent");
+  form.ariaBusy = "true";
+  await whileBusy(() => send(form, button)).finally(() => (form.ariaBusy = null));
+});
+
+const unsentOf = (button) => $("[data-after]", button.form).dataset.after;
+on("click", "[data-show]", (button) => show(button.form, button.dataset.show));
+on("click", "[data-resume]", (button) => {
+  if ($$(".editor", button.form).some(isEdited)) return show(button.form, "edit");
+  show(button.form, "read", false);
+  if ($(".comment")) $(".comment textarea").focus();
+  else location.assign(unsent(unsentOf(button))[0].url);
+});
+on("click", "[data-discard]", (button) => {
+  discard(unsentOf(button));
+  for (const text of $$(`[data-draft^="${unsentOf(button)}"]`)) text.value = text.defaultValue;
+  for (const box of $$(".comment")) box.remove();
+  show(button.form, "read", false);
+  $("[data-after]", button.form).focus();
+});
+on("click", "[data-accept]", () => whileBusy(() => refresh(true)));
+
+// Opening a cell moves the focus to it, and closing it gives the focus back.
+async function visit(url, settled) {
+  const before = $("#panel")?.dataset.cell;
+  await go(url, { settled });
+  const opened = markOpenCell();
+  if ($("#panel")?.dataset.cell === before) return;
+  if (opened && !before) $("#toolbar").scrollIntoView({ block: "start" });
+  opened?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  $(opened ? "#cell-title" : `#cell-${before}`)?.focus({ preventScroll: Boolean(opened) });
+}
+on("click", "a[data-swap]", (link, event) => {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  visit(link.href);
+});
+
+let typing;
+function search(input) {
+  const url = new URL(location);
+  clearTimeout(typing);
+  url.searchParams.set(input.dataset.query, input.value);
+  url.searchParams.delete(input.dataset.resets ?? "page");
+  return go(url, { inPlace: true });
+}
+on("input", "[data-query]", (input) => {
+  clearTimeout(typing);
+  typing = setTimeout(search, TYPING_MS, input);
+});
 
 function step(by) {
   const stops = $$("[data-step]").filter(visible);
-  const next = stops[Math.max(0, stops.indexOf(document.activeElement) + by)];
-  if (next?.matches("summary")) for (const stop of stops) stop.parentElement.open = stop === next;
-  next?.focus();
+  stops[Math.max(0, stops.indexOf(document.activeElement) + by)]?.focus();
 }
 
-function whileTyping(event) {
-  const form = event.target.closest(".item");
+function moveInGrid(cell, [down, across]) {
+  const { rows } = cell.closest("table");
+  for (let [row, column] = [cell.parentElement.rowIndex, cell.cellIndex]; (cell = rows[(row += down)]?.cells[(column += across)]); ) {
+    if ($("a", cell)) return $("a", cell).focus();
+  }
+}
+
+async function whileTyping(control, event) {
+  const { form } = control;
   if (event.isComposing) return; // Enter and Escape then belong to the input method
   if (event.key === "Escape") {
-    if (form) show(form, "read");
-    else event.target.blur();
-  } else if (event.key === "Enter" && !form) {
+    if (form?.dataset.showing) show(form, "read");
+    else control.blur();
+  } else if (event.key !== "Enter") {
+    return;
+  } else if ("query" in control.dataset) {
+    await search(control);
+    if (control.id === "filter") step(1);
+  } else if ("noEnter" in control.dataset) {
     event.preventDefault();
-    step(1);
-  } else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-    $$("button[name]", form).find(visible).click();
+    control.nextElementSibling.focus();
+  } else if (form && (event.ctrlKey || event.metaKey || control.matches("#message") && !event.shiftKey)) {
+    event.preventDefault();
+    $$("button:not([type=button])", control.closest(".comment") ?? form).find(visible).click();
+  } else if (control.matches("[data-fields] input:not([type=file])")) {
+    event.preventDefault(); // a run starts only from its button
   }
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.target.matches("textarea, input")) return whileTyping(event);
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.key === "j" || event.key === "k") return step(event.key === "j" ? 1 : -1);
+  const { key, target } = event;
+  if (target.matches("textarea, input, select")) return whileTyping(target, event);
+  if (event.ctrlKey || event.metaKey || event.altKey || ($(":popover-open") && key !== "?")) return;
+  if (key in ARROWS && target.matches(".grid a")) {
+    event.preventDefault();
+    return moveInGrid(target.closest("td"), ARROWS[key]);
+  }
   // A key that decides stays within the item that has the focus.
-  const scope = (DECIDING_KEYS.includes(event.key) && event.target.closest(".item")) || document;
-  const target = $$("[data-key]", scope).find((control) => control.dataset.key === event.key && visible(control));
-  if (!target) return;
+  const scope = (DECIDING_KEYS.includes(key) && target.closest(".item")) || document;
+  const control = $$("[data-key]", scope).find((each) => each.dataset.key === key && visible(each));
+  if (!control) return (key === "j" || key === "k") && !$("#panel") && step(key === "j" ? 1 : -1);
   event.preventDefault();
   // A key never decides by itself: it goes to the button, and Enter presses that.
-  if (target.matches("[name], input")) target.focus();
-  else target.click();
+  if (control.matches("[name], input")) control.focus();
+  else control.click();
 });
-document.addEventListener("submit", (event) => {
-  event.preventDefault();
-  send(event.target, event.submitter);
-});
-document.addEventListener("click", ({ target }) => target.dataset.show && show(target.form, target.dataset.show));
-document.addEventListener("toggle", ({ target }) => centreQuotes(target), true);
-document.addEventListener("input", filter);
-document.addEventListener("visibilitychange", refresh);
 
-$$("details[open]").forEach(centreQuotes);
-// The first looks come sooner, because a decision loads the page just before its outcome is in.
-for (let pause = POLL_MS / 8; ; pause = Math.min(pause * 2, POLL_MS)) {
-  await new Promise((resolve) => setTimeout(resolve, document.hidden ? POLL_MS * 10 : pause));
-  await refresh();
-}
+start();
