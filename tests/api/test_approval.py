@@ -11,8 +11,6 @@ import pytest
 
 from signoff.api.client import Client
 from signoff.api.display.notebook import run_html, run_text
-from signoff.serve.background import Background
-from signoff.serve.inbox.app import Inbox
 from signoff.state import runs
 from signoff.state.errors import BadInput
 from tests.support.changes import Project
@@ -20,6 +18,7 @@ from tests.support.chats import pipe
 from tests.support.model_server import ModelServer, call
 from tests.support.repos import git
 from tests.support.research import REFUND, act, research, save, terms
+from tests.support.serving import inbox_of
 from tests.support.teams import says
 
 REPORT = {"a": {"inputs": {"say": "ours"}}}
@@ -271,14 +270,14 @@ def test_people_are_told_what_was_checked_and_what_was_not_published(desk):
     desk.run({"a": {}, "b": {"check": ["true"]}}, publish={"file": "reports/out.md"})
     (desk.folder / "reports").touch()
     run = desk.decide("approved")
-    inbox = Inbox(Background(desk.client))
+    inbox = inbox_of(desk.client)
     for text in (
         pipe(f"/show {run.run}").text,
         run_html(run),
         run_text(run),
-        inbox.review(run.run),
-        inbox.work(run.run),
+        inbox.get(f"/runs/{run.run}").text,
+        inbox.get(f"/runs/{run.run}/work").text,
     ):
         assert "1 unchecked" in text and "1 checked (command)" in text
     assert "Not published" in pipe("/list --waiting").text
-    assert "not published" in inbox.listing() and "Finished" not in inbox.listing()
+    assert "not published" in inbox.get("/").text and "Finished" not in inbox.get("/").text

@@ -19,7 +19,8 @@ from signoff.evals.entry import Evaluation
 from signoff.evals.state import Suite
 from signoff.serve.background import Background
 from signoff.serve.grants import Grants
-from signoff.serve.inbox.app import Decision, Inbox
+from signoff.serve.inbox import app
+from signoff.serve.inbox.actions import Decision
 from signoff.serve.mcp.audit import Audit
 from signoff.serve.mcp.gate import Gate, Settings
 from signoff.state.views import RunView, Trace
@@ -42,7 +43,7 @@ def current():
             "command": command(typer.main.get_command(build())),
             "json": documents(),
             "file": files(),
-            "inbox": inbox(client),
+            "inbox": inbox(),
             "mcp": mcp(client),
         }
         return {" > ".join(map(str, (part, *fact))) for part, facts in parts.items() for fact in facts}
@@ -141,8 +142,8 @@ def files():
         yield from under(name, keys(model.model_json_schema()))
 
 
-def inbox(client):
-    for route in Inbox(Background(client)).app().routes:
+def inbox():
+    for route in app.inbox(None).routes:
         yield from ((f"{method} {route.path}",) for method in getattr(route, "methods", ["GET"]))
     yield from under("decision", keys(Decision.model_json_schema()))
 

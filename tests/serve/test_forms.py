@@ -6,25 +6,19 @@ import shlex
 import sys
 
 import pytest
-from starlette.testclient import TestClient
 
 from signoff.api import uploads
 from signoff.api.client import Client
 from signoff.api.people import People
 from signoff.ledger.listing import Listing
 from signoff.serve.background import Background
-from signoff.serve.grants import Grants
-from signoff.serve.guard import Guard
-from signoff.serve.inbox.access import Access
-from signoff.serve.inbox.app import inbox
 from signoff.serve.inbox.questions import read_questions
-from signoff.serve.inbox.web import Site
 from signoff.state.runs import Ask, Delivery, Options
 from signoff.teams.research.request import Request
 from tests.support.repos import make_repo
-from tests.support.serving import team_file
+from tests.support.serving import inbox_of, team_file
 
-TOKEN, BATCH = "t" * 20, "0123456789abcdef"
+BATCH = "0123456789abcdef"
 COMMAND = shlex.join([sys.executable, "-c", "pass"])
 
 
@@ -37,14 +31,7 @@ def client(home):
 def serve(client, monkeypatch):
     """Runs are created, and not driven."""
     monkeypatch.setattr(Background, "drive", lambda self, run: asyncio.create_task(asyncio.sleep(0)))
-
-    def serve(**grants):
-        access = Access("Owner", TOKEN, People(client.home))
-        site = Site(Background(client), Grants(**grants), access, uploads.Uploads(client.home), "http://127.0.0.1")
-        app = Guard(inbox(site), access.identify, uploads="/uploads/")
-        return TestClient(app, "http://127.0.0.1", headers={"Authorization": f"Bearer {TOKEN}"})
-
-    return serve
+    return lambda **grants: inbox_of(client, **grants)
 
 
 def start(http, team, approver="", **fields):

@@ -1,12 +1,29 @@
-"""`signoff serve` as a process of its own."""
+"""`signoff serve` as a process of its own, and its inbox in this one."""
 
 import json
 import signal
 import sys
 
 import httpx
+from starlette.testclient import TestClient
 
+from signoff.api.people import People
+from signoff.api.uploads import Uploads
+from signoff.serve.background import Background
+from signoff.serve.grants import Grants
+from signoff.serve.guard import Guard
+from signoff.serve.inbox.access import Access
+from signoff.serve.inbox.app import inbox
+from signoff.serve.inbox.web import Site
 from tests.support.forks import Fork
+
+
+def inbox_of(client, **grants):
+    """An HTTP client of the inbox in this process, as its owner."""
+    access, url = Access(client.user, "t" * 20, People(client.home)), "http://127.0.0.1"
+    site = Site(Background(client), Grants(**grants), access, Uploads(client.home), url)
+    app = Guard(inbox(site), access.identify, uploads="/uploads/")
+    return TestClient(app, url, headers={"Authorization": f"Bearer {access.owner.token}"})
 
 
 class Server:

@@ -63,7 +63,7 @@ async def decide(site: Site, request: Request) -> Response:
     if sent.verdict == "edited":
         await load_team(run.kind)
     await client.decide(run.id, sent.verdict, sent.text, id=sent.id, digest=sent.digest, stage=sent.stage or None)
-    return await site.go_on(run.id, CONFIRMATIONS[sent.verdict])
+    return await site.go_on(request, run.id, CONFIRMATIONS[sent.verdict])
 
 
 async def correct(site: Site, request: Request) -> Response:
@@ -81,14 +81,14 @@ async def correct(site: Site, request: Request) -> Response:
     correction = {"subject": sent.subject, "question": sent.question} | wishes[sent.action]
     await client.correct(run, [correction], digest=sent.digest, stage=sent.stage or None)
     done = {"accept": "accepted", "undo": "as it was read"}.get(sent.action, "corrected")
-    return await site.go_on(run, f"The cell is {done}.")
+    return await site.go_on(request, run, f"The cell is {done}.")
 
 
 async def drop(site: Site, request: Request) -> Response:
     sent = await body(request, Drop)
     client, run = await _for_edit(site, request, sent)
     await client.decide(run, "edited", f"drop {sent.task}", id=sent.id, digest=sent.digest)
-    return await site.go_on(run, f"Dropped {sent.task}. The rest is tested again.")
+    return await site.go_on(request, run, f"Dropped {sent.task}. The rest is tested again.")
 
 
 async def comment(site: Site, request: Request) -> Response:
@@ -98,7 +98,7 @@ async def comment(site: Site, request: Request) -> Response:
         raise BadInput("The comment is empty. Write what should change.")
     reason = "\n".join(f"{file} line {line}: {text}" for file, line, text in comments)
     await client.decide(run, "redo", reason, id=sent.id, digest=sent.digest, stage=sent.stage or None)
-    return await site.go_on(run, "Sent back to the tasks that wrote those lines.")
+    return await site.go_on(request, run, "Sent back to the tasks that wrote those lines.")
 
 
 async def _for_edit(site: Site, request: Request, seen: Seen) -> tuple[Client, str]:
@@ -109,9 +109,9 @@ async def _for_edit(site: Site, request: Request, seen: Seen) -> tuple[Client, s
 
 
 async def resume(site: Site, request: Request) -> Response:
-    return await site.go_on(site.client(request).retry(request.path_params["run"]), "Resumed.")
+    return await site.go_on(request, site.client(request).retry(request.path_params["run"]), "Resumed.")
 
 
 async def cancel(site: Site, request: Request) -> Response:
     run = await site.client(request).cancel(request.path_params["run"])
-    return JSONResponse({"run": run, "notice": "The run is cancelled."})
+    return JSONResponse({"run": run})

@@ -14,7 +14,7 @@ from signoff.api.display.markup import RICH_LIMIT
 from signoff.ledger.listing import Group, Listing
 from signoff.serve.background import Background, load_team
 from signoff.serve.inbox import diffs, downloads, grid, sources, start
-from signoff.serve.inbox.web import Site, number, page, visitor
+from signoff.serve.inbox.web import Site, is_from_page, number, page, visitor
 from signoff.state.runs import LIVE
 from signoff.state.stages import FIXED, RESULT
 from signoff.state.views import PendingView, RunView
@@ -120,7 +120,7 @@ def _run(site: Site, request: Request) -> RunView:
     """A page that is open reads the run again only when something has happened to it."""
     background, ledger = site.background, site.background.client.ledger
     run = ledger.runs.find(request.path_params["run"])
-    if run.status == "running" or "x-refresh" not in request.headers:
+    if run.status == "running" or not is_from_page(request):
         return background.get(run.id)
     return _remembered(background, run.id, (run.updated, ledger.events.last(run.id), time.time() // RECHECK_SECONDS))
 

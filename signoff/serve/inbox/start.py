@@ -101,7 +101,7 @@ async def add(site: Site, request: Request) -> Response:
         await client.revise(run.id, fields, {"granted": granted}, stage)
     except BadInput as error:
         raise BadInput(form.reworded(str(error))) from None
-    return await site.go_on(run.id, "Added. Only the new cells are read.")
+    return await site.go_on(request, run.id, "Added. Only the new cells are read.")
 
 
 def with_uploads(site: Site, batches: tuple[Path, ...]) -> FormGrants:

@@ -50,10 +50,18 @@ class Site:
     def client(self, request: Request) -> Client:
         return self.background.client.acting_as(visitor(request).name)
 
-    async def go_on(self, run: str, notice: str) -> Response:
-        """Drive the run after a change, and tell the page."""
-        await asyncio.wait([self.background.drive(run)], timeout=OUTCOME_SECONDS)
+    async def go_on(self, request: Request, run: str, notice: str) -> Response:
+        """Drive the run after a change, and tell the page. A script gets its reply at once."""
+        driver = self.background.drive(run)
+        if not is_from_page(request):
+            return JSONResponse({"run": run})
+        await asyncio.wait([driver], timeout=OUTCOME_SECONDS)
         return JSONResponse({"run": run, "notice": notice})
+
+
+def is_from_page(request: Request) -> bool:
+    """Whether a page that is already open sent it."""
+    return "x-open-page" in request.headers
 
 
 def visitor(request: Request) -> Visitor:

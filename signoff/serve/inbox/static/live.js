@@ -1,6 +1,7 @@
 // Talks to the server, and keeps the page current. The server draws everything.
 
 const POLL_MS = 1500;
+const OPEN_PAGE = { "X-Open-Page": "1" };
 const NOTICE_MS = 7000;
 export const $ = (selector, root = document) => root.querySelector(selector);
 export const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -25,7 +26,7 @@ export const parse = (html) => new DOMParser().parseFromString(html, "text/html"
 // The reply's JSON. A refusal has `error`, and so has a server that does not answer.
 export async function post(path, body, method = "POST") {
   try {
-    const reply = await request(path, { method, body: body instanceof Blob ? body : JSON.stringify(body) });
+    const reply = await request(path, { method, headers: OPEN_PAGE, body: body instanceof Blob ? body : JSON.stringify(body) });
     const text = await reply.text();
     return text.startsWith("{") ? JSON.parse(text) : { error: text };
   } catch {
@@ -113,7 +114,7 @@ export async function refresh(settled) {
   const mine = ++latest;
   let page;
   try {
-    const reply = await request(here(), { headers: { "X-Refresh": "1", "If-None-Match": settled ? "" : etag } });
+    const reply = await request(here(), { headers: { ...OPEN_PAGE, "If-None-Match": settled ? "" : etag } });
     const html = await reply.text();
     if (mine !== latest) return;
     if (reply.status === 401) location.reload();
