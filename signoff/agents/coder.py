@@ -1,8 +1,9 @@
-"""`write_code`: one change, made in a worktree of its own by the user's command or by the built-in model agent."""
+"""`write_code`: one change, made in a worktree of its own by a command, a named agent or the built-in one."""
 
 from collections.abc import Sequence
 
 from signoff.agents import coder_command
+from signoff.agents.acp.launch import is_agent
 from signoff.agents.coding_env import CodingEnv
 from signoff.agents.job import Job
 from signoff.state import globs
@@ -19,24 +20,30 @@ async def write_code(
     job: Job, coding: CodingEnv, coder: Coder, assignment: CodingTask, start: str, draft: str | None = None
 ) -> Work:
     """The change as one commit on `start`. A model goes on from `draft`, a commit on `start` with its earlier work."""
-    if coder.command:
+    if coder.command and not is_agent(coder.command):
         async with coding.scratch.worktree(start, assignment.id) as worktree:
             notes, output = await coder_command.edit(job, coding, worktree, coder, assignment)
-            work = await as_work(coding, await worktree.snapshot(), start, notes, assignment.id)
+            work = await _as_work(coding, await worktree.snapshot(), start, notes, assignment.id)
             ignored = await _ignored(worktree, [path for path in assignment.paths if path not in work.files])
         return work.model_copy(update={"ignored": ignored, "output": output})
 
-    from signoff.agents import coder_model  # a run with no model does not pay for these imports
-    from signoff.agents.draft import open_draft
+    from signoff.agents.draft import open_draft  # a run with no model or agent does not pay for these imports
 
     prompt = assignment.prompt(job.answers, has_draft=draft not in (None, start))
-    async with open_draft(job, coding, assignment.paths, start, draft) as opened:
-        notes = await coder_model.edit(opened, coder, prompt, Notes)
-    work = await as_work(coding, opened.journal.commit, start, notes, assignment.id)
-    return work.model_copy(update={"ignored": opened.journal.ignored[:MAX_IGNORED]})
+    async with open_draft(job, coding, assignment.paths, start, draft, same_folder=bool(coder.command)) as opened:
+        if coder.command:
+            from signoff.agents.acp import worker
+
+            notes, output = await worker.edit(opened, coder, prompt)
+        else:
+            from signoff.agents import coder_model
+
+            notes, output = await coder_model.edit(opened, coder, prompt, Notes), None
+    work = await _as_work(coding, opened.journal.commit, start, notes, assignment.id)
+    return work.model_copy(update={"ignored": opened.journal.ignored[:MAX_IGNORED], "output": output})
 
 
-async def as_work(coding: CodingEnv, content: str, start: str, notes: Notes, subject: str) -> Work:
+async def _as_work(coding: CodingEnv, content: str, start: str, notes: Notes, subject: str) -> Work:
     """`content`, a tree or a commit, as one commit on `start`."""
     commit = await coding.scratch.commit(content, start, subject)
     edits = await coding.scratch.edits(start, commit)

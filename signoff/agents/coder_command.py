@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from signoff.agents.acp import launch
 from signoff.agents.assignment import report_in
 from signoff.agents.coding_env import CodingEnv, private_environment
 from signoff.agents.command import ending, log_stderr, printed
@@ -36,7 +37,7 @@ async def edit(
     """Have the command change the worktree. Returns its report and its `output`."""
     done = await run_command(job, coding, worktree, coder, assignment)
     if not done.code:
-        return _read_reply(printed(done).replace(f"{worktree.path}{os.sep}", "").strip())
+        return read_reply(printed(done).replace(f"{worktree.path}{os.sep}", "").strip())
     hints = [
         f"{word} is not committed, so the worker has no copy. Commit it, or give its full path."
         for word in coder.command
@@ -50,6 +51,17 @@ async def edit(
 
 def find_command(command: str | Sequence[str], repo: Path, folder: Path) -> list[str]:
     """The command's words. It will run in a worktree, so a program or script in `folder` gets its full path."""
+    words = process.split(command)
+    if not launch.is_agent(words):
+        return _found(command, repo, folder)
+    launch.require(words[0] if words[0] in launch.NAMED else None)
+    if words[0] in launch.NAMED:
+        return words
+    program, *rest = _found([*filter(None, [words[0].removeprefix(launch.PREFIX)]), *words[1:]], repo, folder)
+    return [launch.PREFIX + program, *rest]
+
+
+def _found(command: str | Sequence[str], repo: Path, folder: Path) -> list[str]:
     words = process.split(command)
     if isinstance(command, str) and (operators := sorted({"&&", "||", "|", ">", "2>&1"} & set(words))):
         raise BadInput(f"The command uses '{operators[0]}', but no shell runs it. Wrap it: sh -c '...'")
@@ -122,7 +134,7 @@ def _as_json(job: Job, assignment: CodingTask) -> dict[str, Any]:
     }
 
 
-def _read_reply(text: str) -> tuple[Notes, Any]:
+def read_reply(text: str) -> tuple[Notes, Any]:
     if not (reply := report_in(text)):
         return Notes(summary="\n".join(text.splitlines()[-SUMMARY_LINES:])), redact(text[-MAX_WORD:])
     output = reply.get("output")

@@ -55,6 +55,8 @@ class Draft:
     opened: str
     """The commit that this attempt began with: `start`, or earlier work on it."""
     journal: Journal
+    undone: list[str] = field(default_factory=list)
+    """Its writes outside its paths, until it is told of them."""
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     _borrowed: set[str] | None = None
 
@@ -82,7 +84,8 @@ class Draft:
         """Run the project's test command on your work so far, as it will be judged, and see the first failures.
         Under pytest, `only` picks tests by their full ids, such as tests/test_a.py::test_b."""
         await self.save()
-        return redact((await self.coding.run_tests(self.journal.commit, only=only)).explain())
+        run = await self.coding.run_tests(self.journal.commit, only=only)
+        return "\n".join([redact(run.explain()), *self._take_undone()])
 
     async def shell(self, command: str, timeout: float = 120) -> str:
         """Run a shell command from the root of your checkout, for at most `timeout` seconds: a formatter, a compiler,
@@ -103,8 +106,8 @@ class Draft:
         notes = [f"Stopped after {seconds:g} s." if done.code is None else f"Exit code {done.code}."]
         if done.code and not self.coding.options.no_sandbox and (refused := box.refusals(output)):
             notes.append(f"The sandbox may have refused {'; '.join(refused)}. Only the person can grant that.")
-        if undone := await self.save():
-            notes.append(f"You may not write {listed(undone, 20)}, so that was undone.")
+        await self.save()
+        notes += self._take_undone()
         if changed := await self.coding.scratch.changed(before, self.journal.commit):
             notes.append(f"Changed: {listed(changed, 20)}.")
         return f"{output}\n[{' '.join(notes)}]".lstrip("\n")
@@ -112,8 +115,12 @@ class Draft:
     def may_write(self, name: str) -> bool:
         return any(globs.matches(path, name) for path in self.paths)
 
-    async def save(self) -> list[str]:
-        """Commit the files as they are. What changed outside the agent's paths is undone first, and returned."""
+    def _take_undone(self) -> list[str]:
+        names, self.undone = self.undone, []
+        return [f"You may not write {listed(names, 20)}, so that was undone."] if names else []
+
+    async def save(self) -> None:
+        """Commit the files as they are. What changed outside the agent's paths is undone first."""
         scratch, last = self.coding.scratch, self.journal.commit
         changed = await scratch.changed(last, tree := await self.worktree.snapshot())
         borrowed = {name for name in changed if _within(name, self._borrowed or ())}
@@ -126,7 +133,7 @@ class Draft:
                 tree = line(await self.worktree.git("write-tree"))
         if len(changed) > len(borrowed) + len(outside):
             self.journal.commit = await scratch.commit(tree, last, "Draft")
-        return outside
+        self.undone += outside
 
     async def furnish(self) -> None:
         """Bring in what commands need of the user's ignored files. They stay out of the change, ignored here or not."""
@@ -142,7 +149,13 @@ class Draft:
         await self.worktree.checkout(commit)
         self.journal.commit = commit
 
-    async def remember(self) -> None:
+    async def checkpoint(self) -> None:
+        """Keep what was edited by other means than these tools."""
+        async with self._turn:
+            await self.save()
+            await self._remember()
+
+    async def _remember(self) -> None:
         await write_file(_journal_file(self.job), json.dumps(self.journal.plain()).encode())
 
     def _in_turn(self, reader: Tool) -> Tool:
@@ -156,7 +169,7 @@ class Draft:
         async def run(arguments: dict[str, Any], key: str) -> str:
             if key not in self.journal.replies:
                 self.journal.replies[key] = await writer.run(arguments, key)
-                await self.remember()
+                await self._remember()
             return self.journal.replies[key]
 
         return self._in_turn(replace(writer, run=run))
@@ -177,12 +190,21 @@ class Draft:
 
 @asynccontextmanager
 async def open_draft(
-    job: Job, coding: CodingEnv, paths: Sequence[str], start: str, earlier: str | None = None
+    job: Job,
+    coding: CodingEnv,
+    paths: Sequence[str],
+    start: str,
+    earlier: str | None = None,
+    *,
+    same_folder: bool = False,
 ) -> AsyncIterator[Draft]:
-    """A checkout as this attempt left it before a crash or a wait, or else of the commit `earlier`, or of `start`."""
+    """A checkout as this attempt left it before a crash or a wait, or else of the commit `earlier`, or of `start`.
+
+    Other makers' agents find their sessions by folder, and so need the `same_folder` each time.
+    """
     file = _journal_file(job)
     journal = Journal.model_validate(json.loads(file.read_bytes()) if file.exists() else {"commit": earlier or start})
-    async with coding.scratch.worktree(journal.commit, job.task.id) as worktree:
+    async with coding.scratch.worktree(journal.commit, job.task.id, file.stem if same_folder else "") as worktree:
         yield Draft(job, coding, worktree, paths, start, earlier or start, journal)
 
 

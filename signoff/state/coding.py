@@ -8,6 +8,8 @@ from pydantic import Field
 from signoff.state.contract import Contract, pretty
 from signoff.state.plans import ProposedTask
 
+OUT_OF_SCOPE = "It wrote outside its paths"
+
 
 def sections(texts: Mapping[str, str]) -> str:
     """A prompt: each text that is not empty, under its title."""

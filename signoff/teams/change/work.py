@@ -11,7 +11,7 @@ from signoff.agents.coding_env import CodingEnv
 from signoff.agents.job import Job
 from signoff.runtime.context import TeamContext
 from signoff.state import globs
-from signoff.state.coding import Coder, CodingTask, Work
+from signoff.state.coding import OUT_OF_SCOPE, Coder, CodingTask, Work
 from signoff.state.contract import Contract
 from signoff.state.display import listed
 from signoff.state.errors import BadInput
@@ -22,8 +22,6 @@ from signoff.teams.change.state import LEFT_OUT, Change, Conflict, Made, PlanSte
 from signoff.tools import git, process, schemas
 from signoff.tools.sandbox import Sandbox
 from signoff.tools.secrets import redact
-
-OUT_OF_SCOPE = "It wrote outside its paths"
 
 
 class Order(Contract):

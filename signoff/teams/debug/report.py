@@ -109,7 +109,10 @@ def _cause(investigation: Investigation, culprit: str | None) -> tuple[str | Non
 
 async def _where(investigation: Investigation, patch: Patch) -> str | None:
     """What a patch that turned the failing tests green shows, when nobody has explained it."""
-    places = [f"{place.function} ({place.file}:{place.line})" for place in await investigation.places(patch.commit)]
+    places = [
+        f"{each.file}:{each.line}" if each.function.startswith("<") else f"{each.function} ({each.file}:{each.line})"
+        for each in await investigation.places(patch.commit)
+    ]
     return f"The failing tests pass with a change to {listed(places, 5)}." if places else None
 
 

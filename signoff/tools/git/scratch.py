@@ -143,13 +143,15 @@ class Scratch:
                 raise Conflict(f"The same lines changed in {listed(unmerged)}." if unmerged else str(error)) from None
 
     @asynccontextmanager
-    async def worktree(self, commit: str, name: str = "work") -> AsyncIterator[Worktree]:
-        """A fresh checkout of `commit`, removed on the way out."""
+    async def worktree(self, commit: str, name: str = "work", key: str = "") -> AsyncIterator[Worktree]:
+        """A fresh checkout of `commit`, removed on the way out. With a `key`, its path is the same each time."""
         label = re.sub(r"[^A-Za-z0-9]+", "-", name)[:24].strip("-") or "work"
         token = secrets.token_hex(4)
         tmp = Path(tempfile.gettempdir(), self._tmp_prefix + token)  # short enough to hold Unix sockets
-        worktree = Worktree(self.folder / "worktrees" / f"{label}-{token}", tmp, self.git_dir)
+        worktree = Worktree(self.folder / "worktrees" / f"{label}-{key or token}", tmp, self.git_dir)
         try:
+            if key:
+                await asyncio.to_thread(worktree.remove)  # a crash may have left it
             await worktree.create(commit)
             yield worktree
         finally:

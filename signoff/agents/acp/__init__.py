@@ -1,0 +1,1 @@
+"""Other makers' coding agents as workers, through the Agent Client Protocol."""
