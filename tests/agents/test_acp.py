@@ -75,11 +75,12 @@ def test_it_edits_freely_runs_commands_confined_and_asks_a_person_for_the_rest(r
 
 
 def test_a_write_outside_its_paths_is_refused_or_caught_and_a_crash_is_explained(repo, agent):
-    seen = agent([["write", "other", "x"], ["write_unasked", "other", "x"]], [["crash"]])
+    seen = agent([["write", "other", "x"]], [["write_unasked", "other", "x"]], [["crash"]])
     run = start(
         "change", repo=str(repo), goal="Raise it", each="limit", worker=f"acp:{sys.executable} {AGENT}", retries=1
     )
     assert seen("got") == ["reject_once"] and [each["kind"] for each in run.result["conflicts"]] == ["scope"]
+    assert "Only that call was refused" in seen("prompt")[1]
     assert "Out of memory" in run.tasks[0].error
 
 

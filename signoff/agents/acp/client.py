@@ -42,6 +42,8 @@ class Client:
     """False while a session is replayed."""
     words: str = ""
     """What it has said since its last tool call."""
+    refused: bool = False
+    """It has done nothing since a request was refused."""
     turn_tokens: int = 0
     calls: dict[str, permissions.Call] = field(default_factory=dict)
 
@@ -68,6 +70,7 @@ class Client:
             self.log_words()
             self.words, call = "", self._updated(update)
             if update.get("status") in ("completed", "failed"):
+                self.refused &= update["status"] == "failed"
                 self._log(call)
                 if call.get("kind") not in ("read", "search"):
                     await self.save()
@@ -123,6 +126,7 @@ class Client:
         except Exception as error:
             self.stop(error)
         if not self.stopped.done():
+            self.refused = not allowed
             for option in options:
                 if option.kind == ("allow_once" if allowed else "reject_once"):
                     return RequestPermissionResponse(

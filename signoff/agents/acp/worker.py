@@ -28,6 +28,7 @@ from signoff.tools.git.command import UNSET
 from signoff.tools.secrets import redact, without_keys
 
 START_SECONDS, STOP_SECONDS = 90, 5
+NUDGES = 2
 NOT_LOGGED_IN = -32000
 
 RULES = f"""\
@@ -36,6 +37,7 @@ You are in a private checkout, and nobody can answer questions. Follow the repos
 commands and tests with the tools of the `{SERVER}` MCP server, which need no permission. Anything outside the \
 checkout stops the work until a person approves it. Never delete, skip or weaken a test. Do not commit: the files as \
 you leave them are your change. End with a short message on what you changed and why, fit for a commit's body."""
+REFUSED = "Only that call was refused. You may write {}. Finish the task without it, or say why you cannot."
 GO_ON = "You were interrupted. Your edits so far are in the checkout. Check them, and finish the task."
 
 
@@ -55,6 +57,10 @@ async def edit(draft: Draft, coder: Coder, prompt: str) -> tuple[Notes, Any]:
             text = without_keys("\n\n".join(filter(None, [news] if resumed else [prompt, RULES, news])))
             job.log("context", command=agent.words, prompt=text)
             ending = await _turn(connection, client, text)
+            for _ in range(NUDGES):
+                if client.refused and not client.stopped.done():  # some agents take a refusal for an order to stop
+                    job.reserve({"calls": 1})
+                    ending = await _turn(connection, client, REFUSED.format(listed(list(draft.paths), 20)))
     if client.stopped.done() and not (ending == "end_turn" and isinstance(client.stopped.result(), OverBudget)):
         await client.save()
         raise client.stopped.result()
@@ -147,11 +153,13 @@ async def _open(connection: ClientSideConnection, agent: Launch, client: Client,
 async def _turn(connection: ClientSideConnection, client: Client, text: str) -> str:
     """Why the agent's turn ended."""
     id, client.session.asked, client.listening = client.session.id, None, True
+    client.refused, client.words, client.turn_tokens = False, "", 0
     assert id
     await client.save()
     turn = asyncio.ensure_future(connection.prompt(session_id=id, prompt=[TextContentBlock(type="text", text=text)]))
     try:
-        await asyncio.wait([turn, client.stopped], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [turn, client.stopped]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not client.stopped.done():
             return turn.result().stop_reason
         with suppress(OSError, acp.RequestError):
