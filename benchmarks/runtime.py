@@ -166,7 +166,7 @@ def budget_race(agents=64, limit=40):
 def across_stages(seconds=4):
     """A fast and a slow change side by side, then one on top of each: the makespan, and the critical path.
 
-    The path is that of the time that each stage's own tasks took, git included, so the rest is the runtime's.
+    The path adds up the stages' own tasks. The rest is the runtime's, and git's when a stage starts and delivers.
     """
     sys.path.insert(0, str(ROOT))
     from signoff.api.client import Client

@@ -7,20 +7,26 @@ import grimp
 
 from signoff.chat import graph as chat
 from signoff.graphs import registry, supervisor
+from signoff.nodes.wiring import expanded
 
 PAGE = Path(__file__).parents[1] / "docs" / "architecture.md"
 MARK = "<!-- graphs -->\n"
 
 
 def diagram(name, graph):
-    edges = sorted(graph.compile().get_graph().edges, key=lambda edge: (edge.source != "__start__", edge[:2]))
+    compiled = graph.compile()
+    edges = sorted(compiled.get_graph().edges, key=lambda edge: (edge.source != "__start__", edge[:2]))
     names = {"__start__": "START((start))", "__end__": "END((end))"}
     lines = [f"  {names.get(a, a)} {'-.->' if chosen else '-->'} {names.get(b, b)}" for a, b, _, chosen in edges]
+    for phase, inner in compiled.get_subgraphs():
+        if inner.name == "tasks":
+            lines.append(f'  {phase}["{phase}<br><i>{", ".join(inner.builder.nodes)}</i>"]')
     return "\n".join([f"\n### {name}\n\n```mermaid\nflowchart LR", *lines, "```\n"])
 
 
 def drawn():
-    teams = {kind: registry.graph(kind) for kind in registry.TEAMS if kind != registry.ROUTED}
+    with expanded(registry):
+        teams = {kind: registry.graph(kind) for kind in registry.TEAMS if kind != registry.ROUTED}
     graphs = {"supervisor": supervisor.build(), **teams, "chat": chat.build()}
     text = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
     return text + MARK + "".join(diagram(name, graph) for name, graph in graphs.items())
