@@ -36,6 +36,13 @@ def test_research_writes_its_report():
     assert "30 days" in (report := (PROJECT / "terms.md").read_text()) and "60 days" in report
 
 
+def test_a_cell_that_the_release_read_can_be_corrected():
+    run = paused("research")
+    first = run.result["cells"][0]
+    run.settle(first["subject"], first["question"], answer="A week")
+    assert not run.result["edited"] and "A week *(corrected by" in run.revise().content
+
+
 def test_a_file_that_appeared_since_the_release_asked_is_not_replaced_unasked():
     (PROJECT / "terms.md").write_text("mine")
     run = paused("research").approve()

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from operator import methodcaller
 from pathlib import PurePath
 
 from pydantic import ValidationError
 
-from signoff.state.contract import Contract, digest
+from signoff.state.contract import Contract, digest, map_text
 from signoff.state.documents import QUOTE_LIMIT, Evidence, Source
 from signoff.state.errors import BadInput, explain, nearest
 from signoff.teams.research.formats.layout import backing, line
@@ -19,13 +20,16 @@ class Settled(Contract):
     """A cell as a person left it, which the run keeps across revisions."""
 
     cell: Cell
-    documents: list[str]
-    """What the cell's sources held at the time."""
+    documents: dict[str, str]
+    """What the cell's sources held at the time, and where each was."""
 
     def over(self, read: Cell, sources: Sequence[Source]) -> Cell:
         """The person's cell, or, if its sources have changed since, the new reading with the question put to them."""
-        if documents(sources) == self.documents:
-            return self.cell
+        if (now := documents(sources)).keys() == self.documents.keys():  # a file that has only moved has not changed
+            cell = self.cell.plain()
+            for id in (id for id in now if now[id] != self.documents[id]):
+                cell = map_text(cell, methodcaller("replace", self.documents[id], now[id]))
+            return Cell.model_validate(cell)
         status = read.status if read.status in ("conflict", "missing") else "unsure"
         return read.model_copy(update={"status": status, "outdated_review": self.cell.review})
 
@@ -38,9 +42,8 @@ def key(cell: Cell) -> str:
     return digest([cell.subject, cell.question])
 
 
-def documents(sources: Sequence[Source]) -> list[str]:
-    """A file that was only moved or renamed has not changed."""
-    return sorted({source.document for source in sources if source.document and not source.problem})
+def documents(sources: Sequence[Source]) -> dict[str, str]:
+    return {source.document: source.location for source in sources if source.document and not source.problem}
 
 
 def parse(text: str) -> list[Correction] | None:

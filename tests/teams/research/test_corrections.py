@@ -75,7 +75,9 @@ def test_when_its_source_changes_the_person_is_asked_and_yes_does_not_answer(run
     correct(run, subject="A", answer="A week", quote="Shipping takes a week")
     correct(run, subject="B", answer="$5")
     save(tmp_path, a_md=terms(15) + "\nShipping takes a week.\n")
-    run = act("revise", run.run, {}, {"yes": True})
+    moved = str((tmp_path / "b.md").rename(tmp_path / "moved.md"))
+    run = act("revise", run.run, {"subjects": {"B": [moved]}}, {"yes": True})
+    assert cell(run, "B")["evidence"][0]["source"] == moved
     assert run.status == "waiting" and statuses(run) == {"A": "unsure", "B": "found"}
     assert "15 days" in cell(run, "A")["answer"]
     assert any("“A week”" in note and "--keep" in note for note in run.pending[0].notes)

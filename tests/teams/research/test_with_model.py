@@ -181,10 +181,14 @@ def test_a_worked_figure_shows_its_formula_and_pages_and_a_made_up_one_leaves_th
         return answer if request.step else call("calculate", formula="3033 / 45000 * 100")
 
     statements = [{"text": f"The return is {ratio}.", "evidence": ["E1"]} for ratio in ("6.7%", "9.9%")]
-    files = save(tmp_path, a_pdf=pdf("Net income 3,033", "Total assets 45,000"))
+    files = save(
+        tmp_path,
+        a_pdf=pdf("Net income 3,033", "In millions\n" + "Some other line of text\n" * 20 + "Total assets 45,000"),
+    )
     with team(reader=reader, writer=lambda request: {"statements": statements}) as server:
         run = research(using(server), subjects={"A": files}, asks=["What is the return on assets?"])
         assert server.requests[1].results == ["6.74"] and "Formula: 3033" in server.requests[2].prompt
+        assert "<top_of_page>In millions" in server.requests[2].prompt
         assert "a.pdf; page 1" in server.requests[-1].prompt and "9.9%" not in run.result["report"]
         assert run.result["report"].count("= 6.74, with 3,033 from a.pdf, p. 1; 45,000 from a.pdf, p. 2") == 2
         run = act("correct", run.run, [{"answer": "9.9%"}])
