@@ -10,13 +10,14 @@ from signoff.cli.start import starts
 DEMO = Path(__file__).parents[1] / "demo"
 
 
-@starts("research")
+@starts("do")
 def demo(
-    out: Annotated[str | None, typer.Option(metavar="FILE", help="Default: signoff-demo.html.")] = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="The report. Default: signoff-demo.html.")] = None,
 ) -> dict[str, Any]:
-    """Compare three invented products, with no key, and stop for your approval."""
+    """Have two teams compare three invented products and write a memo, with no key, for one approval."""
+    report = Path(out or "signoff-demo.html").expanduser().absolute()
     return {
-        "question": "Which backup service should we buy?",
+        "goal": "Compare three backup services, and write a memo",
         "subjects": {name: [str(DEMO / name.lower())] for name in ("Larkspur", "Quillon", "Tidewren")},
         "asks": [
             "What is the price per seat?",
@@ -24,5 +25,7 @@ def demo(
             "Within how many days can I ask for a refund?",
             "Where is customer data stored?",
         ],
-        "out": out or "signoff-demo.html",
+        "out": str(report),
+        "teams": [str(DEMO / "memo.yaml")],
+        "inputs": {"file": str(report.with_name(f"{report.stem}-memo.md"))},
     }

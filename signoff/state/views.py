@@ -15,15 +15,21 @@ T = TypeVar("T", bound="TaskView")
 
 class PendingView(Contract):
     id: str
+    """What `--id` takes."""
     kind: PauseKind
     digest: str
+    """What `--digest` takes. It changes with the content, the action or the target."""
     summary: str
     task: str | None
+    """The task that waits, or null if it is the run itself."""
     choices: list[str]
+    """The answers that a question takes. Empty if it takes any text."""
     notes: list[str]
+    """What to know before deciding: gaps, what was not checked, and anything that looks like a secret."""
     format: Format
     content: str
     since: float
+    """Seconds since 1970, as all times are."""
     answer_schema: dict[str, Any] | None = None
     """Set if an answer is read as JSON, which must fit it."""
     limit: bool = False
@@ -47,7 +53,9 @@ class TaskView(Contract):
     agent: str
     attempts: int
     status: TaskStatus
+    """`verified` with no `checks` means only that it completed."""
     parent: str | None
+    """The task that spawned it."""
     needs: list[str]
     error: str
     checks: list[Check] = []
@@ -67,8 +75,10 @@ class StageView(Contract):
     title: str
     status: RunStatus
     why: str
+    """The supervisor's reason for starting it."""
     error: str
     result: dict[str, Any] = {}
+    """That team's result."""
 
 
 class Spend(Contract):
@@ -78,41 +88,53 @@ class Spend(Contract):
 
 class EffectView(Contract):
     key: str
+    """Its idempotency key, which outlasts retries."""
     kind: EffectKind
     state: EffectState
     target: str
+    """A path, a branch, a tool, or a webhook's host and fingerprint."""
 
 
 class RunSummary(Contract):
     run: str
+    """Its id."""
     team: str
     title: str
     revision: int
+    """Starts at 1, and rises with each `revise`."""
     status: RunStatus
+    """`interrupted` means that the process that drove it is gone. `partial` means that it ended with `gaps`."""
     created: float
     updated: float
     error: str
     forked_from: str | None
     pending: list[PendingView]
+    """What waits for a person."""
     needs_person: bool = False
     """Something is pending, or what was approved could not be published."""
 
 
 class RunView(RunSummary):
     model: str | None
+    """Null if it works without one."""
     started_by: str | None = None
     decisions: list[DecisionView] = []
     """Oldest first."""
     stages: list[StageView] = []
+    """The teams that worked, in the order in which they started."""
     tasks: list[TaskView]
     budget: dict[str, Spend]
+    """By what is counted: calls, tokens, cost and the rest."""
     pause_at: dict[str, int | float] = {}
     """With no limit on calls, tokens or cost: the calls and cost at which the run asks whether to go on."""
     effects: list[EffectView]
+    """What it does to the outside world."""
     gaps: list[str] = []
+    """The work that is missing from the result, and why."""
     notes: list[str] = []
     """What publishing came upon: a file that it replaced and kept, or a source that had changed."""
     result: dict[str, Any] = {}
+    """The team's result, as its page describes it. It is filled as soon as there is something to approve."""
     content: str = Field("", exclude=True)
     """The result as a person reads it."""
     format: Format = Field("text", exclude=True)

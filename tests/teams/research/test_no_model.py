@@ -18,12 +18,15 @@ SENTENCE = "Customers can ask for a refund within 30 days."
 
 
 def test_the_demo_shows_one_conflict_and_one_gap_and_publishes_from_another_folder(tmp_path):
-    cells = signoff("demo", "--json", cwd=tmp_path, code=3).json["result"]["cells"]
+    run = signoff("demo", "--json", cwd=tmp_path, code=3).json
+    assert [stage["team"] for stage in run["stages"]] == ["research", "memo"] and len(run["pending"]) == 1
+    cells = run["stages"][0]["result"]["cells"]
     unusual = [(cell["subject"], cell["status"]) for cell in cells if cell["status"] != "found"]
     assert (len(cells), unusual) == (12, [("Quillon", "conflict"), ("Tidewren", "not_found")])
     assert not (tmp_path / "signoff-demo.html").exists()
     signoff("approve", "last", cwd=tmp_path.parent, code=0)
     assert "within 60 days" in (tmp_path / "signoff-demo.html").read_text("utf-8")
+    assert "within 14 days" in (tmp_path / "signoff-demo-memo.md").read_text("utf-8")
 
 
 def test_a_bad_file_is_named_the_rest_goes_on_and_it_is_tried_again(tmp_path):
