@@ -1,32 +1,44 @@
-"""How long the inbox takes to list 1,000 runs, over HTTP from a real `signoff serve`.
+"""How the inbox's pages scale, from a real `signoff serve`: a large grid against a small one, and 10,000 runs
+against 1,000. Each page is opened in Chromium, and also fetched alone to show the server's share.
 
-python benchmarks/inbox.py
+python benchmarks/inbox.py [FOLDER]
+
+The runs take a few minutes to make. A FOLDER keeps them for the next time.
 """
 
+import asyncio
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 import httpx
+from playwright.sync_api import Page, sync_playwright
 
 from signoff.api.client import Client
 from signoff.state.runs import Ask, Options
 from signoff.teams.research.request import Request
 
-RUNS, REPEATS, TARGET_MS = 1000, 30, 200
+REPEATS = 15
+TOPICS = "price uptime refund storage support backup export audit renewal notice".split()  # noqa: SIM905
+TERMS = [f"{topic} {aspect}" for topic in TOPICS for aspect in ("period", "deadline")]
+PAIRS = [("grid", "3 by 4", "200 by 20", 3), ("list", "1,000 runs", "10,000 runs", 2)]
+"""A page, its small and its large size, and how many times as long the large one may take."""
 
 
-def fill(home: str) -> None:
+def fill_list(home: Path, runs: int) -> None:
     """Nine in ten wait for approval of a 20 kB report. The rest are done, or have lost their driver."""
-    ledger = Client(home).ledger
-    with ledger.transaction("benchmark"):
-        for number in range(RUNS):
-            run = ledger.runs.create(
-                "research", "research", f"What do the terms of vendor {number} say?", Request(), Options()
-            )
+    with closing(Client(home)) as client, client.ledger.transaction("benchmark"):
+        ledger = client.ledger
+        for number in range(runs):
+            title = f"What do the terms of vendor {number} say?"
+            run = ledger.runs.create("research", "research", title, Request(), Options())
             ledger.runs.claim(run.id)
             if number % 10:
                 report = f"Finding {number}. " * 1500
@@ -36,32 +48,84 @@ def fill(home: str) -> None:
                 ledger.runs.end(run.id, "done")
 
 
-def measure(link: str) -> list[float]:
-    times = []
-    with httpx.Client(timeout=60) as http:
-        http.get(link.replace("/?", "/static/icon.svg?"))  # waits until the server answers
-        for _ in range(REPEATS):
-            start = time.perf_counter()
-            page = http.get(link).text
-            times.append((time.perf_counter() - start) * 1000)
-            assert page.count('href="/runs/') == RUNS
-    return times
+def fill_grid(home: Path, subjects: int, questions: int) -> None:
+    """A real run with no model, which waits for approval. 3 by 4 is the size of the demo's grid."""
+    (folder := home / "contracts").mkdir(parents=True)
+    for number in range(subjects):
+        clauses = (
+            f"## {term.title()}\n\nThe {term} under this agreement is {number + at + 2} days, counted from the day on "
+            "which the customer's written request reaches the supplier at its registered office."
+            for at, term in enumerate(TERMS)
+        )
+        (folder / f"Vendor {number}.md").write_text("\n\n".join(clauses), "utf-8")
+    fields = {
+        "subjects": {file.stem: [str(file)] for file in sorted(folder.iterdir())},
+        "asks": [f"How long is the {term}?" for term in TERMS[:questions]],
+    }
+
+    async def run(client: Client) -> None:
+        await client.drive(id := await client.create("research", fields, {"model": "none"}))
+        assert client.get(id).status == "waiting" and len(client.get(id).result["cells"]) == subjects * questions
+
+    with closing(Client(home)) as client:
+        asyncio.run(run(client))
+
+
+@contextmanager
+def serving(home: Path) -> Iterator[str]:
+    """Gives the link."""
+    command, env = [sys.executable, "-m", "signoff", "serve", "--port", "0"], os.environ | {"SIGNOFF_HOME": str(home)}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().split()[1]
+        finally:
+            server.terminate()
+
+
+def opened(page: Page, link: str) -> float:
+    """Milliseconds from the start of the navigation to the frame after the page's script is ready."""
+    page.goto(link)
+    took = page.evaluate("""async () => {
+        const frame = () => new Promise(requestAnimationFrame);
+        while (!("ready" in document.body.dataset)) await frame();
+        await frame();
+        return performance.now();
+    }""")
+    assert page.locator("[data-step]").count() >= 12
+    page.goto("about:blank")
+    return took
+
+
+def fetched(http: httpx.Client, link: str) -> float:
+    start = time.perf_counter()
+    http.get(link).raise_for_status()
+    return (time.perf_counter() - start) * 1000
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as home:
-        fill(home)
-        command = [sys.executable, "-m", "signoff", "serve", "--port", "0"]
-        with subprocess.Popen(
-            command, env=os.environ | {"SIGNOFF_HOME": home}, stdout=subprocess.PIPE, text=True
-        ) as server:
-            try:
-                times = measure(server.stdout.readline().split()[1])
-            finally:
-                server.terminate()
-    median = statistics.median(times)
-    print(f"{RUNS} runs: first {times[0]:.0f} ms, median {median:.0f} ms, slowest {max(times):.0f} ms")
-    sys.exit(median >= TARGET_MS)
+    os.environ["SIGNOFF_ENCODER"] = "off"
+    fill = {
+        "3 by 4": lambda home: fill_grid(home, 3, 4),
+        "200 by 20": lambda home: fill_grid(home, 200, 20),
+        "1,000 runs": lambda home: fill_list(home, 1000),
+        "10,000 runs": lambda home: fill_list(home, 10_000),
+    }
+    with ExitStack() as stack:
+        folder = Path(sys.argv[1] if sys.argv[1:] else stack.enter_context(tempfile.TemporaryDirectory())).absolute()
+        for size in fill:
+            if not (folder / size).exists():
+                fill[size](folder / size)
+        chromium = stack.enter_context(sync_playwright()).chromium.launch(executable_path=shutil.which("chromium"))
+        page, http, missed = chromium.new_page(), stack.enter_context(httpx.Client(timeout=120)), False
+        for name, small, large, target in PAIRS:
+            with serving(folder / small) as one, serving(folder / large) as other:
+                links = [link.replace("/?", "/runs/last?") if name == "grid" else link for link in (one, other)]
+                rounds = [[(opened(page, link), fetched(http, link)) for link in links] for _ in range(REPEATS)]
+            for at, how in enumerate(("in the browser", "the server alone")):
+                a, b = (statistics.median(each[side][at] for each in rounds) for side in (0, 1))
+                print(f"{name}, {how}: {small} {a:.0f} ms, {large} {b:.0f} ms, {b / a:.1f} times as long")
+                missed |= not at and b / a > target
+    sys.exit(missed)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ class Chat:
         self.name = self.id if name == "last" else name
         self.folder = Path(self.ledger.artifacts.load(record.request, Place).folder) if record else folder or Path.cwd()
         old = record.options if record else Options()
-        self.options = old.model_copy(update={"yes": False})  # --yes lasts for one sitting
+        self.options = old.model_copy(update={"yes": False, "granted": None})  # each lasts for one sitting
         self.configure(flags if record else with_defaults(flags))
 
     def _find(self, name: str) -> RunRecord | None:

@@ -67,6 +67,7 @@ STEPS = [
     UPDATE tasks SET cause = 'left_out' WHERE substr(error, 1, 10) = 'Left out: '
     """,
     "CREATE TABLE webhooks (run TEXT NOT NULL, url TEXT NOT NULL)",
+    "CREATE INDEX runs_by_status ON runs (status, created, kind)",
 ]
 
 

@@ -69,13 +69,13 @@ class Background:
             log.warning("Run %s stopped: %s", run, self.errors[run])
 
 
-async def load_team(kind: str) -> None:
+async def load_team(kind: str, *modules: str) -> None:
     """The first import of the graphs takes seconds, which a server spends in a thread."""
 
     def load() -> None:
         with _importing:
-            import_module("signoff.runtime.driver")
-            import_module("signoff.graphs.supervisor")
+            for module in ("signoff.runtime.driver", "signoff.graphs.supervisor", *modules):
+                import_module(module)
             registry.team(kind)
             for each in registry.TEAMS.keys() - {kind} if kind == registry.ROUTED else [kind]:
                 registry.team(each)

@@ -10,6 +10,7 @@ import pytest
 from signoff.api import uploads
 from signoff.api.client import Client
 from signoff.api.people import People
+from signoff.chat.state import Place
 from signoff.ledger.listing import Listing
 from signoff.serve.background import Background
 from signoff.serve.inbox.questions import read_questions
@@ -118,6 +119,16 @@ def test_a_person_acts_under_their_name_and_cannot_widen_the_servers_rule(serve,
     refusal = http.post("/runs/last/decide", json=decision).json()["error"]
     assert (run.started_by, refusal) == ("Sam", "Only Dana or Eli can approve this. You are Sam.")
     assert http.post("/people", json={"name": "Dana"}).status_code == http.get("/people").status_code == 403
+
+
+def test_a_chat_is_its_persons_alone(serve, client):
+    terminals = client.ledger.runs.create("chat", "", "Mine", Place(folder="/"), Options(no_sandbox=True)).id
+    sam = {"Authorization": f"Bearer {People(client.home).add('Sam')}"}
+    with serve() as http:
+        sams = http.post("/chats", json={"fields": {"text": ["/back"]}}, headers=sam).json()["goto"]
+        pages = [http.get(path, headers=who) for path in (f"/chats/{terminals}", sams) for who in ({}, sam)]
+        assert [page.status_code for page in pages] == [200, 404, 404, 200]
+        assert http.post(f"/chats/{terminals}", json={"fields": {"text": ["Hi"]}}, headers=sam).status_code == 409
 
 
 def test_a_ticket_opens_one_file_for_as_long_as_its_link_lasts(serve, client):

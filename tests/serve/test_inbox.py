@@ -7,6 +7,7 @@ import shutil
 import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -16,6 +17,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from signoff.api.client import Client
+from signoff.chat.context import Front
+from signoff.chat.thread import Chat
 from tests.support.changes import Project
 from tests.support.cli import signoff, until
 from tests.support.documents import pdf
@@ -370,6 +373,33 @@ def test_a_change_is_reviewed_by_file_commented_on_and_cut_down(page, site, tmp_
     expect(status(page)).to_have_text("done")
     for words in ("Approved by", "Tested together", "Spell it 2", "Branch work"):
         expect(page.locator("#outcome")).to_contain_text(words)
+
+
+def test_a_chat_starts_a_run_and_goes_on_in_a_terminal(page, site, tmp_path):
+    (terms := tmp_path / "our terms.txt").write_text("Refunds are paid within 30 days.")
+    page.get_by_role("link", name="Chat").click()
+    page.wait_for_url("**/chats")
+    ready(page)
+    page.get_by_text("Attach documents").click()
+    page.get_by_label("Documents: choose files").set_input_files(terms)
+    page.get_by_label("Your message").fill("When are refunds paid?")
+    press(page, "Enter")
+    expect(page.locator("#lines .badge")).to_have_text("waiting")
+    expect(page.locator("#turn")).to_have_count(0)
+    assert "30 days" in site.client.get("last").result["cells"][0]["answer"]
+    ready(page)
+    page.get_by_label("Your message").fill(f"/research Why? --source {tmp_path}")
+    press(page, "Enter")
+    expect(page.locator(".said.error")).to_contain_text("name no paths")
+    expect(page.locator("#turn")).to_have_count(0)
+    audit(page)
+    with closing(Chat(site.client, page.url.rpartition("/")[2], {})) as chat:
+        assert chat.options.granted is None
+        elsewhere(chat.send("/back", Front()))
+        expect(page.locator("#lines")).to_contain_text("The supervisor is listening.")
+        page.get_by_label("Your message").fill("Hello")
+        press(page, "Enter")
+        expect(page.locator("#composer > .error")).to_contain_text("open in another terminal")
 
 
 def test_a_decision_is_bound_to_its_digest(site, research, tmp_path):

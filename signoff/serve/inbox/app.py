@@ -12,7 +12,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from signoff.api.uploads import TooLarge
-from signoff.serve.inbox import actions, downloads, pages, people, start
+from signoff.serve.inbox import actions, chats, downloads, pages, people, start
 from signoff.serve.inbox.web import Forbidden, Malformed, Site, draw, visitor
 from signoff.state.errors import BadInput, SignoffError, Stale, describe
 from signoff.tools.secrets import redact
@@ -42,6 +42,10 @@ ROUTES: dict[str, Callable[[Site, Request], Response | Awaitable[Response]]] = {
     "POST /runs/{run}/add": start.add,
     "POST /runs/{run}/resume": actions.resume,
     "POST /runs/{run}/cancel": actions.cancel,
+    "GET /chats": chats.show,
+    "GET /chats/{chat}": chats.show,
+    "POST /chats": chats.send,
+    "POST /chats/{chat}": chats.send,
     "GET /people": people.listing,
     "POST /people": people.add,
     "POST /people/revoke": people.revoke,

@@ -199,5 +199,6 @@ whenDrawn((part) => {
   for (const select of $$("[data-sets]", part)) listSets(select, JSON.parse(select.dataset.sets));
   for (const widget of $$("[data-files]", part)) {
     for (const [source, name] of stored(`files-${widget.dataset.files}`)?.value ?? []) addRow(widget, source, name);
+    if ($(".files li", widget)) widget.closest("details")?.setAttribute("open", "");
   }
 });

@@ -2,7 +2,7 @@
 
 import { discard, forget, isEdited, show, store, unsent } from "./drafts.js";
 import { addTyped, clearFiles, uploaded } from "./forms.js";
-import { $, $$, go, notify, on, post, refresh, start, visible, whileBusy } from "./live.js";
+import { $, $$, go, notify, on, post, refresh, start, visible, whenDrawn, whileBusy } from "./live.js";
 import { comments, markOpenCell, selectedWords } from "./review.js";
 
 const DECIDING_KEYS = ["a", "e", "r"];
@@ -18,7 +18,7 @@ function contents(form, button) {
   );
   if ("fields" in form.dataset) {
     const fields = Object.create(null);
-    for (const control of controls) (fields[nameOf(control)] ??= []).push(control.value);
+    for (const control of [...controls, button].filter(nameOf)) (fields[nameOf(control)] ??= []).push(control.value);
     return { fields, approver: $("#approver", form)?.value, key: form.dataset.keyOnce, stage: form.dataset.stage };
   }
   const values = Object.fromEntries([...controls, button].filter(nameOf).map((each) => [nameOf(each), each.value]));
@@ -67,6 +67,7 @@ async function redraw(form, button, { id = true, verdict }) {
   const isInPanel = form.closest("#panel");
   if (button.dataset.then) await visit(button.dataset.then, id);
   else await refresh(id);
+  if ($("#message")) return $("#message").focus();
   if (isInPanel) $("#cell-title")?.focus({ preventScroll: true });
   else if (verdict && form.matches(".bar")) $("#outcome")?.focus({ preventScroll: true });
   if (!isInPanel && (form.matches(".bar, .change") || (verdict && !$(".item")))) scrollTo(0, 0);
@@ -178,5 +179,7 @@ document.addEventListener("keydown", (event) => {
   if (control.matches("[name], input")) control.focus();
   else control.click();
 });
+
+whenDrawn((part) => $("#lines") && !part.matches("#heading") && $("#composer").scrollIntoView({ block: "nearest" }));
 
 start();
