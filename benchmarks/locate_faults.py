@@ -2,14 +2,15 @@
 
     python benchmarks/locate_faults.py MANIFEST... [--fit]
 
-Each fault goes through the tools of `signoff debug` that need no model and no history. Its clues are kept beside the
-manifest, so a second run only ranks. `--fit` prints the weights that explain these faults best, and their accuracy
+Each fault goes through the tools of `signoff debug` that need no model and no history. What they saw is kept beside
+the manifest, so a second run only ranks. `--fit` prints the weights that explain these faults best, and their accuracy
 on each package when fitted on the others.
 """
 
 import argparse
 import asyncio
 import json
+import pickle
 import shlex
 import shutil
 import sys
@@ -19,12 +20,10 @@ from pathlib import Path
 
 import numpy as np
 
-from signoff.teams.debug.localization import signals
+from signoff.teams.debug.localization import experiments, signals
 from signoff.teams.debug.localization.coverage import cover
-from signoff.teams.debug.localization.experiments import experiment
 from signoff.teams.debug.localization.ranking import FITTED, gather, rank
 from signoff.teams.debug.localization.spectra import read_spectra, trace
-from signoff.teams.debug.state import Findings
 from signoff.tools.source import Sources
 from signoff.tools.testing.failures import group
 from signoff.tools.testing.run import Suite, run_tests
@@ -40,35 +39,37 @@ def copied(fault, work):
         yield copy
 
 
-async def investigate(fault, work, through_make):
-    with copied(fault, work) as copy:
-        command = shlex.join(word.replace("{work}", str(work)) for word in fault["test"])
-        if through_make:
-            (copy / "Makefile").write_text(f"test:\n\tPYTHONPATH=. {command.replace('$', '$$')}\n")
-            command = "make test"
-        suite, sources = Suite(command, copy, copy), Sources(copy)
-        plain = await run_tests(command, copy, copy)
-        failing = [each.id for each in plain.failures]
-        if plain.pytest:
-            spectra = read_spectra(await trace(suite, plain, failing), sources)
-        else:
-            spectra, _ = await cover(suite, plain, failing)
-        clues = [*signals.from_spectra(spectra), *signals.from_names(spectra, sources)]
-        files = [path.relative_to(copy).as_posix() for path in copy.rglob("*.*")]
-        clues += signals.from_tracebacks(group(plain, plain.failures, files), sources)
-        done = await experiment(suite, plain, spectra, rank(clues)) if plain.pytest else []
-        return Findings(clues=[*clues, *signals.from_experiments(done, sources)])
+def clues_of(spectra, failures, done, sources):
+    clues = [*signals.from_spectra(spectra), *signals.from_names(spectra, sources)]
+    return [*clues, *signals.from_tracebacks(failures, sources), *signals.from_experiments(done, sources)]
+
+
+async def observe(command, copy):
+    """The spectra, the failures and the experiments."""
+    suite, sources = Suite(command, copy, copy), Sources(copy)
+    plain = await run_tests(command, copy, copy)
+    failing = [each.id for each in plain.failures]
+    failures = group(plain, plain.failures, [path.relative_to(copy).as_posix() for path in copy.rglob("*.*")])
+    if not plain.pytest:
+        return (await cover(suite, plain, failing))[0], failures, []
+    spectra = read_spectra(await trace(suite, plain, failing), sources)
+    suspects = rank(clues_of(spectra, failures, [], sources))
+    return spectra, failures, await experiments.experiment(suite, plain, spectra, suspects)
 
 
 def cases(manifest, through_make=False):
     """Each fault's package, clues and faulty functions."""
+    work = manifest.parent.resolve()
     for fault in json.loads(manifest.read_text()):
-        kept = manifest.with_name(f"clues-{'make-' * through_make}{fault['id']}.json")
-        if not kept.exists():
-            found = asyncio.run(investigate(fault, manifest.parent.resolve(), through_make))
-            kept.write_text(found.model_dump_json())
+        kept = work / f"seen-{'make-' * through_make}{fault['id']}.pickle"
+        command = shlex.join(word.replace("{work}", str(work)) for word in fault["test"])
+        with copied(fault, work) as copy:
+            if through_make:
+                (copy / "Makefile").write_text(f"test:\n\tPYTHONPATH=. {command.replace('$', '$$')}\n")
+            if not kept.exists():
+                kept.write_bytes(pickle.dumps(asyncio.run(observe("make test" if through_make else command, copy))))
+            clues = clues_of(*pickle.loads(kept.read_bytes()), Sources(copy))
         gold = {(each["file"], each["function"]) for each in fault["gold"]}
-        clues = Findings.model_validate_json(kept.read_text()).clues
         print(fault["id"], place(clues, gold), file=sys.stderr)
         yield fault["id"].rsplit("-", 2)[0], clues, gold
 
@@ -109,7 +110,11 @@ def main():
     parser.add_argument("manifests", type=Path, nargs="+")
     parser.add_argument("--fit", action="store_true")
     parser.add_argument("--make", action="store_true", help="run each command through a Makefile that sets PYTHONPATH")
+    parser.add_argument(
+        "--seconds", type=float, default=experiments.SECONDS, help="for experiments: more on a busy machine"
+    )
     args = parser.parse_args()
+    experiments.SECONDS = args.seconds
     found = [case for manifest in args.manifests for case in cases(manifest, args.make)]
     variants = {
         "Ochiai alone (ties by name)": {"line": 1},
@@ -118,6 +123,8 @@ def main():
     }
     for label, weights in variants.items():
         show(label, [place(clues, gold, weights) for _, clues, gold in found])
+    sure = [place(clues, gold) for _, clues, gold in found if clues and rank(clues)[0].share >= 0.7]
+    print(f"First suspects with a share of 0.7 or more: {sure.count(1)} of {len(sure)} are right")
     if args.fit:
         apart = {name: fit([case for case in found if case[0] != name]) for name in {case[0] for case in found}}
         show("Fitted on the other packages", [place(clues, gold, apart[name]) for name, clues, gold in found])

@@ -36,6 +36,7 @@ DEPENDENCIES = ["pytest==8.3.5", "markupsafe==2.1.5", "pyyaml", "babel", "email-
 DEPENDENCIES += ["tzlocal", "marshmallow==3.20.1", "packaging"]
 DEPENDENCIES += ["setuptools<80", "wheel", "flit-core<4", "hatchling"]  # pip builds each one's metadata
 PYTEST = ["-m", "pytest", "-q", "-o", "addopts=", "-o", "pythonpath=src"]
+FLAGS = {"markdown": ["-o", "python_classes="]}  # its tests make an error of pytest's warning about TestSuite
 MOST_CHANGED, MOST_FAULTY = 30, 3
 NEEDS_A_NEW_NAME = re.compile(r"ImportError|ModuleNotFound|unexpected keyword|(module|type object) .* has no attribute")
 
@@ -44,7 +45,8 @@ def releases(name, python):
     """Pairs of a release and its next patch release."""
     listing = subprocess.run([python, "-m", "pip", "index", "versions", name], capture_output=True, text=True).stdout
     first, last = map(Version, PACKAGES[name][:2])
-    found = sorted(map(Version, re.search(r"Available versions: (.*)", listing)[1].split(", ")))
+    listed = re.search(r"Available versions: (.*)", listing)[1].split(", ")
+    found = sorted(Version(each) for each in listed if re.fullmatch(r"[\d.]+", each))
     pairs = pairwise(version for version in found if first <= version <= last)
     return [(old, new) for old, new in pairs if old.release[:2] == new.release[:2]]
 
@@ -138,7 +140,7 @@ def bugs(name, old, new, python):
         return
     shutil.rmtree(old / tests, ignore_errors=True)
     shutil.copytree(new / tests, old / tests)
-    whole = [str(python), *PYTEST, tests, "-o", "python_files=test*.py"]
+    whole = [str(python), *PYTEST, tests, "-o", "python_files=test*.py", *FLAGS.get(name, [])]
     modules = [file for file in revised if file.match("test*.py")]
     errors = failing([python, *PYTEST, *modules] if modules else whole, old)
     tried = [test for test, error in errors.items() if "::" in test and not NEEDS_A_NEW_NAME.search(error)]

@@ -29,7 +29,15 @@ PACKAGES = {  # name: the ranges of releases. All ship their tests, which use ta
     "qs": [("6.5.0", "6.5.2"), ("6.9.0", "6.9.6"), ("6.10.0", "6.10.4"), ("6.11.0", "6.11.2"), ("6.12.0", "6.12.3")],
 }
 DEPENDENCIES = ["tape@5", "side-channel", "iconv-lite@0.5", "safer-buffer", "for-each", "has-symbols", "has-bigints"]
-DEPENDENCIES += ["mock-property", "es-value-fixtures", "has-override-mistake", "has-property-descriptors", "has-proto"]
+DEPENDENCIES += [
+    "ajv",
+    "uri-js",
+    "mock-property",
+    "es-value-fixtures",
+    "has-override-mistake",
+    "has-property-descriptors",
+    "has-proto",
+]
 DEPENDENCIES += ["has-tostringtag", "make-arrow-function", "error-cause", "globalthis", "string.prototype.repeat"]
 MOST_FAULTY = 3
 RUNNER = """\

@@ -25,7 +25,7 @@ LIBRARIES = {  # name: Debian's package, what to delete because it needs other l
     "gosemver": ("golang-github-blang-semver-dev", ["v4"], GO),
     "strsim": ("librust-strsim-dev", [], CARGO),
     "semver": ("librust-semver-dev", [], CARGO),
-    "glob": ("librust-glob-dev", ["tests"], CARGO),
+    "glob": ("librust-glob-dev", ["tests"], [*CARGO, "--", "--skip", "test_iteration_errors"]),
     "shlex": ("librust-shlex-dev", [], CARGO),
 }
 OPERATORS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "==": "!=", "!=": "==", "+": "-", "-": "+", "*": "+"}

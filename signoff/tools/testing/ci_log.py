@@ -10,6 +10,7 @@ from signoff.tools.logs.excerpts import excerpts
 from signoff.tools.logs.lines import lines_of, streams
 from signoff.tools.secrets import redact
 from signoff.tools.testing.failures import GROUP_LIMIT, group
+from signoff.tools.testing.guard import is_test
 from signoff.tools.testing.outcomes import SuiteRun, from_output
 
 _FAILED = [
@@ -21,6 +22,8 @@ _FAILED = [
         r"test [\w:]+ \.\.\. FAILED",
         r"not ok \d+",
         r"[✕✖×●] .+",
+        r"FAIL  \S+ > ",
+        r"(?m)\b\d+ failing$",
     )
 ]
 """A runner's line for a failing test. What stands before it is the prefix that CI gives to every line."""
@@ -47,20 +50,31 @@ def failures_in(text: str, files: Collection[str]) -> list[Failure]:
 
 
 def merged(named: Sequence[Failure], traces: Sequence[Failure]) -> list[Failure]:
-    """The log's failures, each once: a trace that passes through a failing test takes that test's name."""
+    """The log's failures, each once. A trace of a failing test takes that test's name."""
     tests = {test: failure for failure in named for test in failure.tests}
-    found = []
+    found: list[Failure] = []
     for trace in traces:
-        functions = {frame.function for frame in trace.frames}
-        own = [
-            test
-            for test, failure in tests.items()
-            if functions & {*re.findall(r"\w+", test.partition("[")[0])[-1:], *test.split()[:1]}
-            or (trace.frames and failure.frames[-1:] == trace.frames[-1:])
-        ]
-        found.append(trace.model_copy(update={"tests": own, "count": len(own)}) if own else trace)
+        own = [test for test, failure in tests.items() if _is_its_trace(trace, test, failure)]
+        taken = {test for each in found for test in each.tests}
+        if fresh := [test for test in own if test not in taken]:
+            error = max(trace.error, tests[fresh[0]].error, key=len)  # a summary is cut short, a trace may lack values
+            found.append(trace.model_copy(update={"tests": fresh, "count": len(fresh), "error": error}))
+        elif not own or not all(is_test(frame.file) for frame in trace.frames):
+            found.append(trace)
     traced = {test for trace in found for test in trace.tests}
     for failure in named:
         if rest := [test for test in failure.tests if test not in traced]:
             found.append(failure.model_copy(update={"tests": rest, "count": len(rest)}))
     return sorted(found, key=lambda each: not each.tests)[:GROUP_LIMIT]
+
+
+def _is_its_trace(trace: Failure, test: str, failure: Failure) -> bool:
+    """Whether the trace passes through the test's function, ends where it failed, or has its file and its error."""
+    names = {*re.findall(r"\w+", test.partition("[")[0])[-1:], *test.split()[:1]}
+    files = {test.partition("::")[0], *(frame.file for frame in failure.frames)}
+    alike = trace.error.startswith(failure.error.rstrip(".")) or trace.error.split(": ", 1)[-1] in failure.error
+    in_tests = (frame for frame in trace.frames if is_test(frame.file))
+    ends = [[(frame.file, frame.line) for frame in each.frames[-1:]] for each in (trace, failure)]
+    return (
+        any(each.function in names or (alike and each.file in files) for each in in_tests) or [] != ends[0] == ends[1]
+    )

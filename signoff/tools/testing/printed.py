@@ -224,8 +224,25 @@ def _tap_failure(title: str, yaml: str) -> Event:
     return {"message": message[:2000], "detail": block[:DETAIL], **fields}
 
 
+_HEADINGS = re.compile(
+    r"(?m)^ *● (?!Console$|Validation|Deprecation)(.+)$"  # Jest
+    r"|^ *FAIL  (\S+ > .+)$"  # Vitest
+    r"|^ {0,2}\d+\) (.*(?:\n {5,}\S.*){0,9}?):$"  # Mocha
+)
+
+
 def ticks(text: str) -> Iterator[Event]:
-    """The ticks and crosses of a log of Jest, Mocha or node:test. Nothing shows that they are all the failures."""
-    lines = re.findall(r"(?m)^[ \t]*([✓✔✕✖×○﹣]) (?!failing tests:|\d+ problem)(.+?)(?: \([\d.]+ ?m?s\).*)?$", text)
+    """A log of Jest, Vitest, Mocha or node:test, by its headings or its ticks. Nothing shows that none is missing."""
+    headings = list(_HEADINGS.finditer(text))
+    ends = [*(each.start() for each in headings[1:]), len(text)]
+    reports = {
+        " ".join(each[each.lastindex or 0].split()): dedent(text[each.end() : ends[n]]).strip()
+        for n, each in enumerate(headings)
+    }
+    for name, report in reports.items():
+        yield _test(name, "failed", report, name=name, message=report.partition("\n")[0][:2000])
+    lines = re.findall(r"(?m)^[ \t]*([✓✔✕✖×○﹣]) (?!failing tests:|\d+ problem)(.+?)(?: \(?[\d.]+ ?m?s\b.*)?$", text)
     for mark, name in dict.fromkeys(lines):
-        yield _test(name, "passed" if mark in "✓✔" else "skipped" if mark in "○﹣" else "failed", name=name)
+        status = "passed" if mark in "✓✔" else "skipped" if mark in "○﹣" else "failed"
+        if status != "failed" or not reports:
+            yield _test(name, status, name=name)

@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from signoff.teams.debug.localization.spectra import read_spectra, trace
 from signoff.tools.coverage.lines import lines_run
 from signoff.tools.coverage.measure import NO_LLVM
 from signoff.tools.source import Sources
+from signoff.tools.stacktraces import read_log
+from signoff.tools.testing import ci_log
+from signoff.tools.testing.failures import from_traces
 from signoff.tools.testing.run import Suite, run_tests
 from tests.support.repos import write
 
@@ -163,4 +167,10 @@ def test_the_line_that_only_the_failing_test_runs_and_the_line_that_none_runs(tm
     if runner in ("pytest", "node", "go", "cargo"):
         lines = asyncio.run(lines_run(suite, [file, "README.md"], 200))
         assert list(lines) == [file] and {2, 3, 5, 7} <= lines[file].ran and lines[file].missed - {8} == {9}
+    if runner == "mocha":  # signoff gives it a reporter of its own
+        plain.output = subprocess.run(command.split(), cwd=tmp_path, capture_output=True, text=True).stdout
+    log = tmp_path / "ci.log"
+    log.write_text("".join(f"2026-01-02T03:04:05.{n:07}Z {line}\n" for n, line in enumerate(plain.output.split("\n"))))
+    [logged] = ci_log.merged(ci_log.read_failures(log, files), from_traces(read_log(log), files))
+    assert len(logged.tests) == 1 and "boundary" in logged.tests[0]
     assert not list(tmp_path.glob("*/sitecustomize.py"))
