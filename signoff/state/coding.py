@@ -6,7 +6,6 @@ from typing import Any, Literal
 from pydantic import Field
 
 from signoff.state.contract import Contract, pretty
-from signoff.state.plans import ProposedTask
 
 OUT_OF_SCOPE = "It wrote outside its paths"
 
@@ -16,15 +15,18 @@ def sections(texts: Mapping[str, str]) -> str:
     return "\n\n".join(f"# {title}\n{text}" for title, text in texts.items() if text)
 
 
-class ProposedChange(ProposedTask):
+class Proposed(Contract):
+    # An approval's digest covers the order of these fields.
+    id: str = Field(description="A short name, such as split-module.")
     goal: str = Field(description="A first line fit for a commit's subject, then the details.")
     paths: list[str] = Field(description="Files, folders or globs that it may write, relative to the root.")
+    needs: list[str] = Field([], description="Ids of the tasks whose result it starts from.")
 
 
 class CodingPlan(Contract):
     """Your plan."""
 
-    tasks: list[ProposedChange]
+    tasks: list[Proposed]
 
 
 class Coder(Contract):

@@ -6,9 +6,6 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 from typing import NamedTuple
 
-from pydantic import Field
-
-from signoff.state.contract import Contract
 from signoff.state.errors import nearest
 from signoff.state.globs import overlap
 from signoff.state.tasks import Task
@@ -17,12 +14,6 @@ from signoff.state.tasks import Task
 class Fault(NamedTuple):
     task: str
     message: str
-
-
-class ProposedTask(Contract):
-    id: str = Field(description="A short name, unique in the plan, such as split-module.")
-    goal: str
-    needs: list[str] = Field([], description="Ids of the tasks in this plan whose results it starts from.")
 
 
 def budget_errors(model_tasks: int, remaining: Mapping[str, float]) -> list[str]:

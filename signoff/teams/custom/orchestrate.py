@@ -33,13 +33,17 @@ MERGE = "{goal}\n\nWrite the final result from the results that you are given. S
 ALONE = "{goal}\n\nThe tasks in `failed` did not succeed. Do their part yourself, and give the final result."
 
 
-class ProposedStep(plans.ProposedTask):
+class Proposed(Contract):
+    # Its schema is a part of the planning task, so any change makes a paused run plan again.
+    id: str = Field(description="A short name, unique in the plan.")
     agent: str
+    goal: str
     criteria: str = Field("", description="What a good result looks like.")
+    needs: list[str] = Field([], description="Ids of the tasks in this plan whose results it must see.")
 
 
 class TeamPlan(Contract):
-    tasks: list[ProposedStep]
+    tasks: list[Proposed]
 
 
 async def orchestrate(job: Job, step_ctx: StepContext) -> Report:
