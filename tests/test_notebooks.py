@@ -25,6 +25,7 @@ SHOWS = {
     "4-topologies": ["'pipeline': 'done'", "'peers': 'done'", "<h4>debate</h4>", "dissent"],
     "5-crash-and-recover": ["interrupted", "done ['extract', 'transform', 'transform', 'load']"],
     "6-one-agent-or-a-team": ["data:image/png", "mechanism", "did not help"],
+    "7-one-job-several-teams": ["done ['debug', 'change']", "Revert", "[change] Rename divvy to allocate"],
 }
 
 

@@ -15,7 +15,7 @@ MAX_LISTING = 8_000
 INSTRUCTIONS = """\
 You plan a change to a repository. Each task of your plan goes to a worker who has a private checkout and sees only \
 the overall goal, that task, and the results of the tasks that it needs. Their changes are then tested together, and \
-each task becomes one commit. A person approves your plan before any work starts.
+each task becomes one commit. A person may read your plan before any work starts.
 
 Explore first: find the code that must change, and every caller, test and document that depends on it. Then:
 - Use as few tasks as the work allows. If one worker can do it comfortably, plan one task.

@@ -35,7 +35,8 @@ async def merge(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, 
     gaps += [f"{each.route.to} was not started. {each.refused}" for each in before[-1:] if each.refused]
     gaps += last.route.gaps
     delivered = [stage.id for stage in stages if stage.delivery]
-    if gaps and not (delivered or any(stage.status in ("rejected", "cancelled") for stage in stages)):
+    answered_alone = last.route.text and not stages
+    if gaps and not (delivered or answered_alone or any(stage.status in ("rejected", "cancelled") for stage in stages)):
         raise SignoffError(" ".join(gaps))
     router = team_of(ctx)
     assert isinstance(router, Router)

@@ -25,7 +25,6 @@ from signoff.state.errors import BadInput, SignoffError, explain, nearest
 from signoff.state.runs import Verdict
 from signoff.tools.a2a.parts import data_in, text_in
 
-KEY = "a2a:"
 POLL = 0.2
 TURN_ENDS = TERMINAL_TASK_STATES | {wire.TaskState.TASK_STATE_INPUT_REQUIRED}
 
@@ -40,8 +39,14 @@ class Reply(Contract):
 
 
 class Agent(RequestHandler):
-    def __init__(self, background: Background, grants: Grants, skills: dict[str, Skill]) -> None:
-        self.client, self.background, self.grants, self.skills = background.client, background, grants, skills
+    """The server as one caller sees it. `caller` is empty for the holder of the server's own token."""
+
+    def __init__(self, background: Background, grants: Grants, skills: dict[str, Skill], caller: str = "") -> None:
+        self.background, self.grants, self.skills = background, grants, skills
+        self.client = background.client.acting_as(f"a2a:{caller}") if caller else background.client
+        self.name = f"the A2A caller {caller}" if caller else "an A2A caller"
+        self.key = f"a2a@{caller}:" if caller else "a2a:"
+        """Starts the key of each of the caller's runs."""
 
     def app(self, url: str) -> Starlette:
         routes = [
@@ -52,8 +57,8 @@ class Agent(RequestHandler):
         return Starlette(routes=routes)
 
     def resume(self) -> None:
-        """Take up the callers' runs that a restart cut off. The server before may not yet have let go of them."""
-        for run in self.client.ledger.runs.keyed(KEY):
+        """Take up the caller's runs that a restart cut off. The server before may not yet have let go of them."""
+        for run in self.client.ledger.runs.keyed(self.key):
             if run.status == "running":
                 self.background.drive(run.id, patient=True)
 
@@ -126,15 +131,17 @@ class Agent(RequestHandler):
         return as_task(self.client, id, may_approve=self.grants.allows("approve"))
 
     def _own(self, id: str) -> wire.Task:
-        """Callers see only the runs that were started over A2A."""
-        if not history(self.client, id):
+        """A caller sees only the runs that it started."""
+        first = next(iter(history(self.client, id)), None)
+        started = first and self.client.ledger.runs.by_key(self.key + digest(first.message_id))
+        if not (started and started.id == id):
             raise errors.TaskNotFoundError
         return self._task(id)
 
     def _matching(self, params: wire.ListTasksRequest) -> list[paging.ListTasksCursor]:
         """The latest first. No result is read for it."""
         ledger, since = self.client.ledger, params.status_timestamp_after.ToNanoseconds()
-        tasks = (head(self.client, ledger.views.summary(run)) for run in ledger.runs.keyed(KEY))
+        tasks = (head(self.client, ledger.views.summary(run)) for run in ledger.runs.keyed(self.key))
         cursors = [
             paging.ListTasksCursor(task.status.timestamp.ToNanoseconds(), task.id)
             for task in tasks
@@ -177,7 +184,7 @@ class Agent(RequestHandler):
         return self._task(run)
 
     async def _start(self, message: wire.Message) -> str:
-        key = KEY + digest(message.message_id)
+        key = self.key + digest(message.message_id)
         if known := self.client.ledger.runs.by_key(key):
             return known.id
         fields = _data(message)
@@ -193,7 +200,7 @@ class Agent(RequestHandler):
         task = self._own(message.task_id)
         if message.context_id not in ("", task.context_id):
             raise BadInput(f"Task {task.id} belongs to the context {task.context_id}.")
-        by = f"an A2A caller (message {digest(message.message_id)[:12]})"  # stored with the decision, so never lost
+        by = f"{self.name} (message {digest(message.message_id)[:12]})"  # stored with the decision, so never lost
         if any(pause.decider == by for pause in self.client.ledger.pauses.all(task.id)):
             return task.id
         if task.status.state in TERMINAL_TASK_STATES:

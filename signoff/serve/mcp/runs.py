@@ -67,7 +67,8 @@ class RunTools:
         from signoff.teams.research.sources import quoted
 
         view = self.client.get(self.scope.visible(run))
-        cited = {each["document"]: each["source"] for cell in view.result.get("cells", ()) for each in cell["evidence"]}
+        cells = [cell for stage in view.stages for cell in stage.result.get("cells", ())]
+        cited = {each["document"]: each["source"] for cell in cells for each in cell["evidence"]}
         if document not in cited:
             raise BadInput(f"Run {view.run} quotes no such document. Take `document` from the evidence in get_run.")
         pages = quoted(self.client.ledger, self.client.home, view.run, document).pages

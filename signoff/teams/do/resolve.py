@@ -44,7 +44,8 @@ def resolve(request: Request, options: Options) -> Request:
 
 def _offer(path: Path, options: Options) -> TeamFile:
     team = loading.load(path)
-    loading.check_models(team, options)
+    if str(path) not in (options.granted or {}).get("teams", ()):  # an operator's may not be needed
+        loading.check_models(team, options)
     takes = {name: each.model_dump(mode="json", exclude_defaults=True) for name, each in inputs.accepted(team).items()}
     return read(path, path.parent).model_copy(update={"path": str(path), "inputs": takes})
 
