@@ -32,7 +32,9 @@ async def merge(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, 
         for at, stage in enumerate(stages)
         if not any(later.delivery for later in stages[at:] if later.kind == stage.kind)
     ]
-    gaps += [f"{each.route.to} was not started. {each.refused}" for each in before[-1:] if each.refused]
+    done = [(stage.kind, stage.fields) for stage in stages if stage.delivery]
+    refused = [each for each in before[-1:] if each.refused and (each.route.to, each.route.fields) not in done]
+    gaps += [f"{each.route.to} was not started. {each.refused}" for each in refused]
     gaps += last.route.gaps
     delivered = [stage.id for stage in stages if stage.delivery]
     answered_alone = last.route.text and not stages
