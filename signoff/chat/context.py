@@ -12,8 +12,7 @@ from signoff.ledger.store import Ledger
 from signoff.state.errors import BadInput
 from signoff.state.runs import RunRecord
 from signoff.state.views import RunView
-from signoff.teams.do.project import Project, read, team_files
-from signoff.teams.do.request import TeamFile
+from signoff.teams.do.project import Project
 from signoff.tools.secrets import redact
 
 Fields = Mapping[str, Any]
@@ -85,12 +84,6 @@ class ChatContext:
     @property
     def project(self) -> Project:
         return Project.of(str(self.folder), self.record.options)
-
-    def team_files(self) -> list[TeamFile]:
-        """Those of the folder, or for a remote caller those that the operator offers."""
-        if granted := self.project.permissions:
-            return [read(path, self.folder) for path in granted.teams]
-        return team_files(self.folder)
 
     def order(self, words: Sequence[str]) -> Order:
         name, *arguments = words

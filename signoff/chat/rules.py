@@ -56,7 +56,7 @@ def _route(ctx: ChatContext, state: ChatState, message: Message) -> ChatState:
             return _reply(ctx, reply)
     runs = ctx.ledger.runs
     latest = next((runs.get(id) for id in state.get("runs", [])[-1:] if runs.exists(id)), None)
-    found = drafts_of(text, ctx.project, registry.BUILT_IN, ctx.team_files())
+    found = drafts_of(text, ctx.project, registry.BUILT_IN, ctx.project.team_files())
     if latest and (follow_up := _follow_up(ctx, latest, message, found)):
         return follow_up
     if len(found) > 1:

@@ -104,7 +104,7 @@ def _briefing(ctx: ChatContext, state: ChatState) -> str:
     runs = ctx.views(state.get("runs", [])[-RUNS_SHOWN:])
     sections = {
         "The project's folder": str(ctx.folder),
-        "Its team files": "\n".join(team.model_dump_json() for team in ctx.team_files()),
+        "Its team files": "\n".join(team.model_dump_json() for team in ctx.project.team_files()),
         "Summary of the conversation's start": state.get("summary", ""),
         "The conversation. Reply to the person's last message": memory.as_text(_unfolded(ctx, state)),
         "This chat's runs, as they stand now, the latest last": "\n".join(map(results.standing, runs)),

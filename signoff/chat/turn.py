@@ -113,8 +113,10 @@ async def _fields(ctx: ChatContext, order: Order) -> Fields:
         return order.fields
     repos = {name: request.model_fields[name].default for name, flag in request.flags().items() if flag.names == "repo"}
     fields = located(request, {**({} if order.target else repos), **order.fields}, project.folder)
-    if project.permissions:
-        await project.permissions.check(request, fields)
+    if granted := project.permissions:
+        if "teams" in fields:  # the operator's are offered in any case
+            fields["teams"] = [file for file in fields["teams"] if not granted.vouches({"file": file})]
+        await granted.check(request, fields)
     return fields | ({"folder": str(project.folder)} if order.kind == ROUTED else {})
 
 

@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 
 from signoff.api.client import Client
+from signoff.chat import context
 from signoff.chat.thread import Chat
 from signoff.cli.chat import commands
+from signoff.runtime.permissions import Permissions
 from signoff.state.errors import BadInput
-from tests.support.chats import NOTICE, make_project, pipe, runs
+from tests.support.chats import NOTICE, TERMS, make_project, pipe, runs
 from tests.support.model_server import ModelServer
-from tests.support.repos import make_repo
+from tests.support.repos import make_repo, write
 
 START = f"/research {NOTICE} --source vendors/acme.md"
 
@@ -107,3 +109,17 @@ def test_a_write_that_ctrl_c_cut_short_does_not_block_the_next_turn(home):
     with closing(sqlite3.connect(home / "checkpoints.db", timeout=0)) as other:
         other.execute("BEGIN IMMEDIATE")
         assert other.in_transaction and kept
+
+
+def test_a_servers_chat_works_in_the_folder_that_it_is_given_and_is_held_to_its_grants(tmp_path):
+    write(tmp_path, {"root/terms.md": TERMS.format(30, 12), "private.md": "text"})
+    granted = Permissions(roots=(tmp_path / "root",)).stored()
+    with closing(Chat(Client(), None, {"granted": granted}, tmp_path / "root")) as chat:
+        for text, refusal in {
+            "/research x --source ../private.md": "outside the folders",
+            "/do fix it --worker ls": "--allow execute",
+            "/research x --source terms.md --yes": "takes no '--yes'",
+        }.items():
+            assert asyncio.run(chat.send(text, context.Front())) is None and refusal in chat.lines()[-1].text
+        stop = asyncio.run(chat.send(f"{NOTICE} terms.md", context.Front()))
+        assert chat.ledger.runs.get(stop.follow).options.granted == granted

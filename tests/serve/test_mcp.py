@@ -154,6 +154,11 @@ def test_a_writer_starts_research_in_the_roots_and_reads_its_evidence(tmp_path):
         assert (await call("cancel_run", run="last"))["status"] == "cancelled"
         assert [each["run"] for each in (await call("list_runs", status="waiting"))["runs"]] == [own.run]
 
+        assert "--allow execute" in await call.refusal("start_do", goal="rename a to b")
+        run = await call("start_do", goal=f"{REFUND} terms.md", wait=100)
+        [evidence, *_] = run["stages"][0]["result"]["cells"][0]["evidence"]
+        assert evidence["quote"] in (await call("read_evidence", run="last", document=evidence["document"]))["text"]
+
 
 def test_on_postgresql_any_machine_reads_a_quoted_source(postgres, tmp_path, home):
     run = act("create", "research", {"question": REFUND, "sources": save(tmp_path, terms_md=terms(30))})

@@ -8,7 +8,7 @@ from signoff.state.errors import BadInput
 from signoff.state.request import TeamRequest
 from signoff.teams.do import phrases
 from signoff.teams.do.message import Message
-from signoff.teams.do.project import Project, read, team_files
+from signoff.teams.do.project import Project, read
 
 WHERE = "Where should I look? Name files, folders or URLs."
 WORKER = "With no model, a command of yours makes the edits, such as a script or a coding agent. Which one?"
@@ -89,6 +89,8 @@ def _team(fields: Fields, project: Project) -> Iterator[Question]:
     if "file" not in fields:
         yield _for_team_file(project)
         return
+    if project.permissions and not project.permissions.vouches({"file": project.folder / fields["file"]}):
+        project.permissions.path(project.folder / fields["file"])
     team = read(project.folder / fields["file"], project.folder)
     for name in team.required:
         if name not in fields.get("inputs", {}) and not team.inputs[name].get("secret"):
@@ -113,7 +115,7 @@ def _for_input(name: str) -> Question:
 
 
 def _for_team_file(project: Project) -> Question:
-    teams = team_files(project.folder)
+    teams = project.team_files()
 
     def file(answer: Message) -> Fields:
         named = [team.path for team in teams if answer.names(team.path, team.name)]

@@ -8,13 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from signoff.runtime.permissions import Permissions
 from signoff.state.commands import split
 from signoff.state.errors import BadInput
 from signoff.state.runs import Options
 from signoff.teams.do.request import TeamFile
 from signoff.tools.text import read_text
+
+if TYPE_CHECKING:
+    from signoff.runtime.permissions import Permissions
 
 MOST_MATCHES = 200
 DEPTH = 3
@@ -28,11 +31,13 @@ _TASKS = re.compile(r"""\btasks["']?\s*:""")
 @dataclass(frozen=True)
 class Project:
     folder: Path
-    permissions: Permissions | None = None
+    permissions: "Permissions | None" = None
     """Those of a remote caller, to whom a path outside the operator's roots looks like one that does not exist."""
 
     @classmethod
     def of(cls, folder: str, options: Options) -> "Project":
+        from signoff.runtime.permissions import Permissions  # a chat's prompt does not wait for git's tools
+
         return cls(Path(folder), None if options.granted is None else Permissions.of(options.granted))
 
     def places(self, word: str) -> list[str]:
@@ -47,6 +52,12 @@ class Project:
             return [path]
         matches = glob.glob(path, root_dir=self.folder) if "*" in word else []  # noqa: PTH207 - likewise
         return sorted(filter(self.allows, matches))[:MOST_MATCHES]
+
+    def team_files(self) -> list[TeamFile]:
+        """Those of the folder, or for a remote caller those that the operator offers."""
+        if granted := self.permissions:
+            return [read(path, self.folder) for path in granted.teams]
+        return team_files(self.folder)
 
     def allows(self, path: str) -> bool:
         try:

@@ -13,6 +13,7 @@ from signoff.teams.do.drafts import Draft, questions
 from signoff.teams.do.parse import with_argument
 from signoff.teams.do.project import Project, read
 from signoff.teams.do.request import Request, TeamFile
+from signoff.tools import git
 from signoff.tools.publish import check_file
 from signoff.tools.secrets import redact, variable_holding
 
@@ -40,6 +41,14 @@ def resolve(request: Request, options: Options) -> Request:
     if not options.model:
         rules.plan(request, Project.of(request.folder, options))
     return request
+
+
+async def check_branch(request: Request, options: Options) -> None:
+    """Also on a revision, whose stages would otherwise all fail on the branch that the last approval made."""
+    given = request.given()
+    repo = given.get("repo", request.folder)
+    if "branch" in given and Project.of(request.folder, options).allows(repo):
+        await git.check_branch(await git.toplevel(Path(repo).expanduser()), given["branch"])
 
 
 def _offer(path: Path, options: Options) -> TeamFile:
@@ -70,6 +79,8 @@ async def try_out(request: Request, options: Options, teams: Registry) -> None:
     project = Project.of(request.folder, options)
     drafts = _called_for(request) if options.model else rules.plan(request, project)
     for index, draft in enumerate(drafts):
+        if project.permissions and draft.kind in request.takes:
+            await project.permissions.check(request.takes[draft.kind], {})
         lacks = questions(draft, teams.request(draft.kind), project, has_model=bool(options.model))
         if all(each.optional for each in lacks):
             fields = {name: value for name, value in draft.fields.items() if not (index and name == "each")}

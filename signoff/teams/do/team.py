@@ -16,7 +16,9 @@ from signoff.tools.concurrency import in_thread
 
 class Supervisor(Router[Request]):
     async def resolve(self, request: Request, options: Options) -> Request:
-        return await in_thread(resolve.resolve, request, options)
+        request = await in_thread(resolve.resolve, request, options)
+        await resolve.check_branch(request, options)
+        return request
 
     async def try_stages(self, request: Request, options: Options, teams: Registry) -> None:
         await resolve.try_out(request, options, teams)

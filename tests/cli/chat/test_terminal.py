@@ -164,7 +164,7 @@ def test_ctrl_c_pauses_the_work_and_the_thread_picks_it_up(terminal, project):
 
 def test_a_reply_streams_and_ctrl_c_pauses_a_model_that_hangs(terminal):
     pipe(f"{NOTICE} vendors/acme.md", "/reject", thread="talk")
-    proposal = call("research", revise=runs()[0].run, out="a.md").but(text="Let me publish that.")
+    proposal = call("revise", run=runs()[0].run, out="a.md").but(text="Let me publish that.")
     with ModelServer([hang(), proposal, "It waits for you."]) as server:
         chat = terminal("chat", "talk", *server.flags)
         chat.enter("publish it")
