@@ -18,6 +18,7 @@ def serve(
     team: Teams = None,
     allow: Annotated[list[str] | None, grant("--allow", "RIGHT", "approve, execute or network. Repeatable.")] = None,
     command: Annotated[list[str] | None, grant("--command", "CMD", "One that a form may name. Repeatable.")] = None,
+    caller: Annotated[list[str] | None, grant("--caller", "NAME", "An A2A caller, with a token. Repeatable.")] = None,
     model: flags.Model = None,
     base_url: flags.BaseUrl = None,
     max_calls: flags.MaxCalls = None,
@@ -44,6 +45,6 @@ def serve(
     grants = granted(ctx, allowed(allow, ("approve", "execute", "network")))
     grants = replace(grants, commands=tuple(command or ()))
     try:
-        wait_for(run_site(Client(), port, public_url, grants, say))
+        wait_for(run_site(Client(), port, public_url, grants, say, caller or ()))
     except KeyboardInterrupt:
         say("Stopped. Whatever waits is kept.")

@@ -1,6 +1,6 @@
 """What `signoff serve` puts on one port. The inbox and A2A have a token each, so a caller cannot reach the inbox."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from signoff.api.uploads import Uploads
 from signoff.serve import loopback
 from signoff.serve.background import Background
 from signoff.serve.grants import Grants
-from signoff.serve.guard import Guard, load_token
+from signoff.serve.guard import CARD, Guard, load_token
 from signoff.serve.inbox.access import Access
 from signoff.serve.inbox.app import inbox
 from signoff.serve.inbox.web import Site
@@ -24,11 +24,14 @@ from signoff.tools.urls import is_web_address
 if TYPE_CHECKING:
     from signoff.serve.a2a.agent import Agent
 
-CARD = "/.well-known/agent-card.json"
-
 
 async def run_site(
-    client: Client, port: int, public_url: str | None, grants: Grants, say: Callable[[str], None]
+    client: Client,
+    port: int,
+    public_url: str | None,
+    grants: Grants,
+    say: Callable[[str], None],
+    callers: Sequence[str] = (),
 ) -> None:
     hosts = [_host(public_url)] if public_url else []
     token = load_token(client.home, "inbox")
@@ -41,12 +44,11 @@ async def run_site(
             pages = inbox(Site(background, grants, access, Uploads(client.home), url))
             app: ASGIApp = Guard(pages, access.identify, hosts=hosts, uploads="/uploads/")
             if agent := _agent(background, replace(grants, commands=())):
-                if (callers_token := load_token(client.home, "a2a")) == token:
-                    raise BadInput("The inbox and A2A have the same token, so any caller could approve. Change one.")
-                agent.resume()
-                app = _either(Guard(agent.app(url), callers_token, hosts=hosts, public=[CARD]), app)
-                lines += _about(agent, agent.grants, url, client.home)
-            elif grants.roots or grants.teams:
+                from signoff.serve.a2a.callers import serving
+
+                app = _either(serving(agent, callers, url, hosts, token), app)
+                lines += _about(agent, callers, url, client.home)
+            elif grants.roots or grants.teams or callers:
                 lines.append("A2A:   off. It needs the `a2a` extra.")
             say("\n".join([*lines, "Ctrl-C stops the server."]))
             await loopback.serve(app, listener)
@@ -63,12 +65,16 @@ def _agent(background: Background, grants: Grants) -> "Agent | None":
     return Agent(background, grants, skills(grants))
 
 
-def _about(agent: "Agent", grants: Grants, url: str, home: Path) -> list[str]:
-    offered = ", ".join(id for id, skill in agent.skills.items() if grants.fields(skill.kind))
+def _about(agent: "Agent", callers: Sequence[str], url: str, home: Path) -> list[str]:
+    offered = ", ".join(id for id, skill in agent.skills.items() if agent.grants.fields(skill.kind))
     return [
         f"A2A:   {url}{CARD}",
         f"       Callers may start: {offered or 'nothing, until you give --root DIR or --team FILE'}.",
         f"       Their token is $SIGNOFF_A2A_TOKEN if set, else in {home / 'tokens' / 'a2a'}",
+        *(
+            f"       {name}'s own is $SIGNOFF_A2A_{name.upper()}_TOKEN, or in {home / 'tokens'}/a2a_{name}"
+            for name in callers
+        ),
     ]
 
 

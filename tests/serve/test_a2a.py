@@ -61,7 +61,9 @@ def site(tmp_path_factory):
             patch.delenv(name, raising=False)
         patch.setenv("SIGNOFF_HOME", str(home))
         patch.setenv("SIGNOFF_ENCODER", "off")
-        with Server("--root", root, *(word for team in teams for word in ("--team", team))) as server:
+        with Server(
+            "--root", root, "--caller", "billing", *(word for team in teams for word in ("--team", team))
+        ) as server:
             server.root, server.home, server.client = root, home, Client(home)
             yield server
 
@@ -120,6 +122,23 @@ def test_a_question_is_answered_and_repeated_messages_count_once(caller):
     assert [sent.message_id for sent in task.history] == ["first", "second"]
     with pytest.raises(errors.UnsupportedOperationError):
         caller.send("Red", task_id=task.id)
+
+
+def test_a_named_caller_has_its_own_token_and_sees_only_its_own_tasks(site, caller):
+    billing = Caller(site, site.home)
+    billing.token = (site.home / "tokens" / "a2a_billing").read_text()
+    theirs, ours = (each.send("Paint it", message_id="the same") for each in (billing, caller))
+    assert theirs.id != ours.id and site.client.get(theirs.id).started_by == "a2a:billing"
+    assert [task.id for task in billing.call("list_tasks", wire.ListTasksRequest()).tasks] == [theirs.id]
+    for stranger, id in ((caller, theirs.id), (billing, ours.id)):
+        for method, request in {
+            "get_task": wire.GetTaskRequest(id=id),
+            "cancel_task": wire.CancelTaskRequest(id=id),
+            "send_message": message("Red", task_id=id),
+        }.items():
+            with pytest.raises(errors.TaskNotFoundError):
+                stranger.call(method, request, streaming=False)
+    assert result(billing.send("Teal", task_id=theirs.id))["outputs"] == {"a": "Teal"}
 
 
 def test_cancel_stops_the_run(site, caller):
