@@ -1,54 +1,64 @@
-"""With no model, the answer is the sentence or table column of the best quote that is closest to the question."""
+"""With no model, a cell's answer is the amount, date or name in its best statement, or else that whole statement."""
 
 import re
-from itertools import dropwhile, pairwise, takewhile
 
-from signoff.state.documents import Evidence
-from signoff.teams.research.formats.layout import line, unwrap
-from signoff.tools.retrieval.layout import sentences
-from signoff.tools.retrieval.terms import terms
+from signoff.teams.research.formats.layout import line
+from signoff.tools.retrieval import clauses
+from signoff.tools.retrieval.quantities import COUNT, NAME, Quantity
+from signoff.tools.retrieval.question import Question
 
-_HEADING = re.compile(r"(?![-•] )#* ?(?:(?:\w+ )?\d[\d.]*\W+)?[^\d.?!:;|。？！：；，]{1,60}")
-"""A short line that is no list item, and has no punctuation or figure but its own number."""
-_ASKS_FOR_FIGURE = re.compile(r"\bhow (many|much|long|often)\b|\bwhen\b|多少|多久|几|何时|哪年|什么时候", re.IGNORECASE)
-_AMOUNT = re.compile(r"[$€£¥] ?\d|\d ?%")
-
-
-def gist(question: str, evidence: Evidence) -> str:
-    """Of sentences that are equally close, the first wins: later ones tend to qualify it."""
-    said = [sentence for row in unwrap(evidence.quote).split("\n") for sentence in sentences(row)]
-    best = max(said, key=lambda sentence: _closeness(question, sentence))
-    return line(_column(question, best, evidence) or re.sub(r"\*\*(.+?)\*\*", r"\1", best).strip("| "))
-
-
-def _closeness(question: str, sentence: str) -> tuple[bool, int, bool]:
-    """A heading only names the topic. Two of the question's words in their order count as a third."""
-    asked, said = terms(question), terms(sentence)
-    shared = len({*asked} & {*said}) + len({*pairwise(asked)} & {*pairwise(said)})
-    gives_figure = bool(_ASKS_FOR_FIGURE.search(question) and re.search(r"\d", sentence))
-    return bool(said) and not _HEADING.fullmatch(sentence), shared, gives_figure
+_BOUND = re.compile(
+    r"(?i)(?:\b(?:up to|at (?:least|most)|(?:not? )?(?:more|less|later|fewer) than|over|under|about|around|nearly"
+    r"|approximately|within|from|every|minus)\s|约|至少|最[多高低]|不?[低高少]于|不?超过|每[\w]{0,6}?|[-−(])\Z"
+)
+_PER = re.compile(
+    r"(?i)\)?(?:\s?/\s?\w+|,? (?:per|an?|each|every) (?:calendar |business |metric )?(?!and\b)[a-z]+"
+    r"| (?:month|year|annual)ly"
+    r"| (?:plus|(?:ex|in)cluding) (?:VAT|tax)| (?:after|from|before|of|following) [^,;.()]{3,60}(?=[,;.]|$))*"
+)
+_QUALIFIED = re.compile(r"(?i)\b(?:if|unless|except|or|provided|whichever|until|but)\b|如果|除非|或")
+_LAW = re.compile(r"\blaws? of (?:the )?([A-Z][\w’'-]*(?:,? (?:of |and |the )*[A-Z][\w’'-]*)*)")
+_MARKS = re.compile(r"\*\*|^[-*•●#| ]+|^\(?[a-z]\) |[| ]+$")
 
 
-def _column(question: str, best: str, evidence: Evidence) -> str | None:
-    """Where the question names a table's column, the answer is in it: in the row that it names, or else in each."""
-    if " | " not in best:
+def clause(statement: str) -> str:
+    """Without its heading and its markup. An ellipsis shows where the passage held only a part of the sentence."""
+    text = _MARKS.sub("", line(clauses.body(statement)))
+    return f"… {text}" if re.match(r"[a-z]+\b", text) and len(text) > 100 else text
+
+
+def gist(question: Question, statement: str) -> str:
+    """A value stands alone only if the statement has no rival to it, does not deny it, and sets it no condition."""
+    text = clause(statement)
+    if NAME in question.kinds and (law := _LAW.search(text)) and re.search(r"(?i)\blaw", question.text):
+        return law[1]
+    if clauses.is_denial(question, text) or _QUALIFIED.search(text):
+        return text
+    if NAME in question.kinds:
+        return _names(question, text) or text
+    values = clauses.values(question, text)
+    if question.kinds != {COUNT} and any(value.family != COUNT for value in values):
+        values = [value for value in values if value.family != COUNT]  # "$9, for at least five seats"
+    return _with_unit(text, values[0]) if len(values) == 1 else text
+
+
+def _with_unit(text: str, value: Quantity) -> str:
+    start = text.index(value.text, value.start)
+    bound, end = _BOUND.search(text, 0, start), start + len(value.text)
+    if value.family == COUNT:  # what it counts may take several words
+        noun = re.compile(r"[^,;.，。；(]{0,40}?(?=[,;.，。；(]| (?:as|at|in|on|with|across|who|that)\b|$)").match(
+            text, end
+        )
+        return text[bound.start() if bound else start : noun.end()].strip() if noun else text
+    per = _PER.match(text, end)
+    shown = text[bound.start() if bound else start : per.end() if per else end]
+    return shown if shown.count("(") == shown.count(")") else shown.strip("()")
+
+
+def _names(question: Question, text: str) -> str | None:
+    """One name, or a plain list of them."""
+    names = clauses.names(question, text)
+    if not names or not all(name in text for name in names):
         return None
-    lines = dropwhile(lambda row: row.count(" | ") < best.count(" | "), evidence.quote.split("\n"))
-    rows = list(takewhile(lambda row: "|" in row, lines))
-    head = evidence.columns or rows.pop(0)
-    names = _cells(head)
-    at = max(range(len(names)), key=lambda at: _shared(question, names[at]))
-    if at == 0 or _AMOUNT.search(head):  # a list of names and values has no head
-        return None
-    filled = [cells for cells in map(_cells, rows) if at < len(cells) and cells[at].strip("-:")]
-    wanted = [cells for cells in filled if _shared(question, cells[0])] or filled
-    values = ", ".join(f"{cells[at]} ({cells[0]})" if cells[0] else cells[at] for cells in wanted)
-    return f"{names[at]}: {values}" if values else None
-
-
-def _cells(row: str) -> list[str]:
-    return [cell.strip() for cell in row.removeprefix("|").split("|")]
-
-
-def _shared(question: str, text: str) -> int:
-    return len({*terms(question)} & {*terms(text)})
+    run = text[text.index(names[0]) : text.rindex(names[-1]) + len(names[-1])]
+    return run if re.fullmatch("(?:,|,? and|、) ?".join(map(re.escape, names)), run) else None

@@ -48,24 +48,28 @@ def earlier_output(job: Job) -> Any:
     return job.ledger.artifacts.load(job.record.report, Report).output if job.record.report else None
 
 
-async def gather(job: Job) -> Shelf:
-    """A source that has gone since an earlier revision keeps the text that was stored then."""
-    from signoff.tools.retrieval.encoder import load_encoder
+async def gather(job: Job, shelf: Shelf) -> Shelf:
+    """Fill the shelf as sources are read. One that has gone since an earlier revision keeps the text stored then."""
+    from signoff.tools.retrieval.encoder import fetch_english
 
     request, earlier = job.request(Request), Shelf.model_validate(earlier_output(job) or {})
     named = dict.fromkeys([*request.locations, *(location for row in request.rows for location in row.sources)])
     files = {location: await in_thread(_files, location, earlier, request.out) for location in named}
+    shelf.files = {location: list(map(_as_text, each)) for location, each in files.items()}
+    shelf.notice = await in_thread(fetch_english)
 
     def progress(location: str, done: int, total: int) -> None:
         if done == total or done % (1 + total // 20) == 0:
             text = f"Reading {_as_text(Path(location).name)} by OCR: {done} of {total} page(s)"
             job.log("note", text=text, done=done, total=total)
 
-    read = await library(job).add([file for each in files.values() for file in each], trusted=True, progress=progress)
-    sources = {_as_text(source.location): _usable(source, earlier) for source in read}
-    files = {location: list(map(_as_text, each)) for location, each in files.items()}
-    _, notice = await in_thread(load_encoder)
-    return Shelf(files=files, sources=sources, notice=notice)
+    def shelve(source: Source) -> None:
+        shelf.sources[_as_text(source.location)] = _usable(source, earlier)
+
+    wanted = [file for each in files.values() for file in each]
+    await library(job).add(wanted, trusted=True, progress=progress, on_read=shelve)
+    shelf.sources = {name: shelf.sources[name] for name in map(_as_text, wanted)}
+    return shelf
 
 
 def _files(location: str, earlier: Shelf, out: str | None) -> list[str]:

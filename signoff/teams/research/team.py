@@ -21,7 +21,7 @@ from signoff.tools.concurrency import in_thread
 from signoff.tools.documents.quotes import stands
 
 ROLES = {
-    "librarian": "sources:gather",
+    "librarian": "preview:gather",
     "planner": "planner:outline",
     "reader": "reader:read",
     "matcher": "matcher:match",
@@ -34,10 +34,10 @@ USUAL_CALLS = 5
 
 class ResearchTeam(BaseTeam[Request]):
     async def resolve(self, request: Request, options: Options) -> Request:
-        from signoff.tools.retrieval.encoder import load_encoder
+        from signoff.tools.retrieval.encoder import fetch_english
 
         resolved = await in_thread(resolve, request, options)
-        await in_thread(load_encoder)  # a first download draws its progress bar before the run's own display starts
+        await in_thread(fetch_english)  # a first download draws its progress bar before the run's own display starts
         return resolved
 
     def revised(self, old: Request, changes: dict[str, Any]) -> Request:

@@ -16,6 +16,7 @@ import numpy as np
 from signoff.tools.cases.case import Case
 from signoff.tools.cases.glossary import in_english
 from signoff.tools.retrieval.encoder import REPOSITORY, SETTING, Encoder, Vectors, load_encoder
+from signoff.tools.retrieval.index import bm25, rarity
 from signoff.tools.retrieval.terms import is_unspaced, terms
 
 NEW_PER_SEARCH = 100  # cases encoded by one search; those that match best by words go first
@@ -89,16 +90,14 @@ def _by_words(query: str, cases: list[Case]) -> list[float]:
     """BM25, as a share of what a case with every word of the query would get."""
     documents = [_document(case) for case in cases]
     lengths = np.array([document.total() for document in documents], float) + 1
-    damping = _K1 * (1 - _B + _B * lengths / (lengths.mean() if cases else 1))
     scores, possible = np.zeros(len(cases)), 1e-9
     for term in set(_terms(query)):
         counts = np.array([document.get(term, 0) for document in documents])
-        if holders := np.count_nonzero(counts):
-            weight = math.log(1 + (len(cases) - holders + 0.5) / (holders + 0.5))
-            scores += weight * counts * (_K1 + 1) / (counts + damping)
-            possible += weight * (_K1 + 1)
+        if counts.any():
+            scores += bm25(counts, lengths, _K1, _B)
+            possible += rarity(counts)
         elif not is_unspaced(term):  # most pairs of characters are not words, so their absence says nothing
-            possible += math.log(1 + len(cases))
+            possible += math.log(1 + len(cases)) / (_K1 + 1)
     return [math.sqrt(score / possible) for score in scores]
 
 

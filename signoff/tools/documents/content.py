@@ -118,8 +118,10 @@ def table_text(rows: Rows, merges: Sequence[Merge] = (), head_rows: int = 0) -> 
     first = next((at for at, (y, _) in enumerate(kept) if y not in titles), 0)
     last = first
     while last + 2 < len(kept) and last - first < _MOST_HEAD_ROWS - 1:
-        (y, _), (below, cells) = kept[last : last + 2]
-        if below >= head_rows and (y not in groups or below in titles or any(map(is_figure, cells))):
+        (y, upper), (below, lower) = kept[last : last + 2]
+        shares_corner = len({upper[0], lower[0]} - {""}) < 2 or len(set(upper)) <= len(upper) / 2
+        is_under_group = y in groups and shares_corner and not any(map(is_figure, lower))
+        if below in titles or not (below < head_rows or is_under_group):
             break
         last += 1
     columns = zip(*(row for _, row in kept[first : last + 1]), strict=True)

@@ -62,7 +62,12 @@ class Library:
         return bool(others)
 
     async def add(
-        self, locations: Sequence[str], *, trusted: bool, progress: Progress = lambda *_: None
+        self,
+        locations: Sequence[str],
+        *,
+        trusted: bool,
+        progress: Progress = lambda *_: None,
+        on_read: Callable[[Source], None] = lambda _: None,
     ) -> list[Source]:
         """Read files and URLs, several at a time. One that fails comes back with its `problem`, which is not cached."""
         waiting, sources = iter(dict.fromkeys(locations)), {}
@@ -71,6 +76,7 @@ class Library:
             async with aclosing(Parser()) as parser:
                 for location in waiting:
                     sources[location] = await self._add(location, trusted, parser, partial(progress, location))
+                    on_read(sources[location])
 
         try:
             async with asyncio.TaskGroup() as workers:

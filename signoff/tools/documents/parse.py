@@ -37,6 +37,10 @@ _PACKAGES: dict[str, Format] = {"xl/workbook.xml": "table", "content.xml": "tabl
 _SMALLEST_PHOTO = 500
 """In pixels. A smaller image in a folder or a message is taken for a logo."""
 _MAIL_DEPTH = 8
+_IF_BLANK = {
+    "html": "If scripts draw it, print it to PDF",
+    **dict.fromkeys(("pdf", "image"), "If it is a scan, get a sharper one"),
+}
 _MARKDOWN_STYLES = re.compile(
     r"(^```(?s:.*?)^```|`[^`\n]+`)|~~(?=[^\s~])[^~\n]+~~ ?|<(del|s|strike)>[^<]*</\2> ?|<sup>([^<]*)</sup>",
     re.MULTILINE,
@@ -95,7 +99,7 @@ def parse(data: bytes, name: str, format: Format | None = None) -> Document:
         raise BadInput(f"{name} is oversized: it holds more than {TEXT_LIMIT:,} characters. Split it.")
     top = next((page.text for page in content.pages if re.search(r"\w", page.text)), None)
     if top is None:
-        advice = "If scripts draw it, print it to PDF" if format == "html" else "If it is a scan, get a sharper one"
+        advice = _IF_BLANK.get(format, "Check that its content is not all hidden")
         raise BadInput(f"{name} holds no text that can be read. {advice}.")
     return Document(
         id=identify(data, format),

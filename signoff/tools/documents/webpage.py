@@ -44,7 +44,10 @@ _UNSEEN_CLASSES = re.compile(
 """The classes of Bootstrap and Tailwind, whose style sheets are not fetched."""
 _MEDIA = re.compile(r"@media([^{]*)\{((?:[^{}]*+\{[^{}]*+\})*+)\s*\}")
 _CHARSET = re.compile(rb"""<(?:meta\s[^>]{0,400}?charset|\?xml\s[^>]{0,80}?encoding)\s*=\s*["']?\s*([\w:.-]+)""", re.I)
-_CONTROL = re.compile(r"[\0-\x1f\ufffe\uffff]")
+_CONTROL = re.compile(
+    r"(?i)[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+    r"|&#(?:0*(?:[1-8]|1[124-9]|2\d|3[01]|6553[45])(?!\d)|x0*(?:[1-8bcef]|1[\da-f]|fff[ef])(?![\da-f]));?"
+)
 """Characters that lxml parses, but refuses to be given."""
 _PUBLISHED = re.compile(r"publi(sh|cation)|pub_?date|issued|created|(^|[.:_-])date$", re.IGNORECASE)
 _BLOCKS = re.compile(r"h[1-6]|p|div|li|d[dt]|tr|pre|blockquote|section|article|aside|header|footer|summary|\w*caption")
@@ -70,7 +73,7 @@ def read_markup(source: str, name: str) -> Content:
 
 def _parse(source: str, name: str) -> Any:
     parser = html.HTMLParser(encoding="utf-8", remove_comments=True)
-    tree = html.document_fromstring((source.strip() or "<p>").encode(errors="replace"), parser)
+    tree = html.document_fromstring((_CONTROL.sub(" ", source).strip() or "<p>").encode(errors="replace"), parser)
     if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):  # it has dropped the rest
         raise BadInput(f"{name} is oversized: it nests over 256 deep, or has a 10 MB element. Print it to PDF.")
     return tree
@@ -85,7 +88,7 @@ def _with_styles_inline(tree: Any, name: str) -> Any:
     sheets = [sheet for sheet in tree.iter("style") if sheet.text]
     for sheet in sheets:
         rules = _MEDIA.sub(lambda found: found[2] * on_screen(found[1]), sheet.text)
-        sheet.text = _CONTROL.sub(" ", rules) * on_screen(sheet.attrib.pop("media", ""))
+        sheet.text = rules * on_screen(sheet.attrib.pop("media", ""))
     with suppress(css_inline.InlineError):  # a browser, too, shows a page whose styles are broken
         if sheets:
             return _parse(css_inline.inline(html.tostring(tree, encoding=str), load_remote_stylesheets=False), name)
@@ -119,7 +122,7 @@ def _apply_styles(tree: Any) -> None:
         elif element.getparent() is not None and element.tag != "body":
             element.drop_tree()
     for element in lifted:
-        element[:], element.text = [], raised(_CONTROL.sub(" ", element.text_content()))
+        element[:], element.text = [], raised(element.text_content())
     for field in tree.xpath("//input[not(@type) or @type='text' or @type='number' or @type='date']"):
         field.text = f" {line(field.get('value', ''))} "
 
@@ -133,7 +136,7 @@ def _number_lists(tree: Any) -> None:
             number = _integer(item, "value", number) + 1
             while len(item) and not (item.text or "").strip() and _BLOCKS.fullmatch(str(item[0].tag)):
                 item = item[0]
-            item.text = f"{numeral(number - 1, format)}. {_CONTROL.sub(' ', item.text or '')}"
+            item.text = f"{numeral(number - 1, format)}. {item.text or ''}"
 
 
 def _integer(element: Any, attribute: str, default: int) -> int:

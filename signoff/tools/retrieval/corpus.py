@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from signoff.state.documents import Document
-from signoff.tools.retrieval.index import Floats, Ints, Texts, load_index
+from signoff.tools.retrieval.index import Floats, Ints, Texts, bm25, load_index, rarity
 from signoff.tools.retrieval.question import Question
 
 # What each signal adds at its best. BM25 of the span itself adds 1.
@@ -24,11 +24,12 @@ class Corpus:
 
     def __init__(self, documents: Sequence[Document], cache: Path | None) -> None:
         indexes = [load_index(document, cache) for document in documents]
+        self.sources, self.cache = documents, cache
         self.spans = [span for index in indexes for span in index.spans]
         self.documents = [document for document, index in zip(documents, indexes, strict=True) for _ in index.spans]
         self.body = Texts.joined([index.body for index in indexes])
         self._lines = Texts.joined([index.lines for index in indexes])
-        self._figures = np.concatenate([index.figures for index in indexes])
+        self.figures = np.concatenate([index.figures for index in indexes])
         self._span_of_line = np.repeat(np.arange(len(self)), [len(span.headings) for span in self.spans] or 0)
         self.surroundings = _numbered(
             (document.id, span.page, document.format == "pdf" or span.headings)
@@ -45,11 +46,6 @@ class Corpus:
 
     def page(self, position: int) -> int | None:
         return self.documents[position].pages[self.spans[position].page].number
-
-    def page_title(self, position: int) -> tuple[str, ...]:
-        """The headings at the top of the span's printed page."""
-        top = self.surroundings.tolist().index(self.surroundings[position])
-        return self.spans[top].headings if self.page(position) else ()
 
     def room(self, position: int) -> tuple[int, int]:
         """The offsets of the span together with its neighbours under the same headings."""
@@ -73,8 +69,8 @@ class Corpus:
         heading, matched = np.zeros(len(self._span_of_line)), np.zeros(len(self._span_of_line))
         for term, weight in question.weights.items():
             counts = self.count(question, term)
-            own += weight * _bm25(counts, self.body.lengths)
-            around += weight * _bm25(np.bincount(self.surroundings, counts), sizes)[self.surroundings]
+            own += weight * bm25(counts, self.body.lengths)
+            around += weight * bm25(np.bincount(self.surroundings, counts), sizes)[self.surroundings]
             in_line = question.count(term, self._lines) > 0
             heading += weight * rarity(counts) * in_line
             matched += in_line
@@ -83,30 +79,18 @@ class Corpus:
         np.maximum.at(best_heading, self._span_of_line, heading * matched / np.maximum(self._lines.lengths, 1))
         phrases = (ONE_PHRASE if len(question.terms) == 2 else PHRASES) * self._phrases(question)
         context = SURROUNDINGS * _scaled(around) + HEADING * _scaled(best_heading) + phrases
-        return (own > 0) * (_scaled(own) + context + FIGURES * question.wants_figures * self._figures)
+        return (own > 0) * (_scaled(own) + context + FIGURES * question.wants_figures * self.figures)
 
     def _phrases(self, question: Question) -> Floats:
         total = np.zeros(len(self))
         for pair in dict.fromkeys(pairwise(question.terms)):
-            counts = self.body.count(*pair)
+            counts = self.body.count(*" ".join(pair).split())
             total += min(question.weights[term] for term in pair) * rarity(counts) * (counts > 0)
         return _scaled(total)
 
 
-def rarity(counts: Ints | Floats) -> float:
-    """BM25's inverse document frequency. A term that occurs nowhere is as rare as one that occurs once."""
-    holders = max(1, int(np.count_nonzero(counts)))
-    return float(np.log((len(counts) + 1) / (holders + 0.5)))
-
-
 def _scaled(scores: Floats) -> Floats:
     return scores / (float(scores.max(initial=0)) or 1.0)
-
-
-def _bm25(counts: Ints | Floats, lengths: Ints | Floats, k1: float = 1.2, b: float = 0.5) -> Floats:
-    """Not bm25s: it knows no stand-in phrases, and reindexing for each set of documents took 13 times as long."""
-    saturation = k1 * (1 - b + b * lengths / max(1.0, float(lengths.mean())))
-    return rarity(counts) * counts / (counts + saturation)
 
 
 def _numbered(keys: Iterable[Hashable]) -> Ints:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 from zipfile import BadZipFile
@@ -21,7 +22,7 @@ from signoff.tools.files import write_whole
 from signoff.tools.retrieval.layout import Span, spans
 from signoff.tools.retrieval.terms import terms
 
-VERSION = 2
+VERSION = 3
 """Raise it when the layout or the terms change, so that stored indexes are rebuilt."""
 
 Ints = NDArray[np.int64]
@@ -66,11 +67,26 @@ class Index:
     """From 0 for prose to 1 for a table of numbers."""
 
 
+def rarity(counts: Ints | Floats) -> float:
+    """BM25's inverse document frequency. A term that occurs nowhere is as rare as one that occurs once."""
+    holders = max(1, int(np.count_nonzero(counts)))
+    return float(np.log((len(counts) + 1) / (holders + 0.5)))
+
+
+def bm25(counts: Ints | Floats, lengths: Ints | Floats, k1: float = 1.2, b: float = 0.5) -> Floats:
+    """One term's score in each text, from 0 to its rarity.
+
+    Not bm25s: it knows no synonyms, and reindexing for each set of documents took 13 times as long.
+    """
+    saturation = k1 * (1 - b + b * lengths / max(1.0, float(lengths.mean())))
+    return rarity(counts) * counts / (counts + saturation)
+
+
 def load_index(document: Document, cache: Path | None) -> Index:
     """The document's index, built at most once for each cache folder."""
     if cache is None:
         return _build(document)
-    path = cache / f"{_fingerprint(document)}.npz"
+    path = cache / f"{fingerprint(document)}.npz"
     with _building:
         with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):  # absent or damaged: build it again
             return _read(path)
@@ -80,7 +96,8 @@ def load_index(document: Document, cache: Path | None) -> Index:
         return index
 
 
-def _fingerprint(document: Document) -> str:
+@lru_cache(maxsize=64)
+def fingerprint(document: Document) -> str:
     """Of the parsed text rather than the file, since another parser would move every offset."""
     digest = hashlib.sha256(f"{VERSION} {document.format}".encode())
     for page in document.pages:

@@ -134,7 +134,7 @@ def _heading_runs(text: str, running: set[str]) -> Iterator[tuple[int, list[re.M
     """Each run of heading lines, with the number of lines above it."""
     lines = [line for line in _LINE.finditer(text) if (plain := _plain(line[0])) not in running and not plain.isdigit()]
     plain_lines = [_plain(line[0]) for line in lines]
-    flags = [_looks_like_heading(line) and not _runs_on(above) for above, line in pairwise(["", *plain_lines])]
+    flags = [looks_like_heading(line) and not _runs_on(above) for above, line in pairwise(["", *plain_lines])]
     for is_heading, group in groupby(range(len(lines)), flags.__getitem__):
         if is_heading:
             positions = list(group)
@@ -143,7 +143,7 @@ def _heading_runs(text: str, running: set[str]) -> Iterator[tuple[int, list[re.M
 
 def _runs_on(line: str) -> bool:
     """Whether this is a line of prose whose sentence goes on in the next."""
-    return len(line) > MAX_HEADING * 0.7 and (line[-1].isalpha() or line[-1] == ",") and not _looks_like_heading(line)
+    return len(line) > MAX_HEADING * 0.7 and (line[-1].isalpha() or line[-1] == ",") and not looks_like_heading(line)
 
 
 def _join_short(page: Page, sections: list[_Section]) -> list[_Section]:
@@ -162,7 +162,7 @@ def _join_short(page: Page, sections: list[_Section]) -> list[_Section]:
     return joined
 
 
-def _looks_like_heading(line: str) -> bool:
+def looks_like_heading(line: str) -> bool:
     if len(line) > MAX_HEADING or line[-1] in ",;，；。！？、" or _FIGURES.search(line):
         return False
     if not line.isascii() and any(map(is_unspaced, line)):

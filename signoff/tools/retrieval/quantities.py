@@ -7,6 +7,7 @@ from typing import NamedTuple
 from signoff.tools.retrieval.terms import UNSPACED, is_unspaced, terms
 
 DATE, YEARLY_DATE, DURATION, PERCENT, PLAIN = "(date)", "(yearly date)", "(duration)", "(percent)", "(plain)"
+COUNT, MONEY, NAME = "(count)", "(money)", "(name)"
 
 
 class Quantity(NamedTuple):
@@ -17,6 +18,13 @@ class Quantity(NamedTuple):
     text: str
     start: int
     at_least: bool = False
+
+    @property
+    def family(self) -> str:
+        """Its kind as a question asks for it: any currency is `MONEY`, and anything counted a `COUNT`."""
+        if self.kind in (DATE, YEARLY_DATE, DURATION, PERCENT):
+            return self.kind
+        return MONEY if "/" in self.kind else DATE if re.match(rf"{_YEAR}\b", self.text) else COUNT
 
     def agrees_with(self, other: "Quantity") -> bool:
         if self.at_least != other.at_least:
@@ -74,7 +82,7 @@ _AMOUNT = re.compile(
     rf"""(?P<hedge>(?:\b(?:about|around|approximately|roughly|nearly|almost)|约|約|~)\s?)?
     (?P<floor>(?:\b(?:over|more\sthan|at\sleast)|超过|至少)\s?)?
     (?P<shown>(?:(?P<currency>[$€£¥￥]|\b(?:usd|eur|gbp|cny|rmb))\s?|(?<![a-z\d.]))
-      (?P<low>{_DIGITS}|{_WORDS}|[{"".join(_HAN_DIGITS)}十][{"".join(_HAN_DIGITS)}十百千]{{0,8}})(?:\s\(\d+\))?
+      (?P<low>{_DIGITS}|{_WORDS}|[{"".join(_HAN_DIGITS)}十][{"".join(_HAN_DIGITS)}十百千]{{0,8}})(?:\s\(\d+\))?[⁰¹²³⁴-⁹]*
       (?:\s?(?:[-–~至到]|to)\s?[$€£¥]?(?P<high>{_DIGITS}))?
       (?:\s?(?P<scale>{_any_of(_SCALES)}|(?(currency)[mb]|(?!)))(?![a-z]))?
       (?:[\s-]?(?:calendar\s)?
@@ -83,12 +91,15 @@ _AMOUNT = re.compile(
 )
 _PERIOD = re.compile(r"(?i)(?:\b(?:per|an?|each|every)\s|[/每]\s?)(hour|day|week|mo|y(?:ea)?r|[天月年])")
 _PERIOD_ADVERB = re.compile(r"(?i)\b(hour|week|mo|year|annual)(?:nth)?(?:ly\b|(?<=annual)\b)")
+_CLAUSE_NUMBER = re.compile(
+    r"^[# ]*(?:\d\d?(?:\.\d\d?)*[.)] |\d\d?(?:\.\d+)+[^\w\s%]* (?=[A-Z][a-z]))|\(\d\) (?=[A-Z])"
+)
 _LABEL = re.compile(r"(?i)(?:\b(?:section|clause|article|page|table|figure|note|item|no\.|version)\s|[#§第])$")
 
 
 def quantities(sentence: str) -> list[Quantity]:
     found: list[Quantity] = []
-    rest = sentence
+    rest = _CLAUSE_NUMBER.sub(lambda match: "\0" * len(match[0]), sentence)
     for pattern in _DATES:
         found += map(_date, pattern.finditer(rest))
         rest = pattern.sub(lambda match: "\0" * len(match[0]), rest)

@@ -1,99 +1,164 @@
-"""What a question asks for, as terms, and the other ways in which the documents may write each of them."""
+"""What a question asks for: its terms, the other ways in which documents may write each, and the kind of answer."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
 
 from signoff.state.documents import Document
 from signoff.tools.retrieval.index import Ints, Texts
-from signoff.tools.retrieval.terms import is_unspaced, terms
+from signoff.tools.retrieval.quantities import COUNT, DATE, DURATION, MONEY, NAME, PERCENT, YEARLY_DATE
+from signoff.tools.retrieval.terms import is_unspaced, languages, simplified, terms
 
+THESAURUS = Path(__file__).with_name("thesaurus.txt")
 MAX_QUESTION = 2000
 SHORT = 5
-"""A question of at most this many terms turns on single words, so each gets a closer look."""
-SUBJECT_WEIGHT = 0.2
-"""A document about a subject seldom names it in the passage that answers."""
+"""The most terms of a question in which every name matters."""
+LIGHT = 0.2
+"""The weight of a word that an answer seldom repeats: the subject's own name, or "policy"."""
+
+Phrase = tuple[str, ...]
 
 _ASKING = re.compile(
     r"(?i)\b(?:how (?:many|long|often|soon|far)|please|tell me|explain|describe|according to)\b"
-    r"|[是为為在有]?(?:什么|什麼|多少|多久|多长|多長|哪[里裡儿个個些一]?|谁|誰|怎[么麼样樣]|如何)|是否|请问|請問|[吗嗎呢]"
+    r"|[是为在有]?(?:什么时候|什么|多少(?!钱)|多久|多长时间|多长|哪[里儿个些一]?|谁|怎[么样]|如何|何时)|是否|请问|[吗呢]"
 )
+_LIGHT = """
+    policy clause provision section say mention state stated specify get got happen apply available offer provide
+    include case circumstance kind type amount number total window rule detail need take last company firm business
+    organization organisation fy fiscal current use used give given 公司 规定 条款 政策
+"""
 _CHECK = re.compile(r"(?i)^(?:true or false|true/false|is it true that|(?:check|verify|confirm) that)\b\W*")
 _OPENS_A_REQUEST = r"wh(?:at|en|ere|ich|o|om|ose|y)|how|please|list|give|show|find|name|state|tell|explain|describe"
 _VERB = r"is|are|was|were|has|have|had|do|does|did|shall|must|may|can|cannot|will|should"
 _CLAIM = re.compile(rf"(?i)(?!(?:{_OPENS_A_REQUEST}|{_VERB})\b)[^?.]+ (?:{_VERB}) [^?]+\.")
-_ANY_SUBJECT = re.compile(r"(?i)\b(?:the|this) (?:company|firm|business|organi[sz]ation)\b")
-_HEAD_OFFICE = (
-    "head office",
-    "main office",
-    "home office",
-    "principal office",
-    "offices located",
-    "address of principal",
+_YES_OR_NO = re.compile(rf"(?i)^(?:{_VERB})\b|是否|能否|可否|吗")
+_INSTRUCTION = re.compile(
+    r"(?i)(?:please )?(?:answer|round|respond|(?:give|provide) (?:a|your) (?:response|answer)|base your|assume"
+    r"|state (?:the |your )?answer|if .*\b(?:state|say|explain)\b)"
 )
-_AMOUNT = re.compile(r"(?i)\d|\bhow (?:many|much)\b|多少")
-_LASTING = re.compile(r"\bhow long\b.*\b(last|take)\b")
+_WHAT = r"^\W*what(?: is|'s| are| was| were)\b(?: [\w'’-]+){0,4} "
+_ABOUT = r"(?: (?:of|for|per|on|in|at)\b.*)?\W*$"
+_KINDS = {
+    r"\bhow (?:long|soon|quickly|old|many (?:\w+ )?(?:minute|hour|day|week|month|year)s|much notice)\b"
+    rf"|{_WHAT}(?:period|term|duration|window){_ABOUT}|多久|多长时间|多少天|几[天年]|几个月|期限是|何年です": {
+        DURATION
+    },
+    r"\bhow many\b|\bnumber of\b": {COUNT},
+    rf"\b(?:what|which) (?:year|date)\b|{_WHAT}date{_ABOUT}|哪一?年|日期": {DATE, YEARLY_DATE},
+    r"^\W*when\b|何时|什么时候": {DATE, YEARLY_DATE, DURATION},
+    rf"\bwhat (?:percent|uptime)|{_WHAT}(?:margin|uptime){_ABOUT}|百分之": {PERCENT},
+    rf"{_WHAT}(?:price|cost|fee|rent|fare|salary|revenue|rate|deposit)s?{_ABOUT}|多少钱": {MONEY, COUNT, PERCENT},
+    r"\bhow much\b|多少": {COUNT, MONEY, PERCENT, DURATION},
+    r"^\W*(?:where|who|whom)\b|\b(?:which|what) (?:city|country|state|court|law)|\bgoverning law\b|哪里|哪儿|谁": {
+        NAME
+    },
+}
+_FISCAL_YEAR = re.compile(r"(?i)\bFY ?'?(?:20)?(\d\d)\b")
 _DEFINITION = re.compile(r"""\((?:the )?["“]?([A-Z][A-Z&]{1,6})s?["”]?\)""")
+_DEFINED_TERM = re.compile(r"""["“]([A-Z][a-z]+(?: [A-Z][a-z]+){0,2})[,.]?["”]""")
 _NAME = re.compile(r"[A-Z][a-z]+(?: [A-Z][a-z]+)+")
 _ACRONYM = re.compile(r"\b[A-Z]{3,5}\b")
-_RECEIVER = re.compile(r"\b([a-z]{5,})ees?\b")
 _WORD = re.compile(r"[A-Za-z]+")
 
 
 class Question:
-    def __init__(self, text: str, subject: str) -> None:
-        self.text, checked = _CHECK.subn("", " ".join(text.split())[:MAX_QUESTION])
+    def __init__(self, text: str, subject: str = "") -> None:
+        self.whole, checked = _CHECK.subn("", simplified(" ".join(text.split())[:MAX_QUESTION]))
+        self.whole = _FISCAL_YEAR.sub(r"FY 20\1", self.whole)
+        asking = [part for part in re.split(r"(?<=[.?]) (?=[A-Z])", self.whole) if not _INSTRUCTION.match(part)]
+        self.text = " ".join(asking) or self.whole
+        """Without the sentences that only say how to answer."""
+        self.subject, self.language = subject, languages(self.text)[0]
         self.is_claim = bool(checked or _CLAIM.fullmatch(self.text))
         """Whether it states something to be checked, rather than asks."""
-        self.terms = key_terms(self.text)
-        aliases = [subject, re.sub(r"[\d_]", " ", subject), *_ANY_SUBJECT.findall(self.text)]
-        named = set(terms(" ".join(aliases)))
-        self.weights = {term: SUBJECT_WEIGHT if term in named else 1.0 for term in self.terms}
-        names = ([term for term in terms(name) if term in self.weights] for name in _NAME.findall(self.text))
-        self.names = [name for name in names if name]
+        self.is_yes_or_no = self.is_claim or _YES_OR_NO.search(self.text) is not None
+        kinds = (kinds for asks, kinds in _KINDS.items() if re.search(asks, self.text, re.IGNORECASE))
+        self.kinds: set[str] = set() if self.is_yes_or_no else next(kinds, set())
+        """The kinds of value that would answer it. Empty if it asks for none."""
+        self.terms = list(_joined(key_terms(self.text)))
+        """A phrase of the thesaurus is one term, with spaces in it."""
+        self.stand_ins = {term: synonyms(term) for term in self.terms}
+        """For a term, the other phrases that count as that term."""
+        light = set(terms(f"{_LIGHT} {subject} {re.sub(r'[0-9_]', ' ', subject)}"))
+        self.weights = {term: LIGHT if term in light else 1.0 for term in self.terms}
+        self.names = [list(_joined(terms(name))) for name in _NAME.findall(self.text)]
         """The terms of each capitalised name of several words."""
-        self.unspaced = 2 * sum(map(is_unspaced, self.terms)) > len(self.terms)
+        self.names = [name for name in self.names if name and self.weights.keys() >= set(name)]
         self.short = len(self.weights) <= SHORT
-        self.wants_figures = _AMOUNT.search(self.text) is not None
-        self.stand_ins = dict(_rewordings(self.text.lower()))
-        """For a term, the phrases that count as that term."""
+        self.wants_figures = bool(self.kinds & {COUNT, MONEY, PERCENT} or re.search(r"\d", self.text))
 
-    def forms(self, term: str) -> set[str]:
-        """The term, and the first term of each stand-in for it."""
-        return {term, *(phrase[0] for phrase in self.stand_ins.get(term, ()))}
+    def phrases(self, term: str) -> set[Phrase]:
+        return {tuple(term.split()), *self.stand_ins[term]}
 
     def count(self, term: str, texts: Texts) -> Ints:
         """How often each text holds the term or a stand-in for it."""
-        return sum((texts.count(*phrase) for phrase in self.stand_ins.get(term, ())), texts.count(term))
+        return sum((texts.count(*phrase) for phrase in self.stand_ins[term]), texts.count(*term.split()))
 
-    def learn_acronyms(self, documents: Sequence[Document]) -> None:
-        """Let an acronym that the documents define or spell out stand for its words, and the words for it."""
+    def held(self, text: str) -> set[str]:
+        """The terms that a text holds, as they are or through a stand-in."""
+        said = f" {' '.join(terms(text))} "
+        return {term for term in self.weights if any(f" {' '.join(each)} " in said for each in self.phrases(term))}
+
+    def learn(self, documents: Sequence[Document]) -> None:
+        """Take in the documents' own vocabulary: their acronyms, and their defined terms for the question's names."""
+        pages = [page.text for document in documents for page in document.pages]
         asked = f" {' '.join(self.terms)} "
-        for short, long in {pair for document in documents for page in document.pages for pair in _acronyms(page.text)}:
+        for short, long in {pair for page in pages for pair in _acronyms(page)}:
             if short in self.weights:
-                self.stand_ins.setdefault(short, set()).add(long)
+                self.stand_ins[short].add(long)
             elif f" {' '.join(long)} " in asked:
-                for term in long:
-                    self.stand_ins.setdefault(term, set()).add((short,))
+                for term in self.weights.keys() & {*long, " ".join(long)}:
+                    self.stand_ins[term].add((short,))
         for acronym in _ACRONYM.findall(self.text) if self.short else ():
-            if long := _spelled_out(acronym, documents):
-                self.stand_ins = {term: {long} for term in terms(acronym)} | self.stand_ins
+            for term in self.weights.keys() & terms(acronym):
+                if not self.stand_ins[term] and (long := _spelled_out(acronym, documents)):
+                    self.stand_ins[term].add(long)
+        if phrases := [term for term in self.weights if term.endswith((" inform", " data", " materi"))]:
+            defined = {tuple(terms(name)) for page in pages for name in _DEFINED_TERM.findall(page)}
+            for term in phrases:  # "Restricted Information" for "confidential information"
+                self.stand_ins[term] |= {name for name in defined if name[1:] and name[-1] == term.split()[-1]}
 
 
 def key_terms(question: str) -> list[str]:
     """A question's terms without the words that only make it a question."""
-    return terms(_ASKING.sub(" ", _CHECK.sub("", question)))
+    return terms(_ASKING.sub(" ", simplified(_CHECK.sub("", question))))
 
 
-def _rewordings(question: str) -> Iterator[tuple[str, set[tuple[str, ...]]]]:
-    """The stand-ins that English itself provides."""
-    for match in _RECEIVER.finditer(question):  # the stemmer keeps "trainees" apart from "trained"
-        for term in terms(match[0]):
-            yield term, {(root,) for root in terms(match[1]) if root != term}
-    if "headquarter" in question:  # its synonyms are all phrases, which the model does not compare
-        yield terms("headquarters")[0], {tuple(terms(phrase)) for phrase in _HEAD_OFFICE}
-    for verb in _LASTING.findall(question):  # "how long does it last?" is answered by "for two years"
-        yield verb, {(unit,) for unit in terms("minute hour day week month year")}
+def synonyms(term: str) -> set[Phrase]:
+    phrase = tuple(term.split())
+    return _thesaurus().get(phrase, set()) - {phrase}
+
+
+@cache
+def _thesaurus() -> dict[Phrase, set[Phrase]]:
+    groups: dict[Phrase, set[Phrase]] = {}
+    for line in THESAURUS.read_text("utf-8").splitlines():
+        group = {tuple(terms(entry)) for entry in line.partition("#")[0].split(",")} - {()}
+        for phrase in group:
+            groups.setdefault(phrase, set()).update(group)
+    return groups
+
+
+def _joined(asked: list[str]) -> Iterator[str]:
+    """The thesaurus's phrases as single terms, without the pairs of characters that straddle a known word's edge."""
+    at, loose = 0, ""
+    while at < len(asked):
+        size = next((size for size in range(5, 0, -1) if tuple(asked[at : at + size]) in _thesaurus()), 0)
+        if loose and not (size and _overlap(loose, asked[at])):
+            yield loose
+        loose = "" if size else asked[at]
+        if size:
+            yield " ".join(asked[at : at + size])
+            size += any(_overlap(asked[at + size - 1], following) for following in asked[at + size : at + size + 1])
+        at += size or 1
+    if loose:
+        yield loose
+
+
+def _overlap(first: str, second: str) -> bool:
+    return is_unspaced(first) and first[-1] == second[0]
 
 
 def _spelled_out(acronym: str, documents: Sequence[Document]) -> tuple[str, ...]:

@@ -1,36 +1,32 @@
-"""Rank passages against a question, and say whether any of them answers it."""
+"""Find the passages that answer a question, and say whether they do: found, unsure or not found."""
 
+import hashlib
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal
 
-import numpy as np
+from pydantic import TypeAdapter
 
 from signoff.state.documents import Document
+from signoff.tools.files import write_whole
+from signoff.tools.retrieval.accounts import asks_for_more, from_accounts
+from signoff.tools.retrieval.clauses import body
 from signoff.tools.retrieval.corpus import Corpus
-from signoff.tools.retrieval.encoder import Encoder, load_encoder
-from signoff.tools.retrieval.index import Floats
+from signoff.tools.retrieval.encoder import setting
+from signoff.tools.retrieval.index import fingerprint
 from signoff.tools.retrieval.layout import widen
+from signoff.tools.retrieval.lookup import Lookup, look_up
 from signoff.tools.retrieval.question import Question
-from signoff.tools.retrieval.terms import without_figures
-from signoff.tools.retrieval.values import nearness, wanted_kinds
-from signoff.tools.retrieval.verdict import FOUND, by_meaning, by_words, key_weights, stress_words
+from signoff.tools.retrieval.signals import Candidate, Mode, Models, candidates
+from signoff.tools.retrieval.terms import languages
+from signoff.tools.retrieval.verdict import Verdict, verdict_for
 
-CANDIDATES = 20
-"""How many spans the model reads for a question. This sets the cost of a search."""
-POOL = 200
-"""How many spans are searched for the amount or time that a short question asks for."""
-
-# What each signal adds to the lexical score at its best.
-SENTENCE = 0.8
-SENTENCE_WITH_MODEL = 4.0
-VALUE = 5.0
-MEANING = 5.0
-PAGE_TITLE = 2.0
-# What a span loses for each one that was already taken from its printed page.
-SAME_PAGE_CANDIDATE = 0.25
-SAME_PAGE_QUOTE = 1.2
+PLAUSIBLE = 0.3
+"""From this confidence a source's best passage is compared with the others', to bear them out or conflict."""
 
 
 @dataclass(frozen=True)
@@ -43,134 +39,183 @@ class Passage:
     start: int
     end: int
     text: str
-    score: float
-    """Compares passages of one search only."""
-    confidence: float
-    """From 0 to 1: how well the passage covers what the question asks."""
-
-    @property
-    def found(self) -> bool:
-        return self.confidence >= FOUND
+    statement: str
+    """Its sentence that comes closest, or the answer that was read off its rows."""
+    confidence: float = 0.0
+    """The chance that it answers."""
+    found: bool = False
+    is_lookup: bool = False
 
 
 @dataclass(frozen=True)
 class Matches:
     passages: tuple[Passage, ...] = ()
     """Best first. When nothing is found, these are the nearest misses."""
-
-    @property
-    def confidence(self) -> float:
-        return max((passage.confidence for passage in self.passages), default=0.0)
+    absent: bool = False
+    """The documents very likely do not answer."""
+    notice: str | None = None
+    """Why a model that the search needed was not used."""
 
     @property
     def found(self) -> bool:
-        return self.confidence >= FOUND
+        return any(passage.found for passage in self.passages)
+
+    @property
+    def status(self) -> Literal["found", "unsure", "not_found"]:
+        return "found" if self.found else "not_found" if self.absent else "unsure"
 
 
-class _Hit(NamedTuple):
-    position: int
-    score: float
-    confidence: float
+@dataclass
+class Inquiry:
+    """All that documents of one language offer for a question, before the verdict."""
+
+    question: Question
+    corpus: Corpus
+    mode: Mode
+    candidates: list[Candidate]
+    lookups: dict[str, Lookup]
+    """By document."""
+
+    @property
+    def is_settled(self) -> bool:
+        return sum(lookup.sure for lookup in self.lookups.values()) == len(self.corpus.sources)
+
+
+_STORED = TypeAdapter(Matches)
 
 
 def search(
     documents: Sequence[Document], question: str, *, cache: Path | None = None, subject: str = "", limit: int = 3
 ) -> Matches:
-    """The passages that best answer a question about a subject. Indexes are kept in the folder `cache`.
+    """The passages that best answer a question about a subject. Indexes and results are kept in the folder `cache`.
 
     Each document that answers gets one of the `limit` places before any gets a second.
     """
     documents = list({document.id: document for document in documents}.values())
-    asked = Question(question, subject)
-    if not documents or not asked.terms or not (corpus := Corpus(documents, cache)):
-        return Matches()
-    asked.learn_acronyms(documents)
-    encoder = None if asked.unspaced else load_encoder()[0]  # the model knows only English
-    chosen = _choose(corpus, _rank(corpus, asked, encoder, limit), limit)
-    return Matches(tuple(_quote(corpus, chosen)))
+    key = repr([_version(), setting(), question, subject, limit, [(each.id, fingerprint(each)) for each in documents]])
+    path = cache and cache / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
+    with suppress(OSError, ValueError):  # absent or damaged
+        if path:
+            return _STORED.validate_json(path.read_bytes())
+    matches = _search(documents, question, subject, cache, limit)
+    with suppress(OSError, ValueError):  # a full disk costs time, never the answer
+        if path and not matches.notice:
+            write_whole(path, _STORED.dump_json(matches))
+    return matches
 
 
-def _rank(corpus: Corpus, question: Question, encoder: Encoder | None, limit: int) -> list[_Hit]:
-    """Every span is scored by its words, and the best get a closer look, which adds to their scores."""
-    if encoder:
-        stress_words(encoder, question)
-    scores = corpus.scores(question)
-    scores += VALUE * _values(corpus, question, scores)
-    pool = np.arange(len(corpus)) if encoder else np.flatnonzero(scores)  # only the model finds other words
-    if not (picks := _shortlist(corpus, pool.tolist(), scores, max(CANDIDATES, limit))):
-        return []
-    if encoder:
-        likeness = encoder.likeness(question.text, [_gist(corpus, pick) for pick in picks]).astype(np.float64)
-        titles = np.array([encoder.likeness(question.text, corpus.page_title(pick)).max(initial=0) for pick in picks])
-        verdict = by_meaning(encoder, corpus, question, picks, likeness)
-        scores[picks] += MEANING * likeness + PAGE_TITLE * titles + SENTENCE_WITH_MODEL * verdict.share
-    else:
-        verdict = by_words(corpus, question, picks)
-        scores[picks] += SENTENCE * verdict.share
-    confidence = dict(zip(picks, verdict.confidence.tolist(), strict=True))
-    order = _spread(corpus, picks, scores, len(picks), SAME_PAGE_QUOTE)
-    return [_Hit(pick, float(scores[pick]), confidence[pick]) for pick in order]
+@cache
+def _version() -> str:
+    """A hash of this package's code and weights, so that no stored result outlives them."""
+    files = sorted(path for path in Path(__file__).parent.iterdir() if path.is_file())
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
-def _values(corpus: Corpus, question: Question, lexical: Floats) -> Floats:
-    """How close each span has the kind of value that the question asks for to the question's terms."""
-    near = np.zeros(len(corpus))
-    if question.short and wanted_kinds(question):
-        weights = key_weights(corpus, question)
-        for position in np.argsort(-lexical, kind="stable")[: min(POOL, np.count_nonzero(lexical))]:
-            near[position] = nearness(question, weights, corpus.text(position), corpus.spans[position].headings)
-    return near
+def _search(documents: list[Document], text: str, subject: str, cache: Path | None, limit: int) -> Matches:
+    language, groups = Question(text).language, dict[bool, list[Document]]()
+    for document in documents:
+        groups.setdefault(language in languages(document.text), []).append(document)
+    inquiries, notice = [], None
+    for same_language, group in groups.items():
+        if (question := Question(text, subject)).terms:
+            models = Models.load(question, same_language)
+            inquiries.append(inquire(group, question, models, cache, limit))
+            notice = notice or models.notice
+    matches = decide([(inquiry, verdict_for(inquiry.mode)) for inquiry in inquiries], limit)
+    # Silence cannot be told across languages by words alone, nor for a question that has no terms.
+    is_blind = (False in groups and notice is not None) or (bool(documents) and not inquiries)
+    return replace(matches, absent=matches.absent and not is_blind, notice=notice)
 
 
-def _shortlist(corpus: Corpus, pool: list[int], scores: Floats, count: int) -> list[int]:
-    """The spans that are worth a closer look: the best of all, and the best of each document."""
-    pool = sorted(pool, key=lambda position: -scores[position])
-    leaders: dict[str, int] = {}
-    for position in pool:
-        leaders.setdefault(corpus.documents[position].id, position)
-    best = _spread(corpus, pool[: 10 * count], scores, count, SAME_PAGE_CANDIDATE)
-    return list(dict.fromkeys(best + list(leaders.values())[:count]))
+def inquire(documents: list[Document], question: Question, models: Models, cache: Path | None, limit: int) -> Inquiry:
+    corpus = Corpus(documents, cache)
+    lookups = {each.id: found for each in documents if (found := from_accounts(question, each))}
+    question.learn(documents)
+    is_settled = sum(lookup.sure for lookup in lookups.values()) == len(documents)
+    close = candidates(corpus, question, models, limit) if len(corpus) and not is_settled else []
+    for document in documents:
+        spans = [corpus.spans[each.position] for each in close if corpus.documents[each.position] is document]
+        if document.id not in lookups and (found := look_up(question, document, spans)):
+            lookups[document.id] = found
+    return Inquiry(question, corpus, models.mode, close, lookups)
 
 
-def _spread(corpus: Corpus, picks: list[int], scores: Floats, count: int, penalty: float) -> list[int]:
-    """The best of `picks` in order, with a penalty for returning to a printed page."""
-    left, pages, order = scores[picks], corpus.surroundings[picks], []
-    for _ in range(min(count, len(picks))):
-        place = int(left.argmax())
-        order.append(picks[place])
-        left[place] = -np.inf
-        if corpus.page(picks[place]):
-            left[pages == pages[place]] -= penalty
-    return order
+def decide(inquiries: Sequence[tuple[Inquiry, Verdict]], limit: int) -> Matches:
+    """Each document's answer first, then the runners-up in their order."""
+    lists = [passages for inquiry, verdict in inquiries for passages in _by_document(inquiry, verdict, limit)]
+    lists.sort(key=lambda passages: (not passages[0].found, -passages[0].confidence))
+    firsts = [
+        passages[0] for passages in lists if passages[0].found or passages[0].confidence >= PLAUSIBLE or not lists[1:]
+    ]
+    rest = [passage for passages in lists for passage in passages if passage not in firsts]
+    if lists[1:]:
+        rest.sort(key=lambda passage: -passage.confidence)
+    inputs = sum(passage.is_lookup and passage.found for passage in rest)  # a formula shows all of its rows
+    absent = all(
+        not inquiry.lookups
+        and verdict.absence(inquiry.candidates) >= min(verdict.absent_from, 1.0 + bool(inquiry.candidates))
+        for inquiry, verdict in inquiries
+    )
+    return Matches(tuple([*firsts, *rest][: max(limit, len(firsts[:limit]) + inputs)]), absent)
 
 
-def _gist(corpus: Corpus, position: int) -> str:
-    """A span under its headings, as the model reads it."""
-    text = " ".join(corpus.text(position).split())
-    headings = [heading for heading in corpus.spans[position].headings if heading not in text]
-    return without_figures(" ".join([*headings, text]))
+def _by_document(inquiry: Inquiry, verdict: Verdict, limit: int) -> Iterator[list[Passage]]:
+    corpus = inquiry.corpus
+    for document in corpus.sources:
+        own = verdict.ranked([each for each in inquiry.candidates if corpus.documents[each.position] is document])
+        lookup = inquiry.lookups.get(document.id)
+        read = list(_looked_up(document, lookup)) if lookup else []
+        is_read = bool(lookup and lookup.sure)
+        matched: list[Passage] = []
+        for each in _spread(corpus, own):
+            passage = quote(corpus, each, [*(read if is_read else []), *matched])
+            if passage and len(matched) < limit and all(passage.text != other.text for other in matched):
+                confidence = verdict.confidence(each, [other for other in own if other is not each])
+                # Rows are answered by look-up, and a company's own figures by its statements, or not for sure.
+                may_answer = each.can_answer and not (lookup and not asks_for_more(inquiry.question))
+                found = may_answer and not is_read and confidence >= verdict.found_from
+                found = found and (not matched or matched[0].found) and not _is_data_row(each.statement)
+                matched.append(
+                    replace(passage, confidence=confidence if each.can_answer else confidence / 4, found=found)
+                )
+        ahead = 0 if is_read or not asks_for_more(inquiry.question) else limit - 1
+        rest = read if is_read else read[: limit - 1]
+        rest = [row for row in rest if not any(_overlap(row, other) for other in matched[:ahead])]
+        behind = [passage for passage in matched[ahead:] if not any(_overlap(passage, row) for row in rest)]
+        if passages := [*matched[:ahead], *rest, *behind]:
+            yield passages
 
 
-def _choose(corpus: Corpus, ranked: list[_Hit], limit: int) -> list[_Hit]:
-    """The best hits without repeats, among them the best answer of as many documents as fit."""
-    distinct: dict[tuple[str, str], _Hit] = {}
-    answers: dict[str, _Hit] = {}
-    for hit in ranked:
-        document = corpus.documents[hit.position].id
-        if distinct.setdefault((document, corpus.text(hit.position)), hit) is hit and hit.confidence >= FOUND:
-            answers.setdefault(document, hit)
-    return sorted(list(dict.fromkeys([*answers.values(), *distinct.values()]))[:limit], key=ranked.index)
+def _is_data_row(statement: str) -> bool:
+    """A row of short cells, which means nothing without its column's name."""
+    return " | " in body(statement) and all(len(cell.split()) < 6 for cell in re.split(r"\|", body(statement)))
 
 
-def _quote(corpus: Corpus, hits: list[_Hit]) -> Iterator[Passage]:
-    """Each hit with the context that fits, short of the text of any other."""
-    taken = {hit.position: corpus.spans[hit.position] for hit in hits}
-    for position, score, sure in hits:
-        document, span = corpus.documents[position], taken[position]
-        page, (low, high) = document.pages[span.page], corpus.room(position)
-        others = [other for at, other in taken.items() if corpus.surroundings[at] == corpus.surroundings[position]]
-        low = max([low, *(other.end for other in others if other.start < span.start)])
-        high = min([high, *(other.start for other in others if other.start > span.start)])
-        start, end = widen(page.text, span.start, span.end, low, high)
-        taken[position] = span._replace(start=start, end=end)
-        yield Passage(document.id, span.page, page.number, start, end, page.text[start:end], score, sure)
+def _overlap(a: Passage, b: Passage) -> bool:
+    return a.page_index == b.page_index and a.start < b.end and b.start < a.end
+
+
+def _spread(corpus: Corpus, ranked: list[Candidate]) -> list[Candidate]:
+    """In a long printed document, each page's best comes before any page's second."""
+    pages = [corpus.page(each.position) for each in ranked]
+    return sorted(ranked, key=lambda each: bool(pages[at := ranked.index(each)]) and pages[at] in pages[:at])
+
+
+def _looked_up(document: Document, lookup: Lookup) -> Iterator[Passage]:
+    for index, start, end, _ in lookup.spans:
+        page, confidence = document.pages[index], 1.0 if lookup.sure else 0.25
+        text = page.text[start:end]
+        yield Passage(document.id, index, page.number, start, end, text, lookup.answer, confidence, lookup.sure, True)
+
+
+def quote(corpus: Corpus, candidate: Candidate, taken: Sequence[Passage]) -> Passage | None:
+    """The candidate's span with the context that fits, short of the quotes already taken. None if they hold it."""
+    document, span = corpus.documents[candidate.position], corpus.spans[candidate.position]
+    page, (low, high) = document.pages[span.page], corpus.room(candidate.position)
+    others = [other for other in taken if other.page_index == span.page]
+    low = max([low, *(other.end for other in others if other.start <= span.start)])
+    high = min([high, *(other.start for other in others if other.start > span.start)])
+    if not page.text[max(low, span.start) : min(high, span.end)].strip():
+        return None
+    start, end = widen(page.text, max(low, span.start), min(high, span.end), low, high)
+    return Passage(document.id, span.page, page.number, start, end, page.text[start:end], candidate.statement)

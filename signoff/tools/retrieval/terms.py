@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any, Literal
 
 from Stemmer import Stemmer  # type: ignore[import-not-found, unused-ignore]
 
@@ -18,11 +19,45 @@ _STOP = """
     those to upon us ve was we were what when where whether which while who whom whose why will with would you your
 """
 _STOP_WORDS = frozenset(_STOP.split())
+_RAISED = re.compile("[²³¹⁰⁴-⁹]+")
+_SPACED_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{2,}}")
+_ENGLISH = _STOP_WORDS - {"an", "am", "do", "in", "me", "on", "so", "was", "as", "also", "ll", "re", "ve"}
+_COMMON_ABROAD = """
+    der die das ist und wie wer wo wann welche welcher nicht ein eine für von mit wird le la les est et des du une quel
+    quelle qui où combien pour dans el los las es una cuál cuánto qué quién dónde que por para del il di che è qual
+    quanto não uma het een van wat hoe och är
+"""
+_FOREIGN = frozenset(_COMMON_ABROAD.split())
+
+Language = Literal["english", "cjk", "other"]
 
 
 def terms(text: str) -> list[str]:
-    """The terms of a text in order, repeats included. Letter case, width and English endings are ignored."""
-    return [term for token in _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold()) for term in _split(token)]
+    """The terms of a text in order. Case, width, English endings and traditional characters make no difference."""
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", _RAISED.sub(" ", text))
+    return [term for token in _TOKEN.findall(plain.casefold()) for term in _split(token)]
+
+
+def languages(text: str) -> list[Language]:
+    """Those that a good part of the text is in, the main one first. Text that gives no sign is taken for English."""
+    sample = " ".join(text[at : at + 1000] for at in range(0, len(text), max(1000, len(text) // 20))).casefold()
+    words = _SPACED_WORD.findall(sample)
+    english = sum(word in _ENGLISH for word in words)
+    other = sum(word in _FOREIGN or (not word.isascii() and word[0] > "\u036f") for word in words)
+    weights: dict[Language, float] = {"english": english, "cjk": len(_UNSPACED.findall(sample)) / 5, "other": other}
+    ranked = sorted(weights, key=lambda language: -weights[language])
+    return [language for language in ranked if weights[language] > weights[ranked[0]] / 3] or ["english"]
+
+
+def simplified(text: str) -> str:
+    return str(_converter().convert(text.encode(errors="replace").decode())) if _UNSPACED.search(text) else text
+
+
+@cache
+def _converter() -> Any:
+    from opencc import OpenCC  # type: ignore[import-untyped, unused-ignore]
+
+    return OpenCC("t2s")
 
 
 def without_figures(text: str) -> str:
@@ -38,6 +73,7 @@ def is_unspaced(text: str) -> bool:
 @lru_cache(maxsize=1 << 16)
 def _split(token: str) -> tuple[str, ...]:
     if is_unspaced(token):
+        token = simplified(token)
         return tuple(token[i : i + 2] for i in range(max(1, len(token) - 1)))
     if not token.isalpha():  # a number, or a code such as "rfc9110", which is also found by its parts
         whole = token.replace(",", "")

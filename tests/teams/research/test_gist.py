@@ -1,35 +1,46 @@
 import pytest
 
-from signoff.state.documents import Page, Source
 from signoff.teams.research.gist import gist
-from signoff.tools.documents.quotes import cite
+from signoff.tools.documents.parse import parse
+from signoff.tools.retrieval.question import Question
+from signoff.tools.retrieval.search import search
 
-SHEET = (
-    "Our offer\nExported | May\nPlan | Seats | Notice period\nLite | 1 | 7 days\nPro | 5 | 60 days\nMax | 9 | 90 days"
+LAW = (
+    "This deed, and every dispute or claim that arises out of it or in connection with its subject matter or its "
+    "formation, shall be governed by and construed in accordance with the laws of the State of New Mexico."
 )
 
 
 @pytest.mark.parametrize(
-    ("question", "text", "start", "answer"),
+    ("question", "text", "answer"),
     [
-        ("How many staff?", "STAFF\nStaff matter. We have 90 staff. Of the staff, 12 left.", "", "We have 90 staff."),
-        ("Refunds?", "Refunds\nAsk within a month.", "", "Ask within a month."),
+        ("What is the price?", "The price is $9 per seat per month, for at least five seats.", "$9 per seat per month"),
         (
-            "Is there a notice period?",
-            "Note 7: Notice\nNotice period 30 days\nWe like you.",
-            "",
-            "Notice period 30 days",
+            "How many staff?",
+            "STAFF\nStaff matter. We have about 90 full-time staff in Leeds.",
+            "about 90 full-time staff",
         ),
+        ("How long is the notice period?", "4. Notice\n\nThe notice period is thirty (30) days.", "thirty (30) days"),
+        ("When does the lease end?", "The lease of 3 rooms ends on 31 March 2026.", "31 March 2026"),
+        ("Where is data stored?", "Data is stored in Frankfurt and Dublin.", "Frankfurt and Dublin"),
+        ("Who signs the notes?", "The notes are signed by Mr Lindqvist.", "Mr Lindqvist"),
+        ("What is the governing law?", LAW, "State of New Mexico"),
+        ("保密期限是多久？", "第五条 保密\n保密义务在合同终止后三年内有效。", "三年"),
+        ("What is the monthly rent?", "Monthly rent:\n1,340\nDeposit:\n900", "1,340"),
+        # A value never stands alone beside its rival, its denial or its condition.
+        ("What is the price?", "The price is $10, or $8 when prepaid.", "The price is $10, or $8 when prepaid."),
+        ("Where is data stored?", "Data is never stored in Russia.", "Data is never stored in Russia."),
+        ("What is the fee?", "The fee is $5 if you pay late.", "The fee is $5 if you pay late."),
+        # Nor is a heading, a lead-in or a bullet an answer.
+        ("Refunds?", "Refunds\nAsk within a month.", "Ask within a month."),
+        ("Single sign-on?", "## 2.1 Single sign-on\n*\n\n- It comes with each plan.", "It comes with each plan."),
         (
-            "Single sign-on?",
-            "## 2.1 Single sign-on\n- Single sign-on included\nSee more.",
-            "",
-            "- Single sign-on included",
+            "What must the tenant do?",
+            "The tenant must:\n\n(a) sweep; and\n\n(b) heat.\n\nIt rains.",
+            "The tenant must: (a) sweep; and (b) heat.",
         ),
-        ("What was the net fee?", "Other fees, net 4 5\nNet fee 7 9\nTax 1 2", "", "Net fee 7 9"),
-        ("What is the notice period?", SHEET, "Pro", "Notice period: 60 days (Pro), 90 days (Max)"),
-        ("What is the notice period on Pro?", SHEET, "", "Notice period: 60 days (Pro)"),
     ],
 )
-def test_the_answer_is_the_closest_sentence_row_or_column(question, text, start, answer):
-    assert gist(question, cite(Source(location="a"), Page(text=text), text.index(start), len(text))) == answer
+def test_the_answer_is_the_value_or_else_the_whole_clause(question, text, answer):
+    best = search([parse(text.encode(), "a.txt")], question).passages[0]
+    assert gist(Question(question), best.statement) == answer

@@ -22,7 +22,7 @@ def test_the_demo_shows_one_conflict_and_one_gap_and_publishes_from_another_fold
     assert [stage["team"] for stage in run["stages"]] == ["research", "memo"] and len(run["pending"]) == 1
     cells = run["stages"][0]["result"]["cells"]
     unusual = [(cell["subject"], cell["status"]) for cell in cells if cell["status"] != "found"]
-    assert (len(cells), unusual) == (12, [("Quillon", "conflict"), ("Tidewren", "not_found")])
+    assert (len(cells), unusual) == (12, [("Quillon", "conflict"), ("Tidewren", "unsure")])  # by words alone
     assert not (tmp_path / "signoff-demo.html").exists()
     signoff("approve", "last", cwd=tmp_path.parent, code=0)
     assert "within 60 days" in (tmp_path / "signoff-demo.html").read_text("utf-8")
@@ -144,7 +144,7 @@ def test_every_side_of_a_conflict_is_in_the_answer(tmp_path):
 def test_chinese(tmp_path):
     files = save(tmp_path, 合同_txt="第一条 本合同自双方签字之日起生效。\n\n第二条 退款期限为30天。".encode("gbk"))
     (cell,) = research(sources=files, question="退款期限是多少天？").result["cells"]
-    assert "退款期限为30天" in cell["answer"]
+    assert cell["answer"] == "30天"
 
 
 @pytest.mark.parametrize("suffix", [".md", ".html"])
@@ -211,12 +211,12 @@ def test_answers_edited_in_the_grid_reach_a_spreadsheet_and_close_a_gap(tmp_path
     out = tmp_path / f"out{suffix}"
     run = research(subjects={"A": [a], "B": [b], "C": [scan]}, asks=[REFUND], out=str(out))
     run = act("decide", run.run, "edited", run.result["report"].replace("| **Missing** |", r"|  A week \| 7 days  |"))
-    text = run.result["report"].replace("| Customers can ask for a refund within 20 days. |", "| not found |")
+    text = run.result["report"].replace("| within 20 days |", "| not found |")
     act("decide", run.run, "edited", text)
     assert act("decide", run.run, "approved").status == "done"
     sheets = read_sheets(out.read_bytes(), out.name)
     assert [(*row[2:4], "Corrected by" in row[-1]) for row in sheets.get("Cells", sheets.get(""))[1:]] == [
-        ("found", "Customers can ask for a refund within 10 days.", False),
+        ("found", "within 10 days", False),
         ("not_found", "", True),
         ("found", "A week | 7 days", True),
     ]
@@ -231,7 +231,7 @@ def test_the_answer_from_a_table_is_the_column_and_not_its_head(tmp_path):
     )
     run = research(subjects={"A": [sheet], "B": [markdown], "C": [pairs]}, asks=["What is the notice period?"])
     assert [cell["answer"] for cell in run.result["cells"]] == [
-        *("Notice period: 60 days (Pro)", "Notice period: 30 days (Pro), 90 days (Max)", "Notice period | 14 days")
+        *("60 days (Pro)", "30 days (Pro), 90 days (Max)", "14 days")
     ]
 
 

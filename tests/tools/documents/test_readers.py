@@ -163,6 +163,9 @@ def test_numerals():
         ("<style>body{display:none}i{vertical-align:super}</style>$19<span style='vertical-align:super'>3", "$19³"),
         ("a<i style='VISIBILITY: hidden'>b</i><i style='font-size:0'>c</i><i style='left:-9999px'>d</i>", "a"),
         ("<link rel=stylesheet href=a.css><p class=d-none>a<p class='hidden md:block'>b", "b"),
+        ("<table><tr><th>Plan<th>Pro<tr><th colspan=2>Limits<tr><td>Seats<td>5", "Plan | Pro\nLimits\nSeats | 5"),
+        ("<table><tr><td>A<td colspan=2>B<tr><td>c<td>d<td>e<tr><td>f<td>g<td>h", "A | B | B\nc | d | e\nf | g | h"),
+        ("<ol><li>a\x01b&#2;c&#x1F;d\r\n", "1. a b c d"),
         ("On the 1<sup>st</sup>, 5<sup><a>[2]</a></sup> of 6<sup>b</sup>", "On the 1st, 5[2] of 6^(b)"),
         ("<ol start=4><li><p>Fees<ol type=a><li>Rent</ol><li>Term</ol>", "4. Fees\n\na. Rent\n\n5. Term"),
         (

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from signoff.tools.retrieval.conflicts import conflict
+from signoff.tools.retrieval.conflicts import agree, conflict
 
 REFUND, PRICE, UPTIME = "What is the refund window?", "What is the price?", "What uptime is guaranteed?"
 
@@ -20,6 +20,14 @@ DIFFERENT = [
     ("What is the notice period?", "Give at least [30 days] notice.", "Give at least [3 months] notice."),
     ("How long is the warranty?", "The warranty lasts for [two years].", "It has a [12-month] warranty."),
     ("What is the weight?", "Colour | red\nWeight | [1.4 kg]\nWidth | 30 cm", "Weight | [1.9 kg]\nWidth | 30 cm"),
+    ("How many employees does Acme have?", "Acme has [1,200 employees].", "Acme employs [800 people]."),
+    ("Where is Acme headquartered?", "Acme is headquartered in [Austin].", "The head office of Acme is in [Denver]."),
+    ("Who is the CEO?", "The CEO is [Ana Ruiz].", "[Bo Chen] is the chief executive."),
+    ("Does Acme support SSO?", "[Acme supports SSO.]", "[Acme does not support single sign-on.]"),
+    ("Are pets allowed?", "[Pets are allowed.]", "[Pets are forbidden.]"),
+    ("How is the plan billed?", "[The plan is billed monthly.]", "[The plan is billed annually.]"),
+    ("总部在哪里？", "公司总部位于[上海]。", "总部设在[深圳]。"),
+    ("是否支持退款？", "[本店支持退款。]", "[本店不支持退款。]"),
     ("保修期是多久？", "本产品的保修期为[两年]。", "保修期为[18个月]，自购买之日起算。"),
     ("公司是哪一年成立的？", "公司成立于[1998年3月]。", "公司于[2001年]成立。"),
     ("注册资本是多少？", "注册资本为[500万元]。", "公司注册资本[1.2亿元]。"),
@@ -51,6 +59,10 @@ COMPATIBLE = {
         "9.2 Refunds are given (page 3).",
     ),
     "not about numbers": ("Where is data stored?", "Data is stored for 30 days.", "Data is stored for 90 days."),
+    "a fuller name": ("Where is Acme based?", "Acme is based in Austin.", "Acme is based in Austin, Texas."),
+    "a condition": ("May I sublet?", "You may not sublet without consent.", "You may sublet with consent."),
+    "a bound": ("Is liability capped?", "Liability is capped at $5.", "Liability shall not exceed $5."),
+    "another thing denied": ("Does Acme support SSO?", "Acme supports SSO.", "Acme does not support fax."),
     "no numbers": (REFUND, "Refunds are never given.", ""),
 }
 
@@ -67,6 +79,26 @@ def test_different_values_are_reported_as_written(question, first, second):
 def test_passages_that_can_both_be_true_do_not_conflict(question, first, second):
     assert conflict(question, first, second) is None
     assert conflict(question, second, first) is None
+
+
+@pytest.mark.parametrize(
+    ("question", "first", "same", "beside_the_point"),
+    [
+        ("How many staff?", "We have 500 staff.", "They employ about 490 people.", "Our staff love it here."),
+        ("Where is it based?", "It is based in Austin.", "It is based in Austin, Texas.", "It is based on trust."),
+        ("Is SSO supported?", "SSO is supported.", "We support single sign-on.", "Support answers by email."),
+        (
+            "What is the roof made of?",
+            "The roof is made of slate.",
+            "The roof is slate.",
+            "The roof was made safe last week by us.",
+        ),
+    ],
+)
+def test_only_the_same_answer_agrees(question, first, same, beside_the_point):
+    assert agree(question, first, same)
+    assert not agree(question, first, beside_the_point)
+    assert not conflict(question, first, beside_the_point)
 
 
 PIECES = [
