@@ -44,6 +44,8 @@ class Context:
     execute: Callable[["Context", Ticket], Awaitable[None]]
     """Returns when an attempt at the task has ended, here or on a worker."""
     requests: dict[str, Any] = field(default_factory=dict)
+    graphs: dict[str, Any] = field(default_factory=dict)
+    """Compiled, by team. A stage that is a task enters its graph after each phase."""
 
 
 class RunAccess:

@@ -175,7 +175,9 @@ async def work_as_task(
             stages.restart(job.run.id, stage)
     stage = await enter(outer, id, route, received, is_task=True, vouched=vouched)
     if stage.status == "running":
-        ctx, graph = outer.within(stage), job.context.teams.graph(stage.kind).compile(name=stage.kind)
+        ctx, graphs = outer.within(stage), job.context.graphs
+        if not (graph := graphs.get(stage.kind)):
+            graph = graphs[stage.kind] = job.context.teams.graph(stage.kind).compile(name=stage.kind)
         with contained(ctx):
             await Thread(job, graph, f"stage{stage.generation}").finish(ctx.state, context=job.context, own_waits=True)
         stage = stages.get(job.run.id, id) or stage

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import psutil
 
@@ -105,6 +106,8 @@ async def run(
         words[0] = shutil.which(words[0], path=variables.get("PATH")) or words[0]
     started = time.monotonic()
     try:
+        if any("\0" in str(word) for word in words):
+            raise ValueError("embedded null byte")  # uvloop would cut the argument short
         transport, capture = await asyncio.get_running_loop().subprocess_exec(
             lambda: _Capture(limit, stop_on_overflow),
             *words,
@@ -116,10 +119,11 @@ async def run(
         raise BadInput(f"Cannot run '{words[0]}': {_why_not(error, cwd)}") from None
     except NotImplementedError:
         raise BadInput("This event loop cannot start commands. On Windows, use asyncio's ProactorEventLoop.") from None
-    pipe = transport.get_pipe_transport(0)
-    assert isinstance(pipe, asyncio.WriteTransport)
+    pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))  # uvloop's, as in Studio, is no subclass
     try:
-        pipe.write(await stdin() if callable(stdin) else stdin)  # made while the command starts up
+        data = await stdin() if callable(stdin) else stdin  # made while the command starts up
+        if not pipe.is_closing():
+            pipe.write(data)
         pipe.close()
         with suppress(TimeoutError):
             await asyncio.wait_for(capture.ended.wait(), timeout)

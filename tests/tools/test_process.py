@@ -3,6 +3,7 @@ import shlex
 from types import SimpleNamespace
 
 import pytest
+import uvloop
 
 from signoff.state.errors import BadInput
 from signoff.tools import process
@@ -24,6 +25,17 @@ def test_a_command_that_cannot_start_says_why(tmp_path, mode, arguments, folder,
     script.chmod(mode)
     with pytest.raises(BadInput, match=way_out):
         asyncio.run(process.run([str(script), *arguments], cwd=tmp_path / folder))
+
+
+def test_commands_run_on_the_event_loop_of_a_langgraph_server():
+    async def late():
+        await asyncio.sleep(0.1)
+        return b"never read"
+
+    assert uvloop.run(process.run(["cat"], stdin=b"x" * 500_000)).stdout == b"x" * 500_000
+    assert uvloop.run(process.run(["true"], stdin=late)).code == 0
+    with pytest.raises(BadInput, match="null byte"):
+        uvloop.run(process.run(["echo", "a\0b"]))
 
 
 def test_a_windows_command_keeps_its_backslashes(monkeypatch):
