@@ -33,6 +33,7 @@ LOCKED = """<!doctype html>
 <main id="locked" hidden><h1>This needs a link of your own</h1>
 <p>Open the link that you were sent, or the one that <code>signoff serve</code> printed.
 A revoked link no longer works.</p></main>
+<p id="loading" class="empty"><span class="spinner"></span> Loading</p>
 """
 
 

@@ -373,6 +373,7 @@ def test_a_change_is_reviewed_by_file_commented_on_and_cut_down(page, site, tmp_
     expect(status(page)).to_have_text("done")
     for words in ("Approved by", "Tested together", "Spell it 2", "Branch work"):
         expect(page.locator("#outcome")).to_contain_text(words)
+    expect(page.locator("#outcome li code")).to_contain_text("check.py")
 
 
 def test_a_chat_starts_a_run_and_goes_on_in_a_terminal(page, site, tmp_path):

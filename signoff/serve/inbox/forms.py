@@ -144,7 +144,8 @@ def _of_flag(name: str, flag: Flag, model: type[TeamRequest], grants: FormGrants
         widget, choices = "text" if grants.allows(flag.needs) else "choice", list(grants.commands)
     is_prominent = flag.positional or name in PROMINENT or widget in ("subjects", "sources", "questions")
     if model.model_fields.keys() >= {"goal", "subjects"}:  # the supervisor takes every team's flags, and needs none
-        is_prominent = flag.positional or name in ("sources", "test")
+        is_prominent = flag.positional or name in ("sources", "repo", "test")
+        label, help = ("Documents", "") if name == "sources" else (label, help)
     default = str(grants.roots[0]) if flag.names == "repo" and model.model_fields[name].default and grants.roots else ""
     help = help or _FLAG.sub(lambda found: f"“{found[1]}”", flag.help)
     return Field(name, widget, label, help, default, choices, is_folded=not is_prominent)

@@ -86,7 +86,7 @@ async def start(site: Site, request: Request) -> Response:
 
 
 async def add(site: Site, request: Request) -> Response:
-    """More questions or subjects. Only the cells that are new are read."""
+    """More questions or subjects. Only the cells that are new are read, and a person approves them."""
     sent, client = await body(request, Submission), site.client(request)
     run, stage = client.ledger.runs.find(request.path_params["run"]), sent.stage or None
     await load_team(kind := client.kind(run.id, stage))
@@ -98,7 +98,7 @@ async def add(site: Site, request: Request) -> Response:
         fields = await in_thread(with_uploads(site, batches).confine, registry.request(kind), fields)
         granted = run.options.granted
         granted = granted and granted | {"uploads": [*granted.get("uploads", ()), *map(str, batches)]}
-        await client.revise(run.id, fields, {"granted": granted}, stage)
+        await client.revise(run.id, fields, {"granted": granted, "yes": False}, stage)
     except BadInput as error:
         raise BadInput(form.reworded(str(error))) from None
     return await site.go_on(request, run.id, "Added. Only the new cells are read.")

@@ -116,7 +116,7 @@ def _said(event: Event) -> str:
 def _for_browser(note: str) -> Markup:
     """With its commands as code, and without a pointer to one whose work the page does."""
     text = escape(plain(re.sub(r" To [\w ]+: signoff (settle|drop) \w+$", "", note)))
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", text))
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(text)))
 
 
 def _moment(at: Any) -> Markup:
