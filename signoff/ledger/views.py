@@ -30,6 +30,7 @@ from signoff.state.views import (
     Trace,
 )
 
+SHORT_EDIT = 1000
 CONVERSATION = ("context", "model", "tool")
 """Events that only the trace of a single task shows."""
 
@@ -93,7 +94,8 @@ class Views:
         found = []
         for event in self.events.of_kind(run, "decided"):
             same = {name: event.data[name] for name in ("id", "verdict", "by", "digest")}
-            text = "" if same["verdict"] == "edited" else event.data["text"]
+            is_long_edit = same["verdict"] == "edited" and len(event.data["text"]) > SHORT_EDIT
+            text = "" if is_long_edit else event.data["text"]
             found.append(DecisionView(task=event.task, at=event.at, text=text, **same))
         return found
 

@@ -44,7 +44,7 @@ class DecisionView(Contract):
     by: str
     at: float
     text: str
-    """The note, the reason or the answer. Empty for an edit."""
+    """The note, the reason, the answer, or an edit if it is short. The trace has every edit."""
     digest: str
 
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import stat
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -22,6 +23,7 @@ from signoff.chat.thread import Chat
 from tests.support.changes import Project
 from tests.support.cli import signoff, until
 from tests.support.documents import pdf
+from tests.support.documents import site as serving
 from tests.support.serving import Server, team_file
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
@@ -196,6 +198,11 @@ def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, bro
     expect(page.locator("#panel mark")).to_have_text("Parcels leave on Fridays.")
     button(page, "Use this passage as the evidence").click()
     expect(page.locator("#cell-4")).to_contain_text("corrected by")
+    page.locator("[data-source]").evaluate(
+        "(text) => getSelection().setBaseAndExtent(text.lastChild, 0, text.lastChild, text.lastChild.length)"
+    )
+    button(page, "Use the selected words").click()
+    expect(page.locator("#panel mark")).to_have_text("Boxes are brown.")
 
     with browser.new_page(viewport=PHONE) as dana:
         visit(dana, link.replace("/?", f"/runs/{id}?"))
@@ -206,7 +213,7 @@ def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, bro
             button(dana, "Download as Excel").click()
         download.value.save_as(book := tmp_path / download.value.suggested_filename)
         cells = str([*openpyxl.load_workbook(book).worksheets[0].values])
-        assert all(words in cells for words in ("within 30 days", "Two weeks", "Parcels leave on Fridays."))
+        assert all(words in cells for words in ("within 30 days", "Two weeks", "Boxes are brown."))
         button(dana, "Download").click()
         with dana.expect_popup() as opened:
             button(dana, "Open Web page").click()
@@ -371,9 +378,22 @@ def test_a_change_is_reviewed_by_file_commented_on_and_cut_down(page, site, tmp_
     expect(page.locator(".file")).to_have_count(1)
     button(page, "Approve").click()
     expect(status(page)).to_have_text("done")
-    for words in ("Approved by", "Tested together", "Spell it 2", "Branch work"):
+    for words in ("Approved by", "Tested together", "Spell it 2", "Dropped b", "Branch work"):
         expect(page.locator("#outcome")).to_contain_text(words)
     expect(page.locator("#outcome li code")).to_contain_text("check.py")
+
+
+def test_a_grid_fills_while_it_is_watched(page, site):
+    may_answer = threading.Event()
+    with serving({"/terms": lambda request: may_answer.wait(60) and "<p>Refunds are paid within 30 days.</p>"}) as web:
+        id = elsewhere(site.client.create("research", {"question": "Refunds?", "sources": [f"{web.url}/terms"]}))
+        site.request("POST", f"/runs/{id}/resume")
+        visit(page, f"{site.url}/runs/{id}")
+        expect(page.locator("#cell-1")).to_have_text("Reading…")
+        expect(page.locator("#progress")).to_have_text("0 of 1 cells read")
+        may_answer.set()
+        expect(page.locator("#cell-1")).to_contain_text("30 days")
+        expect(button(page, "Approve")).to_be_visible()
 
 
 def test_a_chat_starts_a_run_and_goes_on_in_a_terminal(page, site, tmp_path):

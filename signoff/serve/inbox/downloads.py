@@ -32,7 +32,6 @@ OPENED = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:;
 @dataclass(frozen=True)
 class Download:
     label: str
-    stage: str
     make: Callable[[], bytes | str]
 
 
@@ -41,17 +40,17 @@ def offered(client: Client, run: RunView) -> dict[str, Download]:
     is_single = len(run.stages) == 1 and run.stages[0].result == run.result
     found = {}
     for stage, result in [("", run.result)] if is_single else [(each.id, each.result) for each in run.stages]:
-        stem = _stem(stage) or "result"
+        stem, of = _stem(stage) or "result", f" ({stage})" if stage else ""
         for suffix, label in GRID_FORMATS.items() if "cells" in result else ():
-            found[stem + suffix] = Download(label, stage, partial(client.export, run.run, suffix, stage or None))
+            found[stem + suffix] = Download(label + of, partial(client.export, run.run, suffix, stage or None))
         if isinstance(diff := result.get("diff") or result.get("patch"), str):
-            found[f"{stem}.patch"] = Download("Patch", stage, partial(str, diff))
+            found[f"{stem}.patch"] = Download(f"Patch{of}", partial(str, diff))
     if run.content:
         suffix, label = TEXT_FORMATS.get(run.format, TEXT_FORMATS["text"])
-        found.setdefault(f"result{suffix}", Download(label, "", lambda: run.content))
+        found.setdefault(f"result{suffix}", Download(label, lambda: run.content))
     if run.result:
-        found.setdefault("result.json", Download("JSON", "", lambda: pretty(run.result)))
-        found["record.json"] = Download("Record of the run", "", lambda: pretty(run.plain()))
+        found.setdefault("result.json", Download("JSON", lambda: pretty(run.result)))
+        found["record.json"] = Download("Record of the run", lambda: pretty(run.plain()))
     return found
 
 

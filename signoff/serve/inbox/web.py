@@ -1,7 +1,9 @@
 """What the inbox's routes share: the visitor, reading a form, and drawing a page."""
 
 import asyncio
+import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import PurePath
@@ -119,6 +121,13 @@ def _for_browser(note: str) -> Markup:
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(text)))
 
 
+def _edit_in_words(text: str) -> str:
+    """Which cells were reviewed, or which tasks were dropped. Any other edit is in the result itself."""
+    with suppress(ValueError, KeyError, TypeError):
+        return "\n".join(f"The cell {each['subject']}: {each['question']}" for each in json.loads(text)["corrections"])
+    return "\n".join(f"Dropped {task}" for task in re.findall(r"^drop (.+)", text, re.MULTILINE))
+
+
 def _moment(at: Any) -> Markup:
     """From seconds or an ISO text. The page's script puts it in the reader's own time."""
     when = (datetime.fromisoformat(at) if isinstance(at, str) else datetime.fromtimestamp(at, UTC)).astimezone(UTC)
@@ -127,4 +136,4 @@ def _moment(at: Any) -> Markup:
 
 _TEMPLATES = templates("signoff.serve.inbox")
 _TEMPLATES.filters.update(said=_said, verbatim=escape, filename=filename, tally=tally, moment=_moment, key=digest)
-_TEMPLATES.filters.update(for_browser=_for_browser)
+_TEMPLATES.filters.update(for_browser=_for_browser, edit_in_words=_edit_in_words)
