@@ -2,9 +2,8 @@
 
 import json
 import os
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,11 +16,8 @@ from signoff.tools.ports import port_range
 from signoff.tools.publish import write_file
 from signoff.tools.sandbox import Sandbox
 from signoff.tools.secrets import redact
-from signoff.tools.testing.guard import is_test
 from signoff.tools.testing.outcomes import SuiteRun
-from signoff.tools.testing.run import TIMEOUT, parse, run_tests
-
-_CODE = re.compile(r"\.(py|pyx|[cm]?[jt]sx?|go|rs|rb|php|java|kt|c|cc|cpp|h|hpp|cs|swift|sh)$")
+from signoff.tools.testing.run import TIMEOUT, Suite, parse, probe
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,7 @@ class CodingEnv:
         """The tests on the base. The result is kept, for every task that asks."""
         assert self.base
         key = digest([self.base, self.test, self.folder, [*only], thorough, confined and self.options.sandbox_notes()])
-        if not (file := self.scratch.folder / f"unchanged-{key[:16]}").exists():
+        if not (file := self.scratch.folder / f"base-run-{key[:16]}").exists():
             run, _ = await self._run(self.base, only, thorough, confined)
             await write_file(file, json.dumps(map_text(run.model_dump(), redact)).encode())
         return SuiteRun.model_validate_json(file.read_bytes())
@@ -74,51 +70,24 @@ class CodingEnv:
             if _is_worse(again, outside):
                 raise sandbox.refused("the test command passes", "\n".join([again.explain(), again.output]))
 
-    async def tests_see(self, commit: str, run: SuiteRun) -> bool:
-        """Whether `run` really was of `commit`, and not of the checkout that an editable install points to.
-
-        The sandbox sees to that. With none, the changed code is broken on purpose, and the tests must notice.
-        """
-        if not self.options.no_sandbox or not self.base:
-            return True
-        async with self.scratch.worktree(commit, "canary") as copy:
-            changed = [name for name in await self.scratch.changed(self.base, commit) if _CODE.search(name)]
-            files = [copy.path / name for name in [each for each in changed if not is_test(each)] or changed]
-            files = [
-                file for file in files if not file.is_symlink() and file.resolve().is_relative_to(copy.path.resolve())
-            ]
-            for file in filter(Path.is_file, files):
-                file.write_text("raise SystemError('signoff_' + 'canary')\n" if file.suffix == ".py" else ") ] }\n")
-            canary = await self.scratch.commit(await copy.snapshot(), commit, "Canary")
-        if not files:
-            return True
-        broken, _ = await self._run(canary, (), not run.passed, confined=True)
-        if all(file.suffix == ".py" for file in files):  # a linter would fail too, but not print this
-            return "signoff_canary" in broken.model_dump_json()
-        return _is_worse(broken, run)
-
-    async def _run(
-        self, commit: str, only: Sequence[str], thorough: bool, confined: bool
-    ) -> tuple[SuiteRun, Sandbox | None]:
-        """In a worktree of their own, so that nothing they write gets into a change."""
+    @asynccontextmanager
+    async def suite(self, commit: str, *, confined: bool) -> AsyncIterator[Suite]:
+        """The tests, in a worktree of their own, so that nothing they write gets into a change."""
         assert self.test
         async with self.scratch.worktree(commit, "tests") as copy:
             if (start := copy.path / self.folder).resolve().is_relative_to(copy.path.resolve()):
                 start.mkdir(parents=True, exist_ok=True)  # a change may have moved it
             sandbox = self.sandbox(copy, disposable=True) if confined or self.handed_over else None
             with private_environment(copy) as env:
-                run = await run_tests(
-                    self.test,
-                    copy.path,
-                    self.origin,
-                    folder=self.folder,
-                    env=env,
-                    only=only,
-                    thorough=thorough,
-                    timeout=self.timeout,
-                    sandbox=sandbox,
-                )
-        return run, sandbox
+                yield Suite(self.test, copy.path, self.origin, self.folder, env, sandbox)
+
+    async def _run(
+        self, commit: str, only: Sequence[str], thorough: bool, confined: bool
+    ) -> tuple[SuiteRun, Sandbox | None]:
+        async with self.suite(commit, confined=confined) as suite:
+            options = {"only": list(only), "thorough": thorough, "partial": bool(only)}
+            run, _ = await probe(suite, None, options, self.timeout)
+        return run, suite.sandbox
 
 
 def _is_worse(run: SuiteRun, other: SuiteRun) -> bool:

@@ -9,6 +9,8 @@ from typing import Protocol, TypeVar
 from signoff.agents.coder_command import find_command
 from signoff.agents.coding_env import CodingEnv, starting_folder
 from signoff.agents.context import RunAccess
+from signoff.agents.trials import Trials
+from signoff.agents.verification import verify
 from signoff.runtime.context import TeamContext
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, SignoffError
@@ -188,16 +190,12 @@ async def test_together(ctx: TeamContext, tip: Commit, commits: Sequence[Commit]
             continue
         settings = test.command, test.timeout, test.folder
         coding = CodingEnv(scratch, Path(tip.repo), *settings, tip.head, ctx.options, ctx.context.home)
+        trials = Trials(coding, scratch.folder / "trials" / digest([test.plain(), owner.commit])[:12], owner.commit)
         try:
-            run = await coding.run_tests(tip.commit, thorough=True)
-            failed = {failure.id for failure in run.failures}
-            known = (
-                {each.id for each in (await coding.run_tests(owner.commit, thorough=True)).failures} if failed else ()
-            )
-            holds = run.passed or (owner.tested and bool(failed) and failed.issubset(known))
-            summary = run.summary() if holds else run.explain(600).rstrip()
-            if holds and not await coding.tests_see(tip.commit, run):
-                holds, summary = False, "It does not notice when the changed code is broken on purpose."
+            runs = await trials.confirm(await scratch.tree(tip.commit), "the branch")
+            found = await verify(coding, tip.head, tip.commit, runs, trials.flaky)
+            holds = found.tested and (owner.tested or runs.after.passed)
+            summary = found.summary if holds or runs.doubt else f"It {found.doubt or 'fails'}. {found.summary}"
         except SignoffError as error:
             holds, summary = False, str(error)
         tip.tested &= holds

@@ -5,20 +5,21 @@ from dataclasses import dataclass, field
 
 from signoff.agents.coding_env import CodingEnv
 from signoff.agents.job import Job
+from signoff.agents.trials import Trials
+from signoff.agents.verification import verify
 from signoff.runtime.context import TeamContext
 from signoff.state.contract import Contract, digest
 from signoff.state.display import listed
 from signoff.state.errors import SignoffError
 from signoff.state.tasks import Report, Task
+from signoff.teams.change import chains
 from signoff.teams.change.request import Request
-from signoff.teams.change.search import UNNAMED, Failures, Guilt, Search, Tasks
+from signoff.teams.change.search import Failures, Guilt, Search, Tasks
 from signoff.teams.change.stacking import Stack, Stacker
-from signoff.teams.change.state import Conflict, Entry, Integration, Queue
-from signoff.teams.change.trials import Trials, is_telling, regressions, vouches
+from signoff.teams.change.state import Chain, Conflict, Entry, Integration, Queue
 from signoff.tools import git
 from signoff.tools.secrets import redact
-from signoff.tools.testing.guard import lost
-from signoff.tools.testing.outcomes import SuiteRun
+from signoff.tools.testing.compare import UNNAMED, Comparison
 
 RIVALS_SHOWN = 3
 RIVAL_BYTES = 4000
@@ -63,8 +64,8 @@ async def integrate(job: Job, coding: CodingEnv) -> Report:
     batch = Batch.model_validate(job.task.config["batch"])
     patches = await git.patches(coding.scratch, [entry.commit for entry in batch.entries])
     stacker = Stacker(coding.scratch, batch.base, batch.entries, patches)
-    folder = job.run_folder / "trials" / digest([job.run.id, batch.test, batch.revision])[:12]
-    trials = Trials(coding, folder, batch.base, lambda text: job.log("note", text=text))
+    folder = job.run_folder / "test-runs" / digest([job.run.id, batch.test, batch.revision])[:12]
+    trials = Trials(coding, folder, batch.base, lambda text: job.log("note", text=text), digest(job.task.id)[:6])
     integrator = Integrator(batch, stacker, trials, await stacker.stack(stacker.entries))
     return Report(output=(await integrator.run()).plain())
 
@@ -81,10 +82,8 @@ class Integrator:
     async def run(self) -> Integration:
         self._refuse_misfits()
         if self.batch.test and self.stacker.changing(self.stack.commits):
-            before = await self.trials.before()
-            if is_telling(before):
-                await self._sift()
-            await self._sum_up(before)
+            await self._sift()
+        await self._sum_up()
         self.found.commits, self.found.tree = self.stack.commits, self.stack.tree
         return self.found
 
@@ -96,43 +95,58 @@ class Integrator:
 
     async def _sift(self) -> None:
         """Put out the changes that break the tests."""
-        new = [id for id in self.stacker.changing(self.stack.commits) if id not in self.batch.settled]
-        search = Search({id: self.stacker.built_on[id].intersection(new) for id in new}, self._trial)
-        kept = await search.sift()
-        for loser in dict.fromkeys(guilt.loser for guilt in search.guilty):
+        while True:
+            new = [id for id in self.stacker.changing(self.stack.commits) if id not in self.batch.settled]
+            search = Search({id: self.stacker.built_on[id].intersection(new) for id in new}, self._trial)
+            kept = await search.sift()
+            alone = [guilt.loser for guilt in search.guilty if not guilt.rivals]
+            linked = {head: chain for head in alone if (chain := self._chain(head, search))}
+            if not (sound := [chain for chain in linked.values() if not await self._trial(chain)]):
+                break
+            self.batch.settled += sound[0]  # its first task only broke what the later ones mend
+        for chain in dict.fromkeys(linked.values()):
+            await self._refuse_chain(chain, [head for head in chain if head in alone], search)
+        for loser in dict.fromkeys(guilt.loser for guilt in search.guilty if guilt.loser not in linked):
             await self._refuse(loser, [guilt for guilt in search.guilty if guilt.loser == loser])
         if len(kept) < len(new):
             self.stack = await self.stacker.stack(self._with_settled(kept))
             self._refuse_misfits()
 
-    async def _seen(self, run: SuiteRun) -> bool:
-        coding = self.trials.coding
-        return await coding.tests_see(await coding.scratch.commit(self.stack.tree, self.batch.base, "Trial"), run)
+    def _chain(self, head: str, search: Search) -> Tasks:
+        """The task, those that declare a need for it, and all that they build on. Empty if none needs it."""
+        needing = {head}
+        for id in self.stack.commits:
+            needing |= {id} if needing.intersection(self.stacker.entries[id].needs) else set()
+        needing.intersection_update(search.needs)
+        return search.with_needs(needing) if len(needing) > 1 else ()
 
-    async def _sum_up(self, before: SuiteRun) -> None:
-        found = self.found
-        if self.stacker.changing(self.stack.commits):
-            after = await self._run(tuple(self.stack.commits))
-            found.tested = vouches(before, after)
-            found.summary = after.summary() if found.tested else redact(after.explain(600)).rstrip()
-            found.notes = lost(before, after) if found.tested else []
-            if found.tested and not await self._seen(after):
-                found.tested, found.unseen = False, True
-        if before.failures or not before.passed:
-            found.failed_before = [failure.id for failure in before.failures] or [UNNAMED]
-        if self.trials.flaky:
-            found.notes.append(f"Flaky, as it failed and then passed: {_tests(self.trials.flaky)}.")
-        found.runs = list(self.trials.used)
+    async def _refuse_chain(self, chain: Tasks, heads: list[str], search: Search) -> None:
+        apart = search.without(chain, heads)
+        tasks = [id for id in chain if id not in apart]
+        files = {id: self.stacker.entries[id].files for id in tasks}
+        groups = await chains.suspects(heads, files, lambda ids: search.without(chain, ids), self._compare)
+        found = await self._compare(chain)
+        reason = f"With {listed(tasks)} together, {_fail(found.broken)}. Later ones build on {listed(heads)}."
+        why = redact(f"{reason}\n\n{_evidence(found)}").rstrip()
+        self.found.chains.append(Chain(tasks=tasks, suspects=[group for group in groups if group], why=why))
+
+    async def _sum_up(self) -> None:
+        base, coding, ids = self.batch.base, self.trials.coding, tuple(self.stack.commits)
+        if self.stacker.changing(ids):
+            runs = await self._compare(ids) if self.batch.test else None
+            commit = await coding.scratch.commit(self.stack.tree, base, "Trial")
+            self.found.verification = await verify(coding, base, commit, runs, self.trials.flaky)
+        self.found.runs = list(self.trials.used)
 
     async def _trial(self, tasks: Tasks, *, again: bool = False) -> Failures:
-        return regressions(await self.trials.before(), await self._run(tasks, again))
+        return (await self._compare(tasks, again)).broken
 
-    async def _run(self, tasks: Tasks, again: bool = False) -> SuiteRun:
+    async def _compare(self, tasks: Tasks, again: bool = False) -> Comparison:
         ids = self._with_settled(tasks)
         if not self.stacker.changing(ids):
-            return await self.trials.before()
+            return Comparison(await self.trials.before(), await self.trials.before())
         tree = self.stack.tree if ids == list(self.stack.commits) else await self.stacker.tree(ids)
-        return await self.trials.after(tree, self._label(ids), again=again)
+        return await self.trials.compare(tree, self._label(ids), again=again)
 
     def _label(self, ids: Sequence[str]) -> str:
         """What a test run is called in the run's log."""
@@ -153,12 +167,10 @@ class Integrator:
         """Note its conflicts, and all that a redo needs to know: the failures, and what its rivals changed."""
         reasons, evidence = [], []
         for guilt in guilts:
-            run = await self._run(guilt.together)
-            broken = regressions(await self.trials.before(), run)
-            fails = f"{_tests(broken)} {'fails' if len(broken) == 1 else 'fail'}"
+            found = await self._compare(guilt.together)
+            fails = _fail(found.broken)
             reasons.append(self._reason(guilt, fails))
-            outcomes = {id: outcome for id, outcome in run.outcomes.items() if id in broken}
-            evidence.append(run.model_copy(update={"outcomes": outcomes}).explain())
+            evidence.append(_evidence(found))
             if guilt.rivals:
                 detail = f"They pass alone. Together, {fails}."
                 self.found.conflicts.append(Conflict(kind="semantic", tasks=list(guilt.tasks), detail=detail))
@@ -175,5 +187,12 @@ class Integrator:
         return f"With it, {fails}."
 
 
-def _tests(names: Failures) -> str:
-    return listed(["the test command" if name == UNNAMED else name for name in sorted(names)], 5)
+def _fail(tests: Failures) -> str:
+    names = listed(["the test command" if name == UNNAMED else name for name in sorted(tests)], 5)
+    return f"{names} {'fails' if len(tests) == 1 else 'fail'}"
+
+
+def _evidence(found: Comparison) -> str:
+    """The new failures, without the old."""
+    outcomes = {id: outcome for id, outcome in found.after.outcomes.items() if id in found.broken}
+    return found.after.model_copy(update={"outcomes": outcomes, "unnamed": 0}).explain()

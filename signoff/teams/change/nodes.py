@@ -80,7 +80,7 @@ async def deliver(state: ChangeState, runtime: Runtime[Context]) -> dict[str, An
     with ctx.current():
         for change in queue.having("verified"):
             upheld = reviewed and all(objection.task != change.step.id for objection in queue.objections)
-            outcomes: dict[Check, bool] = {"tests": queue.integration.tested, "review": upheld}
+            outcomes: dict[Check, bool] = {"tests": queue.integration.verification.tested, "review": upheld}
             ctx.ledger.tasks.credit(ctx.run.id, ctx.stage.prefix + change.tasks[-1], outcomes)
     made = [f"Task '{each.step.id}' changed {listed(each.files)}." for each in queue.having("verified") if each.files]
     return ctx.deliver(delivery, made, delivery.gaps, await repository.artifacts(ctx, ctx.request(Request), delivery))

@@ -15,7 +15,6 @@ from signoff.state.runs import Delivery
 from signoff.teams.change import feedback
 from signoff.teams.change.assumptions import doubts
 from signoff.teams.change.request import Request
-from signoff.teams.change.search import UNNAMED
 from signoff.teams.change.state import LEFT_OUT, Change, Queue
 from signoff.tools import git
 
@@ -28,7 +27,7 @@ async def compose(ctx: TeamContext, queue: Queue) -> Delivery:
     head = repository.users_commit(request, request.base)
     moved = await git.moved(Path(request.repo), head)
     result = _result(queue) | {
-        "tested": bool(commits) and queue.integration.tested,
+        "tested": bool(commits) and queue.integration.verification.tested,
         "diff": await scratch.exact_diff(request.base, tip),
         "branch": branch,
         "base": request.base,
@@ -37,13 +36,13 @@ async def compose(ctx: TeamContext, queue: Queue) -> Delivery:
     if not branch:
         content = "\n".join(["There is no change to offer.", *_ignored(queue)])
         return Delivery(result=result, content=content, format="text", gaps=[*_left_out(queue)])
-    notes = [*_of_tests(request, queue), *_of_tasks(queue), *await _of_checkout(request, queue)]
+    notes = [*queue.integration.verification.notes(), *_of_tasks(queue), *await _of_checkout(request, queue)]
     return Delivery(
         result=result,
         content=feedback.write(queue, await git.readable(scratch, commits)),
         format="diff",
         notes=[*notes, moved] if moved else notes,
-        gaps=[*_left_out(queue), *_unchecked(request, queue)],
+        gaps=[*_left_out(queue), *_unchecked(queue)],
         actions=[publishing.branch(ctx, request.repo, branch, tip, SCRATCH, base=head)],
     )
 
@@ -72,7 +71,8 @@ def _result(queue: Queue) -> dict[str, Any]:
         "changes": [_change(change) for change in queue.changes.values()],
         "conflicts": [conflict.plain() | {"resolved": queue.is_resolved(conflict)} for conflict in queue.conflicts],
         "test_runs": len(queue.runs),
-        "failed_before": queue.integration.failed_before,
+        "failed_before": queue.integration.verification.failed_before,
+        "verification": queue.integration.verification.plain(),
         "doubts": doubts(queue.having("verified", "failed")),
         "review": queue.review.plain() if queue.review else None,
     }
@@ -87,21 +87,9 @@ def _change(change: Change) -> dict[str, Any]:
         "ignored": change.work.ignored if change.made else [],
         "attempts": change.attempts,
         "why": change.why,
+        "same_as_before": change.same_as_before,
         **notes.model_dump(exclude={"status"}),
     }
-
-
-def _of_tests(request: Request, queue: Queue) -> Iterator[str]:
-    found = queue.integration
-    if found.tested:
-        yield f"Tested together: {_command(request)} gave {found.summary}."
-    elif not request.test:
-        yield "Not tested, because no --test command was given."
-    if found.failed_before == [UNNAMED]:
-        yield "The test command failed before the change."
-    elif found.failed_before:
-        yield f"Failed before the change ({len(found.failed_before)}): {listed(found.failed_before)}."
-    yield from found.notes
 
 
 def _of_tasks(queue: Queue) -> Iterator[str]:
@@ -111,6 +99,8 @@ def _of_tasks(queue: Queue) -> Iterator[str]:
             yield f"{name}, resolved by a redo. {conflict.detail}"
         elif conflict.kind != "scope":  # which is a gap already
             yield f"{name}. {conflict.detail}"
+    if same := [change.step.id for change in queue.having("verified") if change.same_as_before]:
+        yield f"Sent back, but came back with the same diff: {listed(same)}."
     yield from doubts(queue.having("verified", "failed"))[:10]
     if idle := [change.step.id for change in queue.having("verified") if not change.files]:
         yield f"Changed nothing ({len(idle)}): {listed(idle)}."
@@ -147,26 +137,13 @@ def _left_out(queue: Queue) -> Iterator[str]:
             yield f"'{change.step.id}' is left out. {queue.why_left_out(change)}"
 
 
-def _unchecked(request: Request, queue: Queue) -> Iterator[str]:
-    if queue.integration.unseen:
-        yield (
-            f"Not tested: {_command(request)} does not notice when the changed code is broken on purpose, so it may "
-            "load your checkout instead. Without --no-sandbox, the change takes the checkout's place."
-        )
-    elif request.test and not queue.integration.tested:
-        yield (
-            f"{_command(request)} fails with and without the change, so the tests show nothing. To keep the work and "
-            f"test it again: signoff revise RUN --test CMD\n{queue.integration.summary}"
-        )
+def _unchecked(queue: Queue) -> Iterator[str]:
+    yield from queue.integration.verification.gaps()
     if queue.unreviewed:
         yield f"The review did not finish. {queue.unreviewed}"
     for objection in queue.objections:
         if queue.changes[objection.task].status == "verified":
             yield f"The reviewer still objects to '{objection.task}': {objection.problem}"
-
-
-def _command(request: Request) -> str:
-    return f"`{request.test}` in {request.folder}/" if request.folder else f"`{request.test}`"
 
 
 def _branch_name(goal: str, run: str) -> str:

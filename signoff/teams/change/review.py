@@ -34,12 +34,12 @@ def _id(queue: Queue) -> str:
 
 
 def _brief(ctx: TeamContext, queue: Queue) -> str:
-    goal, changes, found = ctx.request(Request).goal, queue.having("verified"), queue.integration
+    goal, changes, found = ctx.request(Request).goal, queue.having("verified"), queue.integration.verification
     asked = [wish.text for wish in wishes(ctx)[: queue.heard] if wish.state == "redo"]
     earlier = [f"{each.task}: {each.problem}" for each in queue.objections]
     parts = {
         "Goal": [goal, *asked],
-        "Tests": ["No test newly fails." if found.tested else "Not tested.", *found.notes],
+        "Tests": [*found.notes(), *found.gaps()],
         "Left out, as the person will be told, so do not object that it is missing": [
             _about(change, goal) for change in queue.having(*LEFT_OUT)
         ],

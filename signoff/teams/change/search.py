@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-UNNAMED = "*"
-"""Stands for a failure that the test command does not put a name to."""
+from signoff.agents.trials import RERUNS
+from signoff.tools.testing.compare import UNNAMED
+
 SHORT = 16
 """In a queue of up to this many tasks, a test run is spent to see whether a task has a second rival. In a longer one
 the search is costly already, so that run is made only if some failure is still unexplained."""
+MOST_FLAKES = 5
 
 Tasks = tuple[str, ...]
 Failures = frozenset[str]
@@ -16,7 +18,7 @@ Failures = frozenset[str]
 
 class Trial(Protocol):
     async def __call__(self, tasks: Tasks, *, again: bool = False) -> Failures:
-        """The tests that newly fail with just these changes. Only `again` may repeat an earlier run."""
+        """The tests that newly fail with just these changes, in every run so far. `again` makes one more run."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,21 @@ class Search:
     trial: Trial
     guilty: list[Guilt] = field(default_factory=list)
     passing: set[Tasks] = field(default_factory=set)
+    failing: set[Tasks] = field(default_factory=set)
+    """Parts of the queue that showed the failure which is being traced."""
 
     async def sift(self) -> Tasks:
         """The tasks that pass together. One that is neither among them nor put out needs one that was."""
-        kept = tuple(self.needs)
-        while kept and (failures := await self.trial(kept)):
+        kept, flakes = tuple(self.needs), 0
+        while kept and flakes < MOST_FLAKES and (failures := await self.trial(kept)):
+            self.failing = {kept}
             loser = await self._first_to_fail(kept, failures)
-            if not (guilt := await self._with_rivals(loser, kept[: kept.index(loser)], kept, failures)):
-                break
-            self.guilty.append(guilt)
-            kept = self._without(kept, [loser])
+            if guilt := await self._with_rivals(loser, kept[: kept.index(loser)], failures):
+                self.guilty.append(guilt)
+                kept = self.without(kept, [loser])
+            elif await self.trial(kept):
+                flakes += 1
+                await self.trial(kept, again=True)
         if len(self.needs) <= SHORT or await self._is_unexplained():
             for guilt in tuple(self.guilty):
                 await self._find_more_rivals(guilt, kept)
@@ -63,9 +70,10 @@ class Search:
         size = await self._shortest(tasks, (), failures, at_least=cleared + 1)
         return tasks[size - 1]
 
-    async def _with_rivals(self, loser: str, suspects: Tasks, whole: Tasks, failures: Failures) -> Guilt | None:
-        """One bisection for each rival, the latest first. None if the failure of `whole` does not come back."""
+    async def _with_rivals(self, loser: str, suspects: Tasks, failures: Failures) -> Guilt | None:
+        """One bisection for each rival, the latest first. None if the failure does not come back."""
         guilty: Tasks = (loser,)
+        whole = self.with_needs([*suspects, loser])
         while suspects := self._apart_from(suspects, guilty):
             has_rival = len(guilty) > 1
             if has_rival and await self._fails(guilty, failures):
@@ -76,7 +84,12 @@ class Search:
             if not size:
                 break
             guilty, suspects = (suspects[size - 1], *guilty), suspects[: size - 1]
-        return Guilt(guilty, self._with_needs(guilty))
+        together = self.with_needs(guilty)
+        seen = sum({*together} <= {*tasks} for tasks in self.failing) if len(self.needs) > SHORT else 0
+        for _ in range(min(RERUNS, RERUNS + 1 - seen)):  # in a long queue, the bisection may have repeated it
+            if not await self._fails(together, failures, again=True):
+                return None
+        return Guilt(guilty, together)
 
     async def _is_unexplained(self) -> bool:
         """Whether a test failed with all the tasks, and with none of the guilty sets."""
@@ -87,16 +100,16 @@ class Search:
 
     async def _find_more_rivals(self, guilt: Guilt, kept: Tasks) -> None:
         """Try the loser with the kept tasks that are not yet its rivals, until it passes."""
-        if not set(self._with_needs([guilt.loser])) <= {*kept, guilt.loser}:
+        if not set(self.with_needs([guilt.loser])) <= {*kept, guilt.loser}:
             return
         while not set(guilt.rivals).isdisjoint(kept):
-            kept = self._without(kept, guilt.rivals)
-            whole = self._with_needs([*kept, guilt.loser])
+            kept = self.without(kept, guilt.rivals)
+            whole = self.with_needs([*kept, guilt.loser])
             if not self._apart_from(kept, [guilt.loser]) or not (failures := await self.trial(whole)):
                 return
             if await self.trial(kept):  # the others cannot do without the rival
                 return
-            found = await self._with_rivals(guilt.loser, kept, whole, failures)
+            found = await self._with_rivals(guilt.loser, kept, failures)
             if not (found and found.rivals):
                 return
             self.guilty.append(found)
@@ -115,15 +128,17 @@ class Search:
             middle = (low + high) // 2
         return high
 
-    async def _fails(self, tasks: Tasks, failures: Failures) -> bool:
+    async def _fails(self, tasks: Tasks, failures: Failures, *, again: bool = False) -> bool:
         """Only these failures count: half of a refactor may break other tests, which its other half mends."""
-        tasks = self._with_needs(tasks)
-        if not (found := await self.trial(tasks)):
+        tasks = self.with_needs(tasks)
+        if not (found := await self.trial(tasks, again=again)):
             self.passing.add(tasks)
             return False
-        return UNNAMED in found | failures or not found.isdisjoint(failures)
+        if fails := UNNAMED in found | failures or not found.isdisjoint(failures):
+            self.failing.add(tasks)
+        return fails
 
-    def _with_needs(self, tasks: Iterable[str]) -> Tasks:
+    def with_needs(self, tasks: Iterable[str]) -> Tasks:
         wanted = set(tasks)
         for task in reversed(list(self.needs)):
             if task in wanted:
@@ -132,10 +147,10 @@ class Search:
 
     def _apart_from(self, tasks: Tasks, others: Iterable[str]) -> Tasks:
         """The tasks that are neither among the others nor needed by them."""
-        taken = set(self._with_needs(others))
+        taken = set(self.with_needs(others))
         return tuple(task for task in tasks if task not in taken)
 
-    def _without(self, tasks: Tasks, others: Iterable[str]) -> Tasks:
+    def without(self, tasks: Tasks, others: Iterable[str]) -> Tasks:
         """The tasks that are neither among the others nor need them."""
         gone = set(others)
         for task, needs in self.needs.items():

@@ -1,14 +1,20 @@
 """The plan of a change, and the merge queue that its tasks go through."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from itertools import dropwhile
+from pathlib import PurePath
 from typing import Any, Literal
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from signoff.state import commits
 from signoff.state.coding import Coder, Objection, Review, Work
 from signoff.state.contract import Contract
+from signoff.state.display import listed
 from signoff.state.tasks import Limits
+from signoff.state.testing import Verification
+from signoff.tools.secrets import redact
 
 MAX_TASKS = 1000
 WHOLE = "change"
@@ -65,6 +71,15 @@ class Entry(Contract):
     message: str
 
 
+class Chain(Contract):
+    """Tasks that need each other, and fail the tests together."""
+
+    tasks: list[str]
+    suspects: list[list[str]]
+    """Groups of them to send back, the likeliest first."""
+    why: str
+
+
 class Integration(Contract):
     """What one pass of the merge queue found."""
 
@@ -74,14 +89,21 @@ class Integration(Contract):
     refused: dict[str, str] = {}
     """The tasks that were put out, with the reason."""
     conflicts: list[Conflict] = []
-    tested: bool = False
-    unseen: bool = False
-    """The tests passed, but could not be shown to have run the changed code."""
-    summary: str = ""
-    failed_before: list[str] = []
-    notes: list[str] = []
+    chains: list[Chain] = []
+    verification: Verification = Verification()
     runs: list[str] = []
     """An id for each test run that it rests on."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_release_1(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict) or "tested" not in stored:
+            return stored
+        kept = {name: value for name, value in stored.items() if name in cls.model_fields}
+        found = {name: stored[name] for name in ("tested", "summary", "failed_before")} | {"lost": stored["notes"]}
+        if stored["summary"]:
+            found |= {"command": "The test command", "doubt": "" if stored["tested"] else "does not vouch for it"}
+        return kept | {"verification": found}
 
 
 class Change(Contract):
@@ -98,6 +120,12 @@ class Change(Contract):
     """Attempts that it has left."""
     fallback: bool = False
     """Its last work passed the tests, and stands if the redo comes to nothing."""
+    summaries: list[str] = []
+    """Its worker's first summary, and those of the redos that changed something."""
+    redone: bool = False
+    """Its work comes from a redo."""
+    same_as_before: bool = False
+    """Its last redo gave the same diff."""
 
     @property
     def work(self) -> Work:
@@ -110,17 +138,24 @@ class Change(Contract):
         return self.made.work.files if self.made else []
 
     def entry(self, goal: str) -> Entry:
-        """Tasks that share the whole change's `goal` are told apart by their ids."""
         assert self.made
-        step, work = self.step, self.made.work
-        subject = step.goal.strip().partition("\n")[0][:100]
-        if step.goal == goal and step.id != WHOLE:
-            subject += f" ({step.id})"
-        body = "" if step.coder.command else f"{work.notes.summary}\n\n"
-        message = f"{subject}\n\n{body}Task: {step.id}"
+        step, work, message = self.step, self.made.work, self._message(goal)
         return Entry(
             id=step.id, start=self.made.start, commit=work.commit, files=work.files, needs=step.needs, message=message
         )
+
+    def _message(self, goal: str) -> str:
+        """Tasks that share the whole change's `goal` are told apart by their ids."""
+        step, title = self.step, self.step.goal.strip()
+        if step.goal == goal and step.id != WHOLE:
+            first, _, rest = title.partition("\n")
+            title = f"{first.rstrip('.')} ({step.id})\n{rest}"
+        part = f"Part of: {goal.strip().splitlines()[0]}" if step.goal != goal else ""
+        words = [word.replace("{path}", step.paths[0]) for word in step.coder.command]
+        shown = shlex.join(PurePath(word).name if PurePath(word).is_absolute() else word for word in words)
+        made = f"Made by `{shown}`." if words and len(shown) < 200 and "\n" not in shown else ""
+        about = self.summaries or [f"Changes {listed(self.files, 6)}."]
+        return redact(commits.message(title, *about, made, part, trailer=f"Task: {step.id}"))
 
 
 class Queue(Contract):
@@ -160,7 +195,8 @@ class Queue(Contract):
         lost = [conflict for conflict in self.conflicts if conflict.tasks[-1] == change.step.id]
         rivals = dict.fromkeys(rival for conflict in lost for rival in conflict.tasks[:-1])
         if change.status == "failed" and rivals and len(change.tasks) > 1:
-            return f"It conflicts with {', '.join(rivals)}, and a redo did not help. {why}"
+            redo = "gave the same diff" if change.same_as_before else "did not help" if change.redone else "failed"
+            return f"It conflicts with {', '.join(rivals)}, and a redo {redo}. {why}"
         return why
 
     def note(self, conflict: Conflict) -> None:
@@ -169,8 +205,15 @@ class Queue(Contract):
 
     def accept(self, id: str, made: Made) -> None:
         change = self.changes[id]
-        if change.made and change.made.work.digest == made.work.digest:
+        said = made.work.notes.summary
+        change.same_as_before = change.made is not None and change.work.digest == made.work.digest
+        if change.same_as_before:
             change.chances = 0  # it will not do better next time
+        elif said and not (change.step.coder.command and said in str(made.work.output)):  # not a tool's log
+            change.summaries.append(said)
+        change.redone = change.made is not None
+        if change.made:  # what a worker says of a redo answers the feedback, and does not describe the task
+            made.work.notes.summary = change.work.notes.summary or said
         change.made, change.status = made, "queued"
 
     def merge(self, integration: Integration) -> None:
@@ -187,6 +230,27 @@ class Queue(Contract):
                 self.send_back(id, why)
             else:
                 self.leave_out(id, "failed", why)
+        for chain in integration.chains:
+            self._blame(chain)
+        if (found := integration.verification).hook == "failed":
+            for change in self.having("verified"):
+                if change.chances > 0 and any(file in found.hook_output for file in change.files):
+                    self.send_back(change.step.id, f"The pre-commit hook refuses it.\n\n{found.hook_output}")
+
+    def _blame(self, chain: Chain) -> None:
+        """Send the likeliest suspects back, while the rest of the chain waits. With no chance left, all stay out."""
+        for group in chain.suspects:
+            if ids := [id for id in group if self.changes[id].chances > 0 and self.changes[id].status == "queued"]:
+                for id in ids:
+                    if self.changes[id].status == "queued":
+                        self.send_back(id, chain.why)
+                return
+        failed = chain.suspects[0]
+        for id in failed:
+            self.leave_out(id, "failed", chain.why)
+        for id in chain.tasks:
+            if self.changes[id].status == "queued":
+                self.leave_out(id, "skipped", f"It cannot pass the tests without '{failed[0]}', which is left out.")
 
     def send_back(self, id: str, why: str) -> None:
         """Have it done again on top of the rest, and then whatever was built on it."""

@@ -69,7 +69,7 @@ class ChangeTeam(BaseTeam[Request]):
         made: dict[Check, object] = {
             "schema": order.get("output") is not None,
             "command": order.get("check"),
-            "tests": job.task.config["role"] == "integrate" and report.output["tested"],
+            "tests": job.task.config["role"] == "integrate" and report.output["verification"]["tested"],
         }
         return [check for check in made if made[check]]
 

@@ -6,7 +6,7 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,6 +112,18 @@ class Scratch:
         """The same paths, each with its modes and the ids of its content, before and after."""
         listing = fields(await self.git("diff-tree", "-r", "-z", "--no-renames", old, new))
         return dict(zip(listing[1::2], listing[::2], strict=True))
+
+    async def added_lines(self, old: str, new: str, paths: Sequence[str]) -> dict[str, set[int]]:
+        """Of these files, those that have new or changed lines, with the numbers of those lines in `new`."""
+        wanted, found = set(paths), {}
+        if wanted:
+            flags = ("diff-tree", "-r", "-M", "--diff-filter=AMR", old, new)
+            entries = iter(fields(await self.git(*flags, "-z", "--name-status")))
+            names = [[next(entries) for _ in range(1 + (status[0] == "R"))][-1] for status in entries]
+            for name, patch in zip(names, _by_file(await self.git(*flags, "-U0"))[1:], strict=True):
+                hunks = re.findall(rb"(?m)^@@ \S+ \+(\d+)(?:,(\d+))? @@", patch) if name in wanted else []
+                found[name] = {int(start) + n for start, size in hunks for n in range(int(size or 1))}
+        return {name: lines for name, lines in found.items() if lines}
 
     async def diff(self, old: str, new: str, *, binary: bool = True) -> bytes:
         """A patch for `git apply`. Without `binary` it is for reading: binary files are only named."""

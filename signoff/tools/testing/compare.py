@@ -1,7 +1,7 @@
 """What a change did to the tests. A failing run is excused only if each failure is known to be an old one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from signoff.state.display import listed
@@ -15,8 +15,6 @@ UNNAMED = "*"
 class Comparison:
     before: SuiteRun
     after: SuiteRun
-    flaky: Collection[str] = ()
-    """Tests that were seen to pass and to fail on the same code. They count for nothing."""
 
     @property
     def broken(self) -> frozenset[str]:
@@ -24,13 +22,11 @@ class Comparison:
         before, after = self.before, self.after
         if after.passed:
             return frozenset()
-        failures = [each for each in after.failures if each.id not in self.flaky]
-        if new := [each.id for each in failures if self._is_new(each)]:
+        if new := [each.id for each in after.failures if self._is_new(each)]:
             return frozenset(new)
-        only_flaky = after.complete and after.failures and not failures
         same_code = after.code == before.code or after.code == len(after.failures)  # Mocha exits with their number
         as_before = after.complete and after.failures and same_code
-        return frozenset([UNNAMED] if is_telling(before) and not (as_before or only_flaky) else [])
+        return frozenset([UNNAMED] if is_telling(before) and not as_before else [])
 
     @property
     def fixed(self) -> list[str]:
@@ -42,7 +38,7 @@ class Comparison:
                 passes = now.status == "passed"
             else:
                 passes = bool(counted) or (old.container and self.after.passes > self.before.passes)
-            fixed += [old.id] if passes and old.id not in self.flaky else []
+            fixed += [old.id] if passes else []
         return fixed
 
     @property
@@ -76,12 +72,31 @@ class Comparison:
             return re.sub(r"\d+", "", outcome.message or outcome.detail)
 
         old = self.before.outcomes.get(failure.id)
-        return failure.id not in self.flaky and (not old or gist(old) != gist(failure))
+        return not old or gist(old) != gist(failure)
 
 
 def is_telling(before: SuiteRun) -> bool:
     """Whether any new failure could be told from the ones that were there."""
     return before.passed or (before.complete and bool(before.failures))
+
+
+def steadied(runs: Sequence[SuiteRun]) -> tuple[SuiteRun, set[str]]:
+    """Runs of the same code as one, in which a test fails only if it never passed. Also the tests that did both."""
+
+    def passed(id: str, run: SuiteRun) -> bool:
+        if outcome := run.outcomes.get(id):
+            return outcome.status == "passed"
+        return run.passed or (run.complete and run.unnamed > 0 and _size(run) >= max(map(_size, runs)))
+
+    best = max(runs, key=lambda run: (run.passed, run.complete, run.code is not None, run.passes))
+    flaky = {each.id for run in runs for each in run.failures if any(passed(each.id, other) for other in runs)}
+    if best.passed:
+        return best, flaky | {UNNAMED for run in runs if not (run.passed or run.failures)}
+    outcomes = best.outcomes | {
+        each.id: Outcome(id=each.id, status="passed") for each in best.failures if each.id in flaky
+    }
+    cleared = best.complete and best.failures and flaky.issuperset(each.id for each in best.failures)
+    return best.model_copy(update={"outcomes": outcomes, "code": 0 if cleared else best.code}), flaky
 
 
 def _size(run: SuiteRun) -> int:

@@ -63,6 +63,8 @@ class SuiteRun(BaseModel):
     """How many runners accounted for all their tests, so that one which they do not name no longer exists."""
     unnamed: int = 0
     """Tests that passed, and were only counted."""
+    stale: list[str] = []
+    """Python files of the project in whose place an installed copy that differs was imported."""
 
     @property
     def passed(self) -> bool:

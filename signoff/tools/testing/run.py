@@ -82,7 +82,7 @@ async def probe(
         started = time.time()
         settings = {"only": [], "thorough": True, "partial": True, "ends": started + timeout, **options}
         Path(exchange, "options.json").write_text(json.dumps(settings), encoding="ascii")
-        env = {**UNSET, **suite.env, **assigned, "PWD": str(start)}
+        env = {**UNSET, **suite.env, **assigned, "PWD": str(start), "SIGNOFF_TEST_START": str(start)}
         env |= _hooked(env.get("PYTHONPATH", os.environ.get("PYTHONPATH")), plugin, copy, origin, exchange)
         env |= await reporters.variables(env, words, origin, Path(exchange, "bin"))
         since = Path(exchange, "options.json").stat().st_mtime  # by the file system's clock
@@ -93,9 +93,10 @@ async def probe(
                 delete(entry)
         events = read_journal(Path(exchange, "journal.jsonl"))
         from_node = read_journal(Path(exchange, "node.jsonl"))
+        stale = [str(each.get("file")) for each in read_journal(Path(exchange, "stale.jsonl"))]
         stack = read_stack(Path(exchange, "stack.txt"), copy)
     text = _COLOUR.sub("", done.tail(process.OUTPUT_LIMIT)).replace(f"{copy}{os.sep}", "").replace("\r\n", "\n")
-    run = SuiteRun(code=done.code, seconds=done.seconds, output=text, pytest=bool(events))
+    run = SuiteRun(code=done.code, seconds=done.seconds, output=text, pytest=bool(events), stale=sorted({*stale}))
     run = gather(run, [*events, *from_node], stack, new_reports(copy, since))
     run.output, run.complete = text[-OUTPUT_KEPT:], run.complete and not done.overflowed
     return run, events

@@ -43,7 +43,7 @@ def test_a_guilty_pair_is_named_once_and_the_rest_is_offered_tested(project):
     run = project.start(project.fields({name: name for name in "abcdefgh"}, "assert not has('b', 'g')"))
     assert conflicts(run) == [("semantic", ["b", "g"], False)]
     trials = len(project.lines("tested")) - 1  # one run shows that the sandbox is not the cause
-    assert run.result["tested"] and run.result["test_runs"] == trials <= 11
+    assert run.result["tested"] and run.result["test_runs"] == trials <= 15
     assert project.lines("worked").count("g") == 2, "a redo that changes nothing ends the loop"
     assert {task.id for task in run.tasks if task.status == "failed"} == {"g", "g#2"}
     assert project.decide("approved").status == "partial"

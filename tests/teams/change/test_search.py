@@ -95,7 +95,7 @@ def test_a_flaky_failure_blames_nobody():
     assert len(runs) <= 14
 
 
-def test_when_every_task_fails_alone_each_takes_about_two_runs():
+def test_when_every_task_fails_alone_each_takes_about_three_runs():
     kept, guilty, runs = sift(independent(32), lambda tasks: tasks)
     assert (kept, len(guilty)) == ((), 32)
-    assert len(runs) <= 75
+    assert len(runs) <= 110

@@ -4,7 +4,7 @@ Runs in the user's interpreter: standard library only, Python 3.8 or later.
 """
 
 # pathlib is slow to import, and this runs at every start.
-# ruff: noqa: PTH110, PTH112, PTH119, PTH120, PTH206
+# ruff: noqa: PTH110, PTH112, PTH118, PTH119, PTH120, PTH123, PTH206
 from __future__ import annotations
 
 import os
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 ORIGIN, COPY = os.environ.get("SIGNOFF_TEST_ORIGIN", ""), os.environ.get("SIGNOFF_TEST_COPY", "")
+FOLDER, START = os.environ.get("SIGNOFF_TEST_FOLDER", ""), os.environ.get("SIGNOFF_TEST_START", COPY)
+ROOTS = {os.path.join(top, *below, "") for top in (COPY, START) for below in ((), ("src",), ("lib",), ("python",))}
 
 
 def inside(path: str, folder: str) -> bool:
@@ -32,6 +34,22 @@ def twin(path: str) -> str:
     return moved if os.path.exists(moved if os.path.isdir(real) else os.path.dirname(moved)) else path
 
 
+def note_if_stale(installed: str) -> None:
+    """Record that a module was imported from a copy of the project that was installed without -e, if it differs."""
+    name = installed.rpartition("-packages" + os.sep)[2]
+    for root in ROOTS:
+        if os.path.exists(own := root + name) and not os.path.exists(root + "__init__.py"):
+            try:
+                with open(own, "rb") as ours, open(installed, "rb") as theirs:
+                    differs = ours.read() != theirs.read()
+                if differs:
+                    path = own[len(COPY) + 1 :].replace(os.sep, "/")
+                    with open(os.path.join(FOLDER, "stale.jsonl"), "a") as journal:
+                        journal.write(__import__("json").dumps({"file": path}) + "\n")
+            except OSError:
+                pass
+
+
 class Redirect:
     """Corrects what the finder of an editable install answers."""
 
@@ -42,6 +60,8 @@ class Redirect:
         spec = next(filter(None, answers), None)
         if spec is None:
             return None
+        if spec.has_location and spec.origin and "-packages" + os.sep in spec.origin:
+            note_if_stale(spec.origin)
         folders = list(spec.submodule_search_locations or ())
         moved = [twin(folder) for folder in folders]
         if spec.has_location and spec.origin and (file := twin(spec.origin)) != spec.origin:
