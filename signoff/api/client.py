@@ -9,7 +9,7 @@ import getpass
 import json
 import shutil
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ValidationError
 
 from signoff.agents.model.spec import NO_MODEL, base_url_for, check_model, settled
-from signoff.api import cells, decisions
+from signoff.api import cells, decisions, reviewing
 from signoff.api.settings import with_defaults
 from signoff.api.uploads import Uploads
 from signoff.graphs import registry
@@ -77,13 +77,15 @@ class Client:
 
     def get(self, run: str) -> RunView:
         """An item that waits for approval also names the quoted files that have changed by now."""
-        view = self.ledger.views.run(self.ledger.runs.find(run))
+        view = self.ledger.views.run(record := self.ledger.runs.find(run))
         if approvals := [item for item in view.pending if item.kind == "approval"]:
             quoted = self.ledger.events.of_kind(view.run, "quoted")
             results = [view.result, *(stage.result for stage in view.stages)]
             stale = dict.fromkeys(note for each in results for note in stale_sources(each, view.created, quoted))
+            delivery = self.ledger.runs.delivery(record)
+            moved = reviewing.moved_bases(delivery.commits if delivery else ())
             for item in approvals:
-                item.notes += stale
+                item.notes += [*stale, *([] if item.task else moved)]
         return view
 
     def runs(self) -> list[RunView]:
@@ -124,7 +126,7 @@ class Client:
         if key and (known := self.ledger.runs.by_key(key)):
             return known.id
         settings = options_from(Options(), with_defaults(options or {}))
-        request, settings = await _resolve(kind, None, fields, settings, options or {})
+        request, settings = await _resolve(kind, None, self._on_a_run(kind, fields), settings, options or {})
         team, title = registry.team(kind), _title(kind, request)
         settings = decisions.started_by(settings, self.user)
         return self.ledger.runs.create(kind, team.name(request) or kind, title, request, settings, key).id
@@ -185,6 +187,23 @@ class Client:
                 edited = await edit(TeamContext(context, record, user=by or self.user), delivery, text, stage)
         decisions.record(self.ledger, record, pause, verdict, text, by or self.user, edited, stage)
         return record.id
+
+    async def drop(self, run: str, tasks: Sequence[str], *, digest: str | None = None, stage: str | None = None) -> str:
+        """Leave tasks out of the change that waits for approval. The rest is tested again, and waits in its turn."""
+        view = self.get(run)
+        stage = reviewing.stage_of(view, stage)
+        text = reviewing.drops(view, tasks, stage)
+        return await self.decide(view.run, "redo" if stage else "edited", text, digest=digest, stage=stage)
+
+    async def comment(
+        self, run: str, comments: Sequence[reviewing.Comment], *, digest: str | None = None, stage: str | None = None
+    ) -> str:
+        """Send each `(file, line, text)` back to the task that wrote that line of the change that waits."""
+        view = self.get(run)
+        stage = reviewing.stage_of(view, stage)
+        return await self.decide(
+            view.run, "redo", reviewing.comments(view, comments, stage), digest=digest, stage=stage
+        )
 
     async def correct(
         self, run: str, corrections: cells.Cells, *, digest: str | None = None, stage: str | None = None
@@ -267,8 +286,24 @@ class Client:
     ) -> tuple[str, BaseModel, Options]:
         settings = options_from(old, options or {})
         before = self.ledger.artifacts.load(record.request, registry.request(record.kind))
-        request, settings = await _resolve(record.kind, before, fields, settings, options or {})
+        request, settings = await _resolve(
+            record.kind, before, self._on_a_run(record.kind, fields), settings, options or {}
+        )
         return _title(record.kind, request), request, decisions.started_by(settings, old.started_by or self.user)
+
+    def _on_a_run(self, kind: str, fields: Fields) -> Fields:
+        """The fields, with a run that `base` names replaced by its work."""
+        try:
+            record = self.ledger.runs.find(base) if isinstance(base := fields.get("base"), str) and base else None
+        except BadInput:
+            return fields
+        if not record or base not in (record.id, "last"):
+            return fields
+        delivery, takes_commits = self.ledger.runs.delivery(record), "start" in registry.request(kind).model_fields
+        return {
+            **fields,
+            **reviewing.base_run(self.get(record.id), delivery.commits if delivery and takes_commits else ()),
+        }
 
     def cancel_stage(self, run: str, stage: str) -> str:
         """Take one stage out of a live run, which then goes on without it."""

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from signoff.cli.screen import STYLES, out, plain, status
-from signoff.state.display import clipped
+from signoff.state.display import clipped, plan_rows
 from signoff.state.tasks import GAPS
 from signoff.state.views import PendingView, RunSummary, RunView, TaskView, nested, tally
 
@@ -91,11 +91,17 @@ def _task_line(task: TaskView, depth: int) -> Text:
 def content(text: str, format: str) -> RenderableType:
     """Laid out on a terminal, and anywhere else just as it is."""
     from rich.syntax import Syntax
+    from rich.table import Column, Table
 
     from signoff.cli.markdown import Report
 
     if format == "markdown":
         return Report(plain(text))
+    if format == "json" and (rows := plan_rows(text)):
+        table = Table(*(Column(Text(heading), overflow="fold") for heading in rows[0]), show_lines=True)
+        for row in rows[1:]:
+            table.add_row(*map(Text, row))
+        return table
     if format == "text" or not out.is_terminal:
         return Text(plain(text))
     return Syntax(plain(text), format, theme="ansi_dark", background_color="default", word_wrap=True)

@@ -7,7 +7,7 @@ from langgraph.graph import END, START, StateGraph
 from signoff.agents.context import Context
 from signoff.graphs import registry
 from signoff.nodes.apply import apply, in_doubt
-from signoff.nodes.approve import propose, verdict
+from signoff.nodes.approve import decision, propose, verdict
 from signoff.nodes.dispatch import wait
 from signoff.nodes.handoff import handoff, stage_of
 from signoff.nodes.merge import merge
@@ -41,7 +41,7 @@ def build(kinds: Collection[str] = (ROUTED,)) -> Graph:
     graph.add_edge("merge", "propose")
     graph.add_conditional_edges("propose", verdict, ["approve", "apply", "supervisor"])
     graph.add_conditional_edges(
-        "approve", verdict, {"approve": "propose", "apply": "apply", "supervisor": "supervisor"}
+        "approve", decision, {"approve": "propose", "apply": "apply", "supervisor": "supervisor"}
     )
     graph.add_conditional_edges("apply", in_doubt, {True: "reconcile", False: "supervisor"})
     graph.add_edge("reconcile", "apply")

@@ -1,5 +1,6 @@
 """Carrying out an approved delivery, one idempotent effect at a time."""
 
+import json
 import os
 import shlex
 from collections.abc import Awaitable, Callable
@@ -21,6 +22,7 @@ from signoff.state.runs import Action, Effect, Pause
 from signoff.tools import git, publish, secrets
 from signoff.tools.documents.staleness import stale_sources
 from signoff.tools.files import fingerprints
+from signoff.tools.git import pull_requests
 
 Send = Callable[[], Awaitable[object]]
 Look = Callable[[], Awaitable[bool]]
@@ -82,6 +84,9 @@ def describe(action: Action) -> str:
         return f"write {action.target}"
     if action.kind == "branch":
         return f"create the branch {action.target} in {action.params['repo']}"
+    if action.kind == "pull_request":
+        into = action.params["into"] or "its default branch"
+        return f"push it to {action.params['url']} and open a pull request into {into}"
     return f"send the result to {action.shown}"
 
 
@@ -94,6 +99,8 @@ def _means(ctx: TeamContext, effect: Effect) -> tuple[Send, Look | None]:
     if action.kind == "branch":
         branch = Path(action.params["repo"]), action.target, action.params["commit"]
         return partial(_branch, ctx, action, *branch), partial(git.has_branch, *branch)
+    if action.kind == "pull_request":
+        return partial(_pull_request, ctx, action, content), partial(_is_opened, ctx, action)
     return partial(_post, action, content, effect.key), None
 
 
@@ -123,12 +130,22 @@ async def _post(action: Action, body: bytes, key: str) -> int:
 
 async def _branch(ctx: TeamContext, action: Action, repo: Path, name: str, commit: str) -> None:
     try:
-        if (base := action.params.get("base")) and (moved := await git.moved(repo, base)):
-            ctx.note(moved)
-            with ctx.current() as run:  # it may have moved since the person was asked
-                if delivery := ctx.ledger.runs.delivery(run):
-                    delivery.result["base_moved"] = moved
-                    ctx.ledger.runs.deliver(run.id, delivery)
         await git.create_branch(repo, name, commit, ctx.run_folder / action.params["scratch"])
     except (BadInput, git.GitError) as error:  # the ref is written last, and in one step
         raise NotSent(str(error)) from None
+
+
+async def _pull_request(ctx: TeamContext, action: Action, text: bytes) -> str:
+    repo, remote = Path(action.params["repo"]), action.params["remote"]
+    if (url := await pull_requests.address(repo, remote)) != action.params["url"]:
+        raise NotSent(f"The remote {remote} now leads to {url}, but {action.params['url']} was approved.")
+    await pull_requests.push(repo, remote, action.target, action.params["commit"])
+    opened = await pull_requests.create(repo, action.target, action.params["into"], **json.loads(text))
+    ctx.ledger.events.add(ctx.run.id, "notice", text=f"Pull request: {opened}")
+    return opened
+
+
+async def _is_opened(ctx: TeamContext, action: Action) -> bool:
+    if opened := await pull_requests.find(Path(action.params["repo"]), action.target, action.params["commit"]):
+        ctx.ledger.events.add(ctx.run.id, "notice", text=f"Pull request: {opened}")
+    return bool(opened)

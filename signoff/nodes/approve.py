@@ -6,6 +6,7 @@ from langgraph.runtime import Runtime
 
 from signoff.agents.approvals import approval
 from signoff.agents.context import Context
+from signoff.nodes import branches
 from signoff.nodes.apply import describe, intend
 from signoff.runtime.context import TeamContext
 from signoff.state.graph import RunState
@@ -14,6 +15,7 @@ from signoff.state.runs import Ask, Delivery
 
 async def propose(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
     ctx = TeamContext.of(state, runtime)
+    await branches.catch_up(ctx)
     with ctx.current() as run:
         delivery = ctx.ledger.runs.delivery(run)
         if delivery and (delivery.actions or delivery.approve):
@@ -27,7 +29,7 @@ async def propose(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
                 notes=[*_lost_edit(ctx), *ctx.options.sandbox_notes(), *_notes(delivery)],
                 authors=delivery.authors,
                 flagged=delivery.flagged,
-                binds=[action.digest for action in delivery.actions],
+                binds=[*(action.digest for action in delivery.actions), *(c.seen for c in delivery.commits if c.seen)],
             )
             files = dict.fromkeys(action.target for action in delivery.actions if action.kind == "file")
             if ctx.ledger.pauses.ask(run, approval(ask, files, _sent(ctx, delivery))).state != "rejected":
@@ -38,6 +40,12 @@ async def propose(state: RunState, runtime: Runtime[Context]) -> dict[str, int]:
 async def verdict(state: RunState, runtime: Runtime[Context]) -> str:
     pause = TeamContext.of(state, runtime).result_pause()
     return {"open": "approve", "approved": "apply"}.get(pause.state if pause else "", "supervisor")
+
+
+async def decision(state: RunState, runtime: Runtime[Context]) -> str:
+    """The verdict after a wait. An approval does not cover a base that has moved since it was asked for."""
+    goto = await verdict(state, runtime)
+    return "approve" if goto == "apply" and branches.has_moved(TeamContext.of(state, runtime)) else goto
 
 
 def _lost_edit(ctx: TeamContext) -> list[str]:

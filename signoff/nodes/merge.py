@@ -3,13 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from langgraph.runtime import Runtime
 
 from signoff.agents.context import Context
-from signoff.nodes import publishing
+from signoff.nodes import branches
 from signoff.runtime.context import TeamContext
 from signoff.runtime.stages import handoff_of
 from signoff.runtime.team import Router, team_of
@@ -66,7 +65,10 @@ async def deliver_merged(ctx: TeamContext, own: Delivery, established: Sequence[
     for commit in (commit for each in artifacts for commit in each.commits):
         by_repo[commit.repo].append(commit)
     tips = [await _branch(ctx, commits, merged) for commits in by_repo.values()]
-    _add_once([action for _, each in parts for action in each.actions if action.kind != "branch"] + own.actions, merged)
+    _add_once(
+        [action for _, each in parts for action in each.actions if action.kind not in branches.KINDS] + own.actions,
+        merged,
+    )
     return ctx.deliver(
         merged,
         [*established, *(fact for handoff in handoffs for fact in handoff.established)],
@@ -89,7 +91,7 @@ async def edit(ctx: TeamContext, delivery: Delivery, text: str, stage_id: str | 
     if not (parts := _parts(ctx)):
         return await team_of(ctx).edit(ctx, delivery, text)
     theirs = [action for _, each in parts for action in each.actions]
-    actions = [action for action in delivery.actions if action.kind != "branch" and action not in theirs]
+    actions = [action for action in delivery.actions if action.kind not in branches.KINDS and action not in theirs]
     stages, heading, text = text.replace("\r\n", "\n").partition(f"\n{OWN_HEADING}\n")
     if not (heading and actions) or stages.split() != _page(parts).split():
         raise BadInput(
@@ -116,9 +118,8 @@ async def _branch(ctx: TeamContext, commits: list[Commit], merged: Delivery) -> 
     tip, conflicts = await repository.stack(commits, ctx.run_folder / folder)
     merged.gaps += [f"The branch is without the commits of '{stage}'. {why}" for stage, why in conflicts.items()]
     notes, gaps = await repository.test_together(ctx, tip, [each for each in commits if each.stage not in conflicts])
-    merged.notes += notes
     merged.gaps += gaps
-    merged.actions.append(publishing.branch(ctx, Path(tip.repo), tip.branch, tip.commit, folder, base=tip.head))
+    await branches.offer(ctx, merged, tip.model_copy(), folder, notes)
     merged.result.setdefault("branches", []).append(tip.model_dump(include={"repo", "branch", "commit", "tested"}))
     return tip
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, TypeVar
 
 from signoff.agents.coder_command import find_command
 from signoff.agents.coding_env import CodingEnv, starting_folder
@@ -15,38 +15,35 @@ from signoff.runtime.context import TeamContext
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, SignoffError
 from signoff.state.graph import Artifacts, Commit, TestCommand
+from signoff.state.request import CodeRequest
 from signoff.state.runs import Delivery
+from signoff.state.testing import Verification
 from signoff.tools import git
+from signoff.tools.files import write_whole
+from signoff.tools.git import pull_requests
 from signoff.tools.git.command import line
 from signoff.tools.secrets import redact
+from signoff.tools.testing.compare import Comparison
 from signoff.tools.testing.run import check_command
 
 SCRATCH = "scratch"
 """The scratch repository's place in the stage's folder."""
 
 
-class CodeRequest(Protocol):
-    repo: str
-    test: str | None
-    worker: str | None
-    branch: str | None
-    timeout: float
-    folder: str
-    start: Commit | None
-
-
 R = TypeVar("R", bound=CodeRequest)
 
 
 async def pin(request: CodeRequest) -> Path:
-    """Check the request's repository, branch and commands, and make them mean the same from any folder.
+    """Check the request's repository, base, branch and commands, and make them mean the same from any folder.
 
     Returns the folder that it named, which may lie below the repository's root.
     """
     here = Path(request.repo).expanduser().resolve()
     repo = await git.toplevel(here)
-    await git.resolve(repo)  # refuses a repository with no commit
     request.repo = str(repo)
+    await _pin_base(request, repo)
+    if request.pr:
+        await pull_requests.destination(repo, request.follows)
     if request.branch is not None:
         await git.check_branch(repo, request.branch)
     if request.test is not None:
@@ -55,6 +52,23 @@ async def pin(request: CodeRequest) -> Path:
     if request.worker is not None:
         request.worker = shlex.join(find_command(request.worker, repo, Path.cwd()))
     return here
+
+
+async def _pin_base(request: CodeRequest, repo: Path) -> None:
+    if start := request.start:
+        if start.repo != str(repo) or not history(request).is_dir():
+            raise BadInput(f"The run to start from has no commits in {repo}. Give --base a branch or a commit.")
+        request.head, request.follows = start.commit, start.follows
+        return
+    revision = request.base or "HEAD"
+    request.head, request.follows = await git.resolve(repo, revision), await git.branch_of(repo, revision)
+    if request.dirty and request.head != await git.resolve(repo):
+        raise BadInput(f"Your uncommitted work is on HEAD, not on {revision}. Leave out --dirty or --base.")
+
+
+def revised(changes: dict[str, Any]) -> dict[str, Any]:
+    """The fields that `revise` or `fork` was given, and those pinned ones that no longer hold with them."""
+    return ({"folder": ""} if "repo" in changes else {}) | ({"start": None} if "base" in changes else {}) | changes
 
 
 def from_folder(request: R, folder: Path) -> R:
@@ -72,6 +86,7 @@ async def build_on(ctx: TeamContext, request: R) -> R:
         for stage, why in conflicts.items():
             raise BadInput(f"The commits of '{stage}' conflict with those before them. {why} Have one need the other.")
         ctx.note(f"{ctx.stage.id} starts from the commits of {', '.join(commit.stage for commit in commits)}.")
+        request.pr |= request.start.pr
         if request.branch is None and request.start.named:
             request.branch = request.start.branch
         if request.test is None and (passed := [commit for commit in commits if commit.tested]):
@@ -80,20 +95,30 @@ async def build_on(ctx: TeamContext, request: R) -> R:
     return request
 
 
-async def starting_point(access: RunAccess, request: CodeRequest, base: str | None = None) -> tuple[str, str]:
-    """Open the stage's scratch repository. Returns the last commit, and the one to work on.
-
-    Those are the handed-over commit, or else `base`, or else HEAD and a commit with the uncommitted work.
-    """
+async def open_scratch(access: RunAccess, request: CodeRequest) -> str:
+    """Make the stage's scratch repository. Returns the commit to work on, as `work_base` does from then on."""
     repo = Path(request.repo)
     scratch = await git.Scratch.create(repo, access.run_folder / SCRATCH)
-    if request.start:
-        return request.start.commit, request.start.commit
-    if base:
-        await scratch.start_from(base)
-        return base, base
-    head, snapshot = await git.resolve(repo), await scratch.base(repo)
-    return head, await _first_of_its_kind(scratch, f"{head}-{await scratch.tree(snapshot)}", snapshot)
+    await scratch.start_from(users_commit(request, request.head))
+    if request.start and request.start.scratch != str(scratch.folder):
+        await scratch.fetch(git.Scratch(Path(request.start.scratch)), request.head, request.start.head)
+    if request.takes_uncommitted and not (taken := _snapshot_file(access)).exists():
+        snapshot = await scratch.snapshot(repo, request.head)
+        kind = f"{request.head}-{await scratch.tree(snapshot)}"
+        write_whole(taken, (await _first_of_its_kind(scratch, kind, snapshot)).encode())
+    return work_base(access, request)
+
+
+def work_base(access: RunAccess, request: CodeRequest) -> str:
+    """The request's commit or, on top of that, one with the uncommitted work."""
+    if not request.takes_uncommitted:
+        return request.head
+    taken = _snapshot_file(access)
+    return taken.read_text() if taken.exists() else request.head
+
+
+def _snapshot_file(access: RunAccess) -> Path:
+    return access.run_folder / SCRATCH / f"snapshot-{digest([access.stage.request, access.run.revision])[:16]}"
 
 
 def history(request: CodeRequest) -> Path:
@@ -113,25 +138,29 @@ def coding_env(access: RunAccess, request: CodeRequest, base: str) -> CodingEnv:
     )
 
 
-async def artifacts(ctx: TeamContext, request: CodeRequest, delivery: Delivery) -> Artifacts:
-    """The branch that the delivery offers, as a commit that later stages can build on."""
-    branch = next((action for action in delivery.actions if action.kind == "branch"), None)
-    if not (branch and ctx.stage.id):
-        return Artifacts()
-    scratch, head = git.Scratch(ctx.run_folder / SCRATCH), branch.params["base"]
+def tip(ctx: TeamContext, request: CodeRequest, last: str, branch: str, commit: str, found: Verification) -> Commit:
+    """The stage's work, as the tip of a branch. `last` is the commit that it started from."""
     tests = [TestCommand(command=request.test, folder=request.folder, timeout=request.timeout)] if request.test else []
-    made = Commit(
+    return Commit(
+        **request.model_dump(include={"repo", "follows", "pr"}),
+        **found.model_dump(include={"tested", "fixed"}),
         stage=ctx.stage.id,
-        repo=request.repo,
-        head=head,
-        commit=await _stable(scratch, request.start.commit if request.start else head, branch.params["commit"]),
-        scratch=str(scratch.folder),
-        branch=branch.target,
+        head=users_commit(request, last),
+        commit=commit,
+        scratch=str(ctx.run_folder / SCRATCH),
+        branch=branch,
         named=request.branch is not None,
         tests=tests,
-        tested=bool(tests and delivery.result["tested"]),
     )
-    return Artifacts(commits=[made])
+
+
+async def artifacts(ctx: TeamContext, request: CodeRequest, delivery: Delivery) -> Artifacts:
+    """The branch that the delivery offers, as a commit that later stages can build on."""
+    if not (delivery.commits and ctx.stage.id):
+        return Artifacts()
+    [made] = delivery.commits
+    commit = await _stable(git.Scratch(Path(made.scratch)), request.head, made.commit)
+    return Artifacts(commits=[made.model_copy(update={"commit": commit, "notes": []})])
 
 
 async def stack(commits: Sequence[Commit], folder: Path) -> tuple[Commit, dict[str, str]]:
@@ -146,15 +175,16 @@ async def stack(commits: Sequence[Commit], folder: Path) -> tuple[Commit, dict[s
     tip, conflicts = first.commit, {}
     for other in others:
         try:
-            tip = await _picked(scratch, other, tip)
+            tip = await picked(scratch, other, tip)
         except git.Conflict as error:
             conflicts[other.stage] = str(error)
     stacked = ([each for each in commits if each.named] or commits)[-1].model_dump(include={"branch", "named"})
+    stacked |= {"pr": any(each.pr for each in commits), "fixed": [test for each in commits for test in each.fixed]}
     stacked |= {"commit": await _stable(scratch, first.commit, tip), "scratch": str(scratch.folder)}
     return first.model_copy(update=stacked), conflicts
 
 
-async def _picked(scratch: git.Scratch, other: Commit, tip: str) -> str:
+async def picked(scratch: git.Scratch, other: Commit, tip: str) -> str:
     """`tip` with the commits of `other` that it lacks."""
     picks = line(await scratch.git("rev-list", "--reverse", other.commit, f"^{tip}", f"^{other.head}")).split()
     for commit, patch in zip(picks, await git.patches(scratch, picks), strict=True):
@@ -188,12 +218,8 @@ async def test_together(ctx: TeamContext, tip: Commit, commits: Sequence[Commit]
             tip.tested &= owner.tested
             notes += [f"Tested together: '{owner.stage}' ran {name} with all the branch's commits."] * owner.tested
             continue
-        settings = test.command, test.timeout, test.folder
-        coding = CodingEnv(scratch, Path(tip.repo), *settings, tip.head, ctx.options, ctx.context.home)
-        trials = Trials(coding, scratch.folder / "trials" / digest([test.plain(), owner.commit])[:12], owner.commit)
         try:
-            runs = await trials.confirm(await scratch.tree(tip.commit), "the branch")
-            found = await verify(coding, tip.head, tip.commit, runs, trials.flaky)
+            runs, found = await retest(ctx, scratch, tip.repo, test, tip.head, tip.commit, owner.commit)
             holds = found.tested and (owner.tested or runs.after.passed)
             summary = found.summary if holds or runs.doubt else f"It {found.doubt or 'fails'}. {found.summary}"
         except SignoffError as error:
@@ -204,3 +230,15 @@ async def test_together(ctx: TeamContext, tip: Commit, commits: Sequence[Commit]
         else:
             gaps.append(f"With all the branch's commits together, {name} does not pass. {redact(summary)}")
     return notes, gaps
+
+
+async def retest(
+    ctx: TeamContext, scratch: git.Scratch, repo: str, test: TestCommand, base: str, commit: str, before: str = ""
+) -> tuple[Comparison, Verification]:
+    """Test `commit` against `base`, or else `before`. Every run is confined, as a model may have chosen the command."""
+    settings = test.command, test.timeout, test.folder
+    coding = CodingEnv(scratch, Path(repo), *settings, base, ctx.options, ctx.context.home, handed_over=True)
+    key = digest([test.plain(), before or base, ctx.run.revision])[:12]
+    trials = Trials(coding, scratch.folder / "test-runs" / key, before or base, ctx.note)
+    runs = await trials.confirm(await scratch.tree(commit), "the branch")
+    return runs, await verify(coding, base, commit, runs, trials.flaky)

@@ -1,5 +1,6 @@
 """Text from users and models, made safe to show."""
 
+import json
 import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
@@ -23,6 +24,18 @@ def clipped(text: str, width: int) -> str:
 def listed(names: Sequence[str], most: int = 10) -> str:
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+
+
+def plan_rows(text: str) -> list[list[str]]:
+    """A plan in JSON as a table, with its headings first. Empty for any other text, so that nothing goes unseen."""
+    try:
+        [(name, tasks)] = json.loads(text).items()
+        columns = list(dict.fromkeys(key for task in tasks for key, _ in task.items()))
+        cells = ([task.get(column, "") for column in columns] for task in tasks)
+        rows = [[plain(cell if isinstance(cell, str) else "\n".join(list.copy(cell))) for cell in row] for row in cells]
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return []
+    return [[plain(column.capitalize()) for column in columns], *rows] if name == "tasks" and rows else []
 
 
 def address(url: str) -> str:

@@ -28,6 +28,19 @@ class Commit(Contract):
     """The user chose the branch's name."""
     tests: list[TestCommand]
     tested: bool
+    fixed: list[str] = []
+    """The tests that it turned green."""
+    follows: str = ""
+    """The ref that stood at `head`. Empty if the work was not begun on a branch."""
+    seen: str = ""
+    """Where that ref has moved, if the work could not follow."""
+    pr: bool = False
+    notes: list[str] = []
+    """Those of its delivery that hold only on this base."""
+
+    @property
+    def base_name(self) -> str:
+        return self.follows.split("/", 2)[-1]
 
 
 class Artifacts(Contract):

@@ -6,10 +6,13 @@ The team's command, its chat tool, its MCP tool and its A2A skill are all made f
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import PositiveFloat
 
 from signoff.state.contract import Contract
 from signoff.state.errors import BadInput
+from signoff.state.graph import Commit
 
 Right = Literal["execute", "network"]
 
@@ -60,3 +63,29 @@ class TeamRequest(Contract):
                 is_number = type(field.default) in (int, float)
                 found[name] = replace(flag, help=f"{flag.help} Default: {field.default}.") if is_number else flag
         return found
+
+
+class CodeRequest(TeamRequest):
+    """What the teams that work on a git repository share. Each says what its commands are for."""
+
+    repo: Annotated[str, Flag("DIR", "A git checkout. Default: the current folder.", names="repo")] = "."
+    test: str | None = None
+    worker: str | None = None
+    branch: str | None = None
+    timeout: PositiveFloat
+    base: Annotated[str | None, Flag("REV", "The commit, branch or run to start from. Default: HEAD.")] = None
+    dirty: Annotated[bool, Flag("", "Take your uncommitted work along.")] = False
+    pr: Annotated[bool, Flag("", "On approval, also push and open a pull request with gh.", needs="execute")] = False
+
+    head: str = ""
+    """The commit that the work starts from, beneath any uncommitted work."""
+    follows: str = ""
+    """The branch that stood there, as a ref."""
+    folder: str = ""
+    """Where the test command starts, from the root."""
+    start: Commit | None = None
+    """The work of earlier stages or of another run, in place of the checkout."""
+
+    @property
+    def takes_uncommitted(self) -> bool:
+        return self.dirty and not self.start

@@ -6,6 +6,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from signoff.state.contract import Contract, digest
 from signoff.state.display import address
+from signoff.state.graph import Commit
 from signoff.state.sandbox import SandboxOptions
 from signoff.state.tasks import Limits, Task
 
@@ -20,7 +21,7 @@ LIMIT_SLOT = "limit@"
 POLICY = "policy (--yes)"
 PauseKind = Literal["approval", "question", "reconcile"]
 Verdict = Literal["approved", "rejected", "redo", "edited", "answered"]
-EffectKind = Literal["file", "webhook", "branch", "tool"]
+EffectKind = Literal["file", "webhook", "branch", "pull_request", "tool"]
 EffectState = Literal["intended", "approved", "submitted", "confirmed", "dropped"]
 Format = Literal["markdown", "diff", "json", "text"]
 
@@ -150,6 +151,8 @@ class Delivery(Contract):
     gaps: list[str] = []
     """Each makes the run `partial`."""
     actions: list[Action] = []
+    commits: list[Commit] = []
+    """The tip of each branch among the actions."""
     approve: bool = False
     """Ask even when there is no action."""
     authors: list[str] = []

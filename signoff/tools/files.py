@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -45,3 +46,23 @@ def write_whole(path: Path, data: bytes, *, sole_writer: bool = False) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def delete(path: Path) -> None:
+    """Remove a file or folder, read-only parts included, following no link."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        _make_writable(path)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _make_writable(root: Path) -> None:
+    root.chmod(stat.S_IRWXU)
+    for folder, folders, files in os.walk(root):
+        for entry in (Path(folder, name) for name in folders + files):
+            if not entry.is_symlink():
+                with suppress(OSError):
+                    entry.chmod(stat.S_IRWXU)

@@ -253,6 +253,7 @@ def test_a_change_is_delivered_after_its_base_was_amended_and_collected(tmp_path
     (project.repo / "README").write_text("amended\n")
     for command in ("commit -qa --amend -m Other", "reflog expire --expire=now --all", "gc -q --prune=now"):
         git(project.repo, *command.split())
+    assert project.decide("approved").status == "waiting"
     run = project.decide("approved")
     assert (run.status, project.files()) == ("done", ["README", "a"]) and run.result["base_moved"]
 

@@ -102,7 +102,7 @@ def test_tests_that_import_the_checkout_never_vouch_for_a_change(tmp_path, no_sa
     repo = tmp_path / "repo"
     test = f"import sys; sys.path.append({str(repo / 'src')!r}); import app; assert app.ok"
     make_repo(repo, {"src/app.py": "ok = True", "test_app.py": test})
-    command = f"sh -c 'PYTHONPATH=. {sys.executable} test_app.py'"
+    command = f"sh -c 'PYTHONPATH=. {sys.executable} -S test_app.py'"
     fields = {"goal": "Edit", "repo": str(repo), "test": command, "worker": worker("src/app.py", "ok = False")}
     run = finish("change", {"no_sandbox": no_sandbox}, **fields)
     assert not run.result["tested"]

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -76,7 +77,7 @@ def test_uncommitted_work_is_copied_and_left_alone(repo, monkeypatch):
 
     async def work():
         scratch, head = await opened(repo)
-        base = await scratch.base(repo)
+        base = await scratch.snapshot(repo, head)
         async with scratch.worktree(base) as worktree:
             assert (worktree.path / "a.txt").read_text() == "unstaged\n"
         return await scratch.changed(head, base), await g.is_dirty(repo)
@@ -128,11 +129,9 @@ def test_a_branch_is_created_once_and_never_overwritten(repo):
                 await g.create_branch(repo, name, second, scratch.folder)
         assert git(repo, "rev-parse", "work") == first
         assert len(git(repo, "reflog", "work").splitlines()) == 1
-        assert await g.moved(repo, base) is None
         git(repo, "checkout", "work")
         commit(repo, {"y": "1"})
         assert await g.has_branch(repo, "work", first)
-        assert "has moved" in await g.moved(repo, base)
 
     asyncio.run(work())
 
@@ -285,7 +284,7 @@ def test_sha256_a_detached_head_and_an_odd_name_work(tmp_path):
 
 
 def test_ignored_and_filtered_files_are_named(repo):
-    commit(repo, {".gitignore": "build/\n*.log\n", ".gitattributes": "*.bin filter=lfs\nplain.bin -filter\n"})
+    commit(repo, {".gitignore": "build/\n*.log\n", ".gitattributes": "*.bin filter=crypt\nplain.bin -filter\n"})
 
     async def work():
         scratch, base = await opened(repo)
@@ -294,7 +293,7 @@ def test_ignored_and_filtered_files_are_named(repo):
             await worktree.snapshot()
             return await worktree.ignored(), await g.filtered(repo, ["a.txt", "新 的.bin", "plain.bin"])
 
-    assert asyncio.run(work()) == (["build/", "new/x.log"], {"新 的.bin": "lfs"})
+    assert asyncio.run(work()) == (["build/", "new/x.log"], {"新 的.bin": "crypt"})
 
 
 def test_the_users_filters_are_off_for_a_workers_own_git_too(repo, tmp_path, monkeypatch):
@@ -332,3 +331,73 @@ def test_work_is_delivered_after_its_base_was_rewritten_and_collected(repo, rewr
     asyncio.run(work())
     assert git(repo, "show", "late:notes.txt", "late:new.txt") == f"draft {rewritten - 1}\nnew"
     git(repo, "fsck", "--full")
+
+
+def test_a_worktree_has_the_users_tags_and_nested_submodules(repo, tmp_path):
+    allow = "-c", "protocol.file.allow=always", "submodule"
+    inner, outer = make_repo(tmp_path / "inner", {"deep.py": "1"}), make_repo(tmp_path / "outer", {"lib.py": "1"})
+    for parent, child in ((outer, inner), (repo, outer)):
+        git(parent, *allow, "add", str(child), "sub")
+        git(parent, "commit", "-m", "Add it")
+    git(repo, *allow, "update", "--init", "--recursive")
+    git(repo, "tag", "-am", "One", "v1.0", "HEAD~")
+
+    async def work():
+        scratch, base = await opened(repo)
+        async with scratch.worktree(base) as worktree:
+            assert git(worktree.path, "describe", "--dirty") == git(repo, "describe", "--dirty")
+            assert (worktree.path / "sub/sub/deep.py").read_text() == "1" and await worktree.ignored() == []
+            write(worktree.path, {"sub/sub/deep.py": "22"})
+            assert await worktree.ignored() == ["sub/sub/deep.py"]
+
+    asyncio.run(work())
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_lfs_files_have_their_content_and_new_ones_reach_the_users_store_on_approval(repo):
+    git(repo, "lfs", "install", "--local")
+    commit(repo, {".gitattributes": "*.bin filter=lfs -text\n", "a.bin": "large", "far.bin": "not fetched"})
+    next(each for each in repo.glob(".git/lfs/objects/*/*/*") if each.read_text() == "not fetched").unlink()
+    before = fingerprint(repo)
+
+    async def work():
+        scratch, base = await opened(repo)
+        async with scratch.worktree(base) as worktree:
+            assert (worktree.path / "a.bin").read_text() == "large"
+            assert (worktree.path / "far.bin").read_text().startswith("version https")
+            write(worktree.path, {"new.bin": "larger"})
+            tip = await scratch.commit(await worktree.snapshot(), base, "Add")
+        assert await scratch.changed(base, tip) == ["new.bin"] and fingerprint(repo) == before
+        await g.create_branch(repo, "work", tip, scratch.folder)
+
+    asyncio.run(work())
+    git(repo, "checkout", "work")
+    assert (repo / "new.bin").read_text() == "larger" and "oid sha256" in git(repo, "show", "work:new.bin")
+
+
+def test_a_reused_checkout_keeps_nothing_of_its_last_user(repo, monkeypatch):
+    monkeypatch.setattr("signoff.tools.git.spares.SMALLEST_INDEX", 0)
+    commit(repo, {"one/f": "1", "two/f": "2", "same/f": "3", ".gitignore": "*.log"})
+
+    def content(root):
+        files = (each for each in root.rglob("*") if each != root / ".git")
+        return {each.relative_to(root): (each.stat().st_mode, each.is_file() and each.read_bytes()) for each in files}
+
+    async def work():
+        scratch, base = await opened(repo)
+        async with scratch.worktree(base) as first:
+            root, fresh, then = first.path, content(first.path), (first.path / "gone").stat()
+            git(root, "update-index", "--skip-worktree", "gone")
+            write(root, {"gone": "y", "x.log": "", "same/.git/config": "", "new/deep/file": ""})
+            os.utime(root / "gone", ns=(then.st_atime_ns, then.st_mtime_ns))
+            (root / "run.sh").chmod(0o755)
+            (root / "a.txt").unlink()
+            for old, new in (("one", "tmp"), ("two", "one"), ("tmp", "two")):
+                (root / old).rename(root / new)
+            inode = root.stat().st_ino
+            assert not list(root.parent.glob("*.spare"))
+        assert len(list(root.parent.glob("*.spare"))) == 1
+        async with scratch.worktree(base) as second:
+            assert (second.path.stat().st_ino, content(second.path)) == (inode, fresh)
+
+    asyncio.run(work())

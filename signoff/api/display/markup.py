@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from signoff.state.contract import pretty
-from signoff.state.display import plain
+from signoff.state.display import plain, plan_rows
 
 RICH_LIMIT = 500_000
 """Characters. Longer content is shown whole, as plain text."""
@@ -52,6 +52,11 @@ def _content(text: str, format: str) -> Markup:
     if format == "diff" and len(text) <= RICH_LIMIT:
         lines = (Markup('<span class="{}">{}\n</span>').format(*line) for line in _diff_lines(text))
         return Markup('<pre class="diff">{}</pre>').format(Markup().join(lines))
+    if format == "json" and (rows := plan_rows(text)):
+        head = Markup().join(Markup("<th>{}</th>").format(cell) for cell in rows[0])
+        cells = ([Markup("<td>{}</td>").format(Markup("<br>").join(c.split("\n"))) for c in row] for row in rows[1:])
+        body = Markup().join(Markup("<tr>{}</tr>").format(Markup().join(row)) for row in cells)
+        return Markup('<div class="prose"><table><tr>{}</tr>{}</table></div>').format(head, body)
     return Markup("<pre>\n{}</pre>").format(text)
 
 

@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 from signoff.runtime.context import TeamContext
 from signoff.state.errors import BadInput, nearest
 from signoff.state.runs import Pause
 from signoff.teams.change.state import Queue
+from signoff.tools import git
 
 HINT = "# To leave a task out, edit its `keep` to `drop`. The rest is then tested again."
+STAGE_HINT = "# To leave a task out: signoff drop RUN TASK. The rest is then tested again."
 _HEADING = re.compile(r"^(keep|drop) +(.+?)[ \t\r]*$", re.MULTILINE)
 
 
-def write(queue: Queue, diffs: Mapping[str, str]) -> str:
+def write(queue: Queue, diffs: Mapping[str, str], *, is_stage: bool) -> str:
     """For each task: a heading, its worker's report as comments, and its diff."""
-    parts = [HINT]
+    parts = [STAGE_HINT if is_stage else HINT]
     for id, diff in diffs.items():
         comments = "".join(f"# {line}\n" for line in queue.changes[id].work.notes.prose().splitlines())
         parts.append(f"keep {_label(id)}\n{comments}{diff}".rstrip("\n"))
@@ -46,18 +49,44 @@ def wishes(ctx: TeamContext) -> list[Pause]:
     return ctx.ever_sent_back
 
 
-def apply_feedback(queue: Queue, pause: Pause) -> None:
+async def apply_feedback(queue: Queue, pause: Pause, scratch: git.Scratch) -> None:
     """Act on one edit or send-back. A reason goes to the tasks that it names, by id or file, or else to all."""
     queue.heard += 1
-    if pause.state == "edited":
+    if pause.state == "edited" or re.fullmatch(
+        r"(drop .+\n)+", pause.text
+    ):  # a stage's result is sent back, never edited
         gone = dropped(pause.ask.content, pause.text)
         queue.drop([id for id in queue.changes if _label(id) in gone])
+        return
+    if comments := await _comments(queue, pause.text, scratch):
+        for id, texts in comments.items():
+            queue.changes[id].chances = queue.changes[id].step.retries + 1
+            queue.send_back(id, "The person commented on your change:\n" + "\n".join(texts))
         return
     named = [id for id, change in queue.changes.items() if _mentions(pause.text, [id, *change.files])]
     not_dropped = [id for id, change in queue.changes.items() if change.status != "cancelled"]
     for id in named or not_dropped:
         queue.changes[id].chances = queue.changes[id].step.retries + 1
         queue.send_back(id, f"The person sent it back: {pause.text or 'no reason was given'}")
+
+
+async def _comments(queue: Queue, reason: str, scratch: git.Scratch) -> dict[str, list[str]]:
+    """By the task that wrote each line, the comments of a reason that is all `FILE:LINE: TEXT`. Empty for any other."""
+    found: dict[str, list[str]] = {}
+    commits = queue.integration.commits
+    for comment in re.split(r"\n(?=\S)", reason.strip()):
+        place = re.match(r"(.+?):(\d{1,9}): ", comment)
+        writers = [id for id in commits if place and place[1] in queue.changes[id].files]
+        if not (place and writers):
+            return {}
+        writer = writers[-1]
+        with suppress(git.GitError):  # the file has no such line
+            line, tip = f"-L{place[2]},{place[2]}", commits[writers[-1]]
+            blame = (await scratch.git("blame", "--porcelain", line, tip, "--", place[1])).decode(errors="replace")
+            writer = next((id for id in writers if blame.startswith(commits[id])), writer)
+            comment += "\n  That line is: " + blame.partition("\n\t")[2].strip()[:300]
+        found.setdefault(writer, []).append(comment)
+    return found
 
 
 def _mentions(text: str, names: list[str]) -> bool:

@@ -7,6 +7,7 @@ from signoff.agents.coding_env import CodingEnv
 from signoff.agents.job import Job
 from signoff.agents.trials import Trials
 from signoff.agents.verification import verify
+from signoff.nodes.repository import work_base
 from signoff.runtime.context import TeamContext
 from signoff.state.contract import Contract, digest
 from signoff.state.display import listed
@@ -40,7 +41,7 @@ class Batch(Contract):
 def task(ctx: TeamContext, queue: Queue) -> Task:
     request = ctx.request(Request)
     batch = Batch(
-        base=request.base,
+        base=work_base(ctx, request),
         test=request.test,
         revision=ctx.run.revision,
         entries=[change.entry(request.goal) for change in queue.having("verified", "queued")],

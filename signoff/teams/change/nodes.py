@@ -17,6 +17,7 @@ from signoff.state.tasks import Check
 from signoff.teams.change import feedback, integrate, planner, plans, report, review, work
 from signoff.teams.change.request import Request
 from signoff.teams.change.state import Queue
+from signoff.tools.git import Scratch
 
 
 class ChangeState(RunState):
@@ -68,7 +69,8 @@ async def apply_review(state: ChangeState, runtime: Runtime[Context]) -> dict[st
 
 async def apply_feedback(state: ChangeState, runtime: Runtime[Context]) -> dict[str, str]:
     ctx, queue = _load(state, runtime)
-    feedback.apply_feedback(queue, feedback.wishes(ctx)[queue.heard])
+    scratch = Scratch(ctx.run_folder / repository.SCRATCH)
+    await feedback.apply_feedback(queue, feedback.wishes(ctx)[queue.heard], scratch)
     return {"queue": ctx.put(queue)}
 
 

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from signoff.agents.coding_env import CodingEnv
 from signoff.agents.job import Job
+from signoff.nodes.repository import work_base
 from signoff.runtime.context import TeamContext
 from signoff.state.coding import CodingPlan, sections
 from signoff.state.contract import pretty
@@ -24,14 +25,14 @@ TASK = "@plan"
 
 def task(ctx: TeamContext) -> Task:
     request = ctx.request(Request)
-    config = {"role": "plan", "base": request.base, "model": ctx.options.model}
+    config = {"role": "plan", "base": work_base(ctx, request), "model": ctx.options.model}
     return Task(id=TASK, agent="planner", goal=request.goal, config=config)
 
 
 async def make_plan(job: Job, coding: CodingEnv) -> Report:
     from signoff.agents.planner import propose  # a run with no model does not pay for its imports
 
-    proposal = await propose(job, coding.scratch, job.request(Request).base, _brief(job), partial(_complaint, job))
+    proposal = await propose(job, coding.scratch, job.task.config["base"], _brief(job), partial(_complaint, job))
     is_routed = job.run.kind == ROUTED  # such a run asks once, about the result
     return Report(output=(proposal if is_routed else _as_approved(job, proposal)).plain())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from signoff.nodes import publishing, repository
+from signoff.nodes import branches, repository
 from signoff.nodes.repository import SCRATCH
 from signoff.runtime.context import TeamContext
 from signoff.state.coding import Notes
@@ -21,30 +21,30 @@ from signoff.tools import git
 
 async def compose(ctx: TeamContext, queue: Queue) -> Delivery:
     request, scratch = ctx.request(Request), git.Scratch(ctx.run_folder / SCRATCH)
-    commits = _commits(queue, request.base)
-    tip = [request.base, *commits.values()][-1]
+    base, found = repository.work_base(ctx, request), queue.integration.verification
+    commits = _commits(queue, base)
+    tip = [base, *commits.values()][-1]
     branch = (request.branch or _branch_name(request.goal, ctx.run.id)) if commits else None
-    head = repository.users_commit(request, request.base)
-    moved = await git.moved(Path(request.repo), head)
     result = _result(queue) | {
-        "tested": bool(commits) and queue.integration.verification.tested,
-        "diff": await scratch.exact_diff(request.base, tip),
+        "tested": bool(commits) and found.tested,
+        "diff": await scratch.exact_diff(base, tip),
         "branch": branch,
-        "base": request.base,
-        "base_moved": moved,
+        "base": base,
+        "base_moved": None,
     }
     if not branch:
         content = "\n".join(["There is no change to offer.", *_ignored(queue)])
         return Delivery(result=result, content=content, format="text", gaps=[*_left_out(queue)])
-    notes = [*queue.integration.verification.notes(), *_of_tasks(queue), *await _of_checkout(request, queue)]
-    return Delivery(
+    delivery = Delivery(
         result=result,
-        content=feedback.write(queue, await git.readable(scratch, commits)),
+        content=feedback.write(queue, await git.readable(scratch, commits), is_stage=bool(ctx.stage.id)),
         format="diff",
-        notes=[*notes, moved] if moved else notes,
+        notes=[*_of_tasks(queue), *await _of_checkout(request, queue)],
         gaps=[*_left_out(queue), *_unchecked(queue)],
-        actions=[publishing.branch(ctx, request.repo, branch, tip, SCRATCH, base=head)],
     )
+    offered = repository.tip(ctx, request, request.head, branch, tip, found)
+    await branches.offer(ctx, delivery, offered, SCRATCH, [*found.notes()])
+    return delivery
 
 
 def check_edit(delivery: Delivery, text: str) -> None:
@@ -120,8 +120,8 @@ async def _of_checkout(request: Request, queue: Queue) -> list[str]:
             f"Committed as written, without your git filter ({', '.join(sorted(set(filtered.values())))}): "
             f"{listed(list(filtered))}. On the branch, `git add --renormalize .` applies it."
         )
-    if request.dirty:
-        notes.append("Your uncommitted work is untouched, and is not a part of this change or its tests.")
+    if not (request.dirty or request.base or request.start) and await git.is_dirty(Path(request.repo)):
+        notes.append("Your uncommitted work is untouched, and no part of this change or its tests. --dirty takes it.")
     return notes
 
 

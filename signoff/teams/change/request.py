@@ -1,11 +1,10 @@
 """What the change team is asked."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import NonNegativeInt, PositiveFloat, model_validator
 
-from signoff.state.graph import Commit
-from signoff.state.request import Flag, TeamRequest
+from signoff.state.request import CodeRequest, Flag
 from signoff.teams.change.state import PlanStep
 
 TEST = Flag("CMD", "The command that the changes must pass together.", needs="execute")
@@ -13,7 +12,7 @@ PLAN = Flag("FILE", "Tasks and their paths, in YAML.", names="path", needs="exec
 WORKER = Flag("CMD", "Does each task. May use {path}, {goal} and {prompt}.", needs="execute")
 
 
-class Request(TeamRequest):
+class Request(CodeRequest):
     examples = (
         'signoff change "Use new syntax" --each "src/**/*.py" --worker "ruff check --fix {path}" --test pytest',
         'signoff change "Split the payment module" --model openai:gpt-5 --test pytest',
@@ -21,7 +20,6 @@ class Request(TeamRequest):
     needs = "execute"
 
     goal: Annotated[str, Flag("GOAL", "What should change.", positional=True)] = ""
-    repo: Annotated[str, Flag("DIR", "A git checkout. Default: the current folder.", names="repo")] = "."
     test: Annotated[str | None, TEST] = None
     plan: Annotated[str | None, PLAN] = None
     each: Annotated[str | None, Flag("GLOB", "A task for each matching file or folder.")] = None
@@ -30,11 +28,13 @@ class Request(TeamRequest):
     retries: Annotated[NonNegativeInt, Flag("N", "How often a task may be done again.")] = 2
     timeout: Annotated[PositiveFloat, Flag("SECONDS", "For one attempt or test run.")] = 1800
 
-    base: str = ""
-    folder: str = ""
-    """Where the test command starts, relative to the root."""
-    start: Commit | None = None
-    """The work of earlier stages, in place of the checkout."""
-    dirty: bool = False
     steps: list[PlanStep] = []
     """Empty when a model makes the plan."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_release_1(cls, stored: Any) -> Any:
+        """It stored the pinned commit as `base`, and whether the checkout had uncommitted work as `dirty`."""
+        if isinstance(stored, dict) and "steps" in stored and "head" not in stored:
+            return stored | {"head": stored["base"], "base": None, "dirty": False}
+        return stored

@@ -19,8 +19,6 @@ async def resolve(request: Request, options: Options) -> Request:
         raise BadInput("--plan and --each both make the plan. Give one of them.")
     request = request.model_copy()
     here = await repository.pin(request)
-    request.base = request.start.commit if request.start else await git.resolve(Path(request.repo))
-    request.dirty = not request.start and await git.is_dirty(Path(request.repo))
     if request.plan:
         request.plan = str(Path(request.plan).expanduser().absolute())
     request.steps = await _steps(request, here, options)
@@ -39,7 +37,10 @@ async def _steps(request: Request, here: Path, options: Options) -> list[PlanSte
         return read_plan(request, Path(request.plan), options)
     if request.each is not None:
         repo = Path(request.repo)
-        files = await git.files(repository.history(request), request.base)
+        if request.takes_uncommitted:
+            files = await git.present(repo)
+        else:
+            files = await git.files(repository.history(request), request.head)
         request.each = _from_folder(globs.check(request.each), here, repo, files)
         return plans.for_each(request, request.each, files)
     return [] if options.model else [plans.step(request, WHOLE, ["**"])]

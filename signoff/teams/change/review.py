@@ -59,7 +59,8 @@ async def read(job: Job, coding: CodingEnv) -> Report:
     from signoff.agents.reviewer import review  # a run with no model does not pay for its imports
 
     diffs = await git.readable(coding.scratch, job.task.config["commits"])
-    result = await coding.scratch.commit(job.task.config["tree"], job.request(Request).base, "For review")
+    assert coding.base
+    result = await coding.scratch.commit(job.task.config["tree"], coding.base, "For review")
     verdict = await review(job, coding.scratch, result, job.task.goal, diffs)
     return Report(output=verdict.plain())
 

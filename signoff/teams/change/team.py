@@ -25,10 +25,8 @@ class ChangeTeam(BaseTeam[Request]):
         return await resolve(request, options)
 
     def revised(self, old: Request, changes: dict[str, Any]) -> Request:
-        replaced: dict[str, Any] = {"folder": ""} if "repo" in changes else {}
-        if "plan" in changes or "each" in changes:
-            replaced |= {"plan": None, "each": None}
-        return super().revised(old, replaced | changes)
+        replaced = dict.fromkeys(["plan", "each"] if "plan" in changes or "each" in changes else [])
+        return super().revised(old, replaced | repository.revised(changes))
 
     def from_folder(self, request: Request, folder: Path) -> Request:
         return repository.from_folder(request, folder)
@@ -41,7 +39,7 @@ class ChangeTeam(BaseTeam[Request]):
 
     async def plan(self, ctx: TeamContext) -> list[Task]:
         request = ctx.request(Request)
-        await repository.starting_point(ctx, request, request.base)
+        await repository.open_scratch(ctx, request)
         return [] if request.steps else [planner.task(ctx)]
 
     def prepare(self, ctx: TeamContext, task: Task, needs: dict[str, Any]) -> Task:
@@ -82,7 +80,7 @@ class ChangeTeam(BaseTeam[Request]):
 
 def _coding(access: RunAccess) -> CodingEnv:
     request = access.request(Request)
-    return repository.coding_env(access, request, request.base)
+    return repository.coding_env(access, request, repository.work_base(access, request))
 
 
 TEAM = ChangeTeam()

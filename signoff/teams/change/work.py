@@ -9,6 +9,7 @@ from signoff.agents.coder import write_code
 from signoff.agents.coder_command import run_command
 from signoff.agents.coding_env import CodingEnv
 from signoff.agents.job import Job
+from signoff.nodes.repository import work_base
 from signoff.runtime.context import TeamContext
 from signoff.state import globs
 from signoff.state.coding import OUT_OF_SCOPE, Coder, CodingTask, Work
@@ -82,7 +83,7 @@ def _order(ctx: TeamContext, queue: Queue, change: Change, onto: list[str], ids:
         **step.model_dump(include={"id", "paths", "coder", "output", "check"}),
         goal=request.goal,
         model=None if step.coder.command else ctx.options.model,
-        base=request.base,
+        base=work_base(ctx, request),
         onto=onto,
         needs={need: ids[need] for need in step.needs if need in ids},
         met={need: queue.changes[need].work for need in step.needs if need not in ids},

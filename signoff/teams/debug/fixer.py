@@ -19,8 +19,8 @@ CHECKOUTS = {
 
 async def fix(job: Job, investigation: Investigation) -> Patch:
     patch = await (_by_the_worker if investigation.request.worker else _by_the_model)(job, investigation)
-    subject = f"Fix {investigation.subject}"[:72]
-    patch.commit = await investigation.scratch.commit(patch.commit, investigation.base, f"{subject}\n\n{patch.summary}")
+    message = await fixing.message(investigation, patch)
+    patch.commit = await investigation.scratch.commit(patch.commit, investigation.base, message)
     return patch
 
 

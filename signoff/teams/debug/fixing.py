@@ -4,8 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from signoff.agents import verification
 from signoff.agents.job import Job
+from signoff.agents.trials import RERUNS
+from signoff.state import commits
 from signoff.state.coding import Notes, Review
+from signoff.state.display import listed
 from signoff.state.errors import BadInput
 from signoff.teams.debug.diagnosis import briefing
 from signoff.teams.debug.investigation import Investigation
@@ -14,6 +18,7 @@ from signoff.teams.debug.state import Checked, Patch
 from signoff.tools.git import GitError
 from signoff.tools.secrets import redact
 from signoff.tools.testing import guard
+from signoff.tools.testing.compare import Comparison, steadied
 from signoff.tools.testing.outcomes import SuiteRun
 from signoff.tools.testing.run import parse
 
@@ -43,7 +48,9 @@ async def revert(job: Job, investigation: Investigation) -> Patch:
     summary = f"Revert {await investigation.title(investigation.findings.culprit)}"
     if not (tree := await history.revert(investigation.scratch, investigation.findings.culprit, investigation.base)):
         raise Refused("The culprit cannot be reverted: later work builds on it, or it changed only tests.")
-    return Patch(commit=await investigation.scratch.commit(tree, investigation.base, summary), summary=summary)
+    why = f"The tests have failed since that commit: {investigation.subject}"
+    commit = await investigation.scratch.commit(tree, investigation.base, redact(commits.message(summary, why)))
+    return Patch(commit=commit, summary=summary)
 
 
 async def test(job: Job, investigation: Investigation) -> Checked:
@@ -63,7 +70,7 @@ async def verify(investigation: Investigation, commit: str) -> Checked:
         run = await investigation.run_failing(original)
         _require(investigation, run, "The failing tests still fail")
         results.append(f"The failing tests: {run.summary()}")
-    run = await investigation.coding.run_tests(commit, thorough=bool(_excused(investigation)))
+    run, flaky = await _whole_command(investigation, commit)
     _require(investigation, run, "The test command fails")
     if lost := guard.lost(investigation.first_run, run):  # a test may skip itself for want of a key or the network
         lost = guard.lost(await investigation.coding.unchanged(confined=True, thorough=True), run)
@@ -72,7 +79,38 @@ async def verify(investigation: Investigation, commit: str) -> Checked:
         )
     if lost:
         raise Refused(f"It weakens the tests: {'; '.join(lost[:10])}.")
-    return Checked(tested=run.passed, results=[*results, f"The whole command: {run.summary()}"])
+    runs = Comparison(investigation.first_run, run)
+    found = await verification.verify(investigation.coding, investigation.base, commit, runs, flaky)
+    found.tested &= run.passed
+    found.lost = []  # it was refused above if there are any
+    results.append(
+        f"The whole command: {run.summary()}" + (f". It {found.doubt}." if run.passed and found.doubt else "")
+    )
+    return Checked(tested=found.tested, results=results, verification=found)
+
+
+async def _whole_command(investigation: Investigation, commit: str) -> tuple[SuiteRun, set[str]]:
+    """A failure of tests that did not fail before must come back, or it is a flake. Returns those too."""
+    known = {*investigation.triage.failing, *_excused(investigation)}
+    runs = [await investigation.coding.run_tests(commit, thorough=bool(_excused(investigation)))]
+    for _ in range(RERUNS):
+        failed = {failure.id for failure in steadied(runs)[0].failures}
+        if failed - known and failed.isdisjoint(investigation.triage.failing):
+            runs.append(await investigation.coding.run_tests(commit, thorough=True))
+    return steadied(runs)
+
+
+async def message(investigation: Investigation, patch: Patch) -> str:
+    """For the commit of a fix."""
+    places, failing = await investigation.places(patch.commit), investigation.triage.failing
+    names = [place.function if place.function[:1].isalpha() else place.file for place in places]
+    tests = f"{len(failing)} tests pass" if len(failing) > 1 else f"{''.join(failing).rpartition('::')[2]} passes"
+    title = f"Fix {listed(names, 2)} so that {tests}" if names and failing else ""
+    if investigation.request.symptom or not 0 < len(title) <= commits.WIDTH:
+        title = f"Fix {investigation.subject}"
+    failure = [f"The failure was: {each.error.splitlines()[0][:300]}" for each in investigation.triage.failures[:1]]
+    tested = f"Tests that failed: {listed(failing, 5)}." if failing else ""
+    return redact(commits.message(title, patch.cause, patch.summary, *failure, tested))
 
 
 async def hold_to_the_guard(investigation: Investigation, commit: str, files: list[str]) -> None:
@@ -132,7 +170,7 @@ def _excused(investigation: Investigation) -> set[str]:
 
 def _require(investigation: Investigation, run: SuiteRun, complaint: str) -> None:
     failed = {outcome.id for outcome in run.failures}
-    if not run.passed and not (run.code and failed and failed <= _excused(investigation)):
+    if not run.passed and not (run.complete and failed and failed <= _excused(investigation)):
         raise Refused(f"{complaint}: {redact(run.explain(3000))}")
 
 

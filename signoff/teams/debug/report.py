@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from signoff.nodes import publishing, repository
+from signoff.nodes import branches, repository
 from signoff.runtime.context import TeamContext
 from signoff.state.coding import Review
 from signoff.state.display import listed
 from signoff.state.errors import BadInput
 from signoff.state.runs import Delivery
 from signoff.state.tasks import GAPS
+from signoff.state.testing import Verification
 from signoff.teams.debug import fixing
 from signoff.teams.debug.diagnosis import code, diagnosis, fenced, literal, markdown
 from signoff.teams.debug.investigation import Investigation
@@ -58,17 +59,19 @@ async def compose(ctx: TeamContext, by_a_person: tuple[Patch, Checked] | None = 
     }
     revision = f"-{ctx.run.revision}" if ctx.run.revision > 1 else ""
     branch = investigation.request.branch or f"signoff/fix-{ctx.run.id}{revision}"
-    head = repository.users_commit(investigation.request, investigation.head)
-    return Delivery(
+    delivery = Delivery(
         result=result,
         content="\n\n".join([markdown(sections), *map(literal, investigation.findings.notes), _footer(investigation)]),
-        notes=await _notes(investigation) if patch else [],
         gaps=list(_gaps(investigation, checked)),
-        actions=[publishing.branch(ctx, investigation.repo, branch, patch.commit, repository.SCRATCH, base=head)]
-        if patch
-        else [],
         authors=[investigation.accepted] if investigation.accepted else [],
     )
+    if patch and checked:
+        found = checked.verification or Verification(tested=checked.tested)
+        delivery.result |= {"verification": found.plain(), "base_moved": None}
+        delivery.gaps += found.model_copy(update={"doubt": ""}).gaps()  # `_gaps` says that it is not tested
+        tip = repository.tip(ctx, investigation.request, investigation.head, branch, patch.commit, found)
+        await branches.offer(ctx, delivery, tip, repository.SCRATCH, [*found.notes()] if checked.verification else [])
+    return delivery
 
 
 async def edit(ctx: TeamContext, text: str) -> Delivery:
@@ -80,10 +83,11 @@ async def edit(ctx: TeamContext, text: str) -> Delivery:
         tree = await investigation.scratch.apply(diff.encode(), investigation.start, "--recount")
     except git.GitError as error:
         raise BadInput(f"The edited diff does not apply, so nothing changed: {error}") from None
-    commit = await investigation.scratch.commit(tree, investigation.base, f"Fix {investigation.subject}")
-    return await compose(
-        ctx, (Patch(commit=commit, summary="Edited by a person."), await fixing.verify(investigation, commit))
+    patch = Patch(commit=tree, summary="Edited by a person.")
+    patch.commit = await investigation.scratch.commit(
+        tree, investigation.base, await fixing.message(investigation, patch)
     )
+    return await compose(ctx, (patch, await fixing.verify(investigation, patch.commit)))
 
 
 def _accepted(investigation: Investigation) -> tuple[Patch | None, Checked | None]:
@@ -152,14 +156,6 @@ def _fix(investigation: Investigation, patch: Patch, checked: Checked, diff: str
         summary = Review.model_validate(investigation.output(task)).summary
         lines.append(f"- The reviewer has no objection. {literal(summary, 1000)}")
     return "\n\n".join(filter(None, [literal(patch.summary, 2000), "\n".join(lines), fenced(diff, "diff")]))
-
-
-async def _notes(investigation: Investigation) -> list[str]:
-    head = investigation.head
-    notes = [await git.moved(investigation.repo, repository.users_commit(investigation.request, head))]
-    if files := await investigation.scratch.changed(head, investigation.start):
-        notes.append(f"Below the fix, the branch has a commit with your uncommitted work: {listed(files, 8)}.")
-    return list(filter(None, notes))
 
 
 def _gaps(investigation: Investigation, checked: Checked | None) -> Iterator[str]:

@@ -4,16 +4,14 @@ from typing import Annotated
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from signoff.state.graph import Commit
-from signoff.state.request import Flag, TeamRequest
+from signoff.state.request import CodeRequest, Flag
 from signoff.state.testing import Failure
 
 
-class Request(TeamRequest):
+class Request(CodeRequest):
     examples = ('signoff debug --test "pytest -q" --good v1.4', "signoff debug --log server.log")
 
     symptom: Annotated[str, Flag("SYMPTOM", "What goes wrong, in words or as a stack trace.", positional=True)] = ""
-    repo: Annotated[str, Flag("DIR", "A git checkout. Default: the current folder.", names="repo")] = "."
     test: Annotated[str | None, Flag("CMD", "A command that fails. It runs in a copy.", needs="execute")] = None
     log: Annotated[str | None, Flag("FILE", "A log with stack traces, or one of a test run.", names="path")] = None
     good: Annotated[str | None, Flag("REV", "A commit that passed, to bisect from.")] = None
@@ -26,10 +24,11 @@ class Request(TeamRequest):
     rounds: Annotated[PositiveInt, Flag("N", "Patches to try.")] = 3
     timeout: Annotated[PositiveFloat, Flag("SECONDS", "For one run of the tests.")] = 300
     no_experiments: Annotated[bool, Flag("", "Never run mutated code.")] = False
+    dirty: Annotated[bool, Flag("", "Take your uncommitted work along, as is done anyway without --base.")] = False
 
-    folder: str = ""
-    """Where the test command starts, from the root. This and what follows are pinned when the request is resolved."""
-    start: Commit | None = None
-    """The work of earlier stages, in place of the checkout."""
     traces: list[Failure] = []
     """Those of the log and the symptom, so that a run never reads its log twice."""
+
+    @property
+    def takes_uncommitted(self) -> bool:
+        return (self.dirty or not self.base) and not self.start

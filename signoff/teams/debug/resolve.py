@@ -10,8 +10,6 @@ from signoff.teams.debug.request import Request
 from signoff.tools import git, sandbox, stacktraces
 from signoff.tools.cases.store import CaseStore
 from signoff.tools.concurrency import in_thread
-from signoff.tools.git.command import fields
-from signoff.tools.git.command import git as run_git
 from signoff.tools.secrets import redact
 from signoff.tools.testing import ci_log
 from signoff.tools.testing.failures import from_traces
@@ -44,19 +42,19 @@ async def _good(request: Request, revision: str) -> str:
     if not request.test:
         raise BadInput("A bisect needs a command that tells good from bad. Pass --test with --good.")
     commit = await git.resolve(Path(request.repo), revision)
-    if not await git.is_ancestor(Path(request.repo), commit, "HEAD"):
-        raise BadInput(f"'{revision}' is not an ancestor of HEAD. Pass --good a commit from `git log`.")
+    if not await git.is_ancestor(Path(request.repo), commit, repository.users_commit(request, request.head)):
+        raise BadInput(
+            f"'{revision}' is not an ancestor of {request.base or 'HEAD'}. Pass --good a commit from `git log`."
+        )
     return commit
 
 
 async def _traces(request: Request) -> list[Failure]:
     """The stack traces of the log and the symptom and, with no command to run, the tests that failed in them."""
-    if request.start:
-        files = await git.files(repository.history(request), request.start.commit)
+    if request.takes_uncommitted:
+        files = await git.present(Path(request.repo))
     else:
-        files = fields(
-            await run_git(Path(request.repo), "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        )
+        files = await git.files(repository.history(request), request.head)
     traces = stacktraces.parse(request.symptom)
     named = [] if request.test else ci_log.failures_in(request.symptom, files)
     if request.log:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict
 
 from signoff.state.contract import Contract
-from signoff.state.testing import Place, Triage
+from signoff.state.testing import Place, Triage, Verification
 
 Verdict = Literal["confirmed", "ruled out", "open"]
 
@@ -82,6 +82,7 @@ class Checked(Contract):
 
     tested: bool
     results: list[str]
+    verification: Verification | None = None
 
 
 class Findings(Contract):

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import Any
 
 from signoff.agents.job import Job
 from signoff.nodes import repository
@@ -14,7 +15,7 @@ from signoff.teams.debug import fixer, fixing, historian, investigator, memory, 
 from signoff.teams.debug.investigation import Investigation
 from signoff.teams.debug.request import Request
 from signoff.teams.debug.resolve import resolve
-from signoff.tools.git import Scratch
+from signoff.tools import git
 
 ROLES: dict[str, Callable[[Job, Investigation], Awaitable[Contract]]] = {
     "triage": triage.reproduce,
@@ -37,6 +38,9 @@ class DebugTeam(BaseTeam[Request]):
     async def resolve(self, request: Request, options: Options) -> Request:
         return await resolve(request, options)
 
+    def revised(self, old: Request, changes: dict[str, Any]) -> Request:
+        return super().revised(old, repository.revised(changes))
+
     def from_folder(self, request: Request, folder: Path) -> Request:
         return repository.from_folder(request, folder)
 
@@ -52,7 +56,8 @@ class DebugTeam(BaseTeam[Request]):
         if (done := ctx.tasks().get("triage")) and done.status == "verified":
             return [done.task]  # the graph is entered again, and the checkout may have changed since
         request = ctx.request(Request)
-        head, base = await repository.starting_point(ctx, request)
+        request.head = request.head or await git.resolve(Path(request.repo))  # release 1.0.0 pinned none
+        head, base = request.head, await repository.open_scratch(ctx, request)
         inputs = request.model_dump(mode="json", include={"test", "folder", "timeout", "traces"}) | {
             "head": head,
             "base": base,
@@ -71,7 +76,7 @@ class DebugTeam(BaseTeam[Request]):
         return await report.edit(ctx, text)
 
     def tidy(self, ctx: TeamContext) -> None:
-        Scratch(ctx.run_folder / repository.SCRATCH).clean()
+        git.Scratch(ctx.run_folder / repository.SCRATCH).clean()
         memory.remember(ctx)
 
 

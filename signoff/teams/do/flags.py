@@ -12,6 +12,7 @@ HELP = {
     "test": "Runs the tests. Every stage's commits are held to it.",
     "worker": "Your own coding tool, to write the patches.",
     "branch": "The one branch that approval creates.",
+    "dirty": "Take your uncommitted work along.",
     "rounds": "Patches to try, or readings of a cell that has a gap.",
     "timeout": "For one attempt or test run.",
     "out": "Write on approval: the research report, or else the closing note.",

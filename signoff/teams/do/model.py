@@ -25,7 +25,7 @@ from signoff.tools.templates import strings
 AGENT = "supervisor"
 STEPS = 16
 MOST_FACTS, LONGEST_FACT = 20, 600
-KEPT = ("repo", "base", "dirty", "test", "branch")
+KEPT = ("repo", "base", "dirty", "test", "branch", "pr")
 """The person's flags that the model cannot replace."""
 
 

@@ -3,6 +3,7 @@
 from signoff.tools.git.bulk import patches, readable, stack
 from signoff.tools.git.command import GitError
 from signoff.tools.git.repo import (
+    branch_of,
     check_branch,
     create_branch,
     files,
@@ -10,7 +11,8 @@ from signoff.tools.git.repo import (
     has_branch,
     is_ancestor,
     is_dirty,
-    moved,
+    moved_to,
+    present,
     resolve,
     toplevel,
 )
@@ -22,6 +24,7 @@ __all__ = [
     "GitError",
     "Scratch",
     "Worktree",
+    "branch_of",
     "check_branch",
     "create_branch",
     "files",
@@ -29,8 +32,9 @@ __all__ = [
     "has_branch",
     "is_ancestor",
     "is_dirty",
-    "moved",
+    "moved_to",
     "patches",
+    "present",
     "readable",
     "resolve",
     "stack",

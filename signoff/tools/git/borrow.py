@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from signoff.state.errors import BadInput
+from signoff.tools.files import write_whole
+from signoff.tools.git import lfs
 from signoff.tools.git.command import NOWHERE, UNCONFIGURED, fields, git, line, submodules
 from signoff.tools.git.repo import git_path, settings
 
@@ -23,6 +25,7 @@ LITTER = (
     ".DS_Store",
 )
 """Left by tools that a worker runs. Ignored even where the project does not say so."""
+USERS_REFS = "users-refs"
 
 _CONFIG = """\
 [core]
@@ -42,17 +45,17 @@ name = {name}
 email = {email}
 """
 _NO_FILTER = "[filter {name}]\nclean =\nsmudge =\nprocess =\nrequired = false\n"
-"""A worker's own git reads the user's settings. With LFS on, its commit would keep a pointer and lose the content."""
+"""A worker's own git reads the user's settings. With such a filter on, its commit could lose the content."""
 
 
-async def borrow(repo: Path, git_dir: Path) -> None:
-    """`repo` is the root of the user's checkout, and `git_dir` an empty folder."""
+async def borrow(repo: Path, git_dir: Path, final: Path) -> None:
+    """`repo` is the root of the user's checkout, and `git_dir` an empty folder that will be renamed to `final`."""
     theirs = await settings(repo)
     await _refuse_missing_files(repo, theirs)
     layout = line(await git(repo, "rev-parse", "--show-object-format", "--git-path", "objects"))
     hashes, _, objects = layout.partition("\n")
     await git(git_dir, "init", "--quiet", "--bare", "--template=", f"--object-format={hashes}", env=UNCONFIGURED)
-    for folder in ("info", "refs/bases"):
+    for folder in ("info", "refs/bases", lfs.STORE):
         (git_dir / folder).mkdir()
 
     common = (repo / objects).parent  # the user's git folder, also from a linked worktree
@@ -63,10 +66,16 @@ async def borrow(repo: Path, git_dir: Path) -> None:
     with suppress(FileNotFoundError):
         shutil.copyfile(common / "shallow", git_dir / "shallow")
     with (git_dir / "config").open("ab") as config:
-        config.write(os.fsencode(_config(theirs)))
+        config.write(os.fsencode(_config(theirs, final)))
 
 
-def _config(theirs: Mapping[str, str]) -> str:
+async def copy_refs(repo: Path, git_dir: Path) -> None:
+    """Note the user's tags and branches for each worktree to start with. `git describe` and versions need them."""
+    shape = "--format=%(objectname) %(refname)"
+    write_whole(git_dir / USERS_REFS, await git(repo, "for-each-ref", shape, "refs/tags", "refs/heads", "refs/remotes"))
+
+
+def _config(theirs: Mapping[str, str], git_dir: Path) -> str:
     # On Windows, tools write CRLF unasked, and people count on git to take it out again.
     converts = os.name == "nt" and theirs.get("core.autocrlf", "").lower() in ("true", "input")
     config = _CONFIG.format(
@@ -76,6 +85,11 @@ def _config(theirs: Mapping[str, str]) -> str:
         email=_quoted(theirs.get("user.email") or os.getenv("EMAIL") or "signoff@localhost"),
     )
     filters = {name.removeprefix("filter.").rpartition(".")[0] for name in theirs if name.startswith("filter.")}
+    if lfs.is_used(theirs):
+        filters.remove("lfs")
+        config += lfs.FILTER.format(
+            storage=_quoted(str(git_dir / lfs.STORE)), nowhere=_quoted((git_dir / "none").as_uri())
+        )
     return config + "".join(_NO_FILTER.format(name=_quoted(name)) for name in sorted(filters))
 
 
@@ -105,7 +119,8 @@ async def _submodule_stores(repo: Path) -> list[Path]:
     if not (repo / ".gitmodules").is_file():
         return []
     paths = submodules(await git(repo, "ls-files", "--stage", "-z"))
-    return [await git_path(repo / path, "objects") for path in paths if (repo / path / ".git").exists()]
+    present = [repo / path for path in paths if (repo / path / ".git").exists()]
+    return [store for each in present for store in [await git_path(each, "objects"), *await _submodule_stores(each)]]
 
 
 async def _unnormalised(repo: Path) -> bytes:

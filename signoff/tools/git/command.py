@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -80,6 +81,15 @@ async def git(cwd: Path, *args: str, env: Mapping[str, str | None] | None = None
     if done.code:
         raise GitError(f"git {name} failed: {done.stderr.decode(errors='replace').strip()[-1000:]}")
     return done.stdout
+
+
+def peek(cwd: Path, *args: str) -> str:
+    """A quick answer from git, for a caller that cannot await. Empty if there is none."""
+    env = {name: value for name, value in process.environment().items() if name not in UNSET}
+    try:
+        return line(subprocess.run(["git", *args], cwd=cwd, env=env, capture_output=True, timeout=10).stdout)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
 
 
 async def check_version(cwd: Path) -> None:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from signoff.state.errors import BadInput
-from signoff.tools.git.command import UNCONFIGURED, GitError, check_version, fields, git, line
+from signoff.state.graph import Commit
+from signoff.tools.git import lfs
+from signoff.tools.git.command import UNCONFIGURED, GitError, check_version, fields, git, line, peek
 
 KEPT_COMMITS = 100
 """How much of the base's history a scratch repository copies, and so how far back the user may rewrite it."""
@@ -38,6 +40,12 @@ async def files(repo: Path, commit: str) -> list[str]:
     return fields(await git(repo, "ls-tree", "-r", "-z", "--name-only", commit))
 
 
+async def present(repo: Path) -> list[str]:
+    """The files that `git add -A` would leave in the index."""
+    listing = fields(await git(repo, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+    return [name for name in dict.fromkeys(listing) if os.path.lexists(repo / name)]
+
+
 async def git_path(repo: Path, name: str) -> Path:
     """Where the repository keeps `name`, in a linked worktree too."""
     return repo / line(await git(repo, "rev-parse", "--git-path", name))
@@ -62,25 +70,28 @@ async def is_ancestor(repo: Path, commit: str, tip: str) -> bool:
 
 
 async def filtered(repo: Path, paths: Sequence[str]) -> dict[str, str]:
-    """By path, the filter that the user's git would pass it through, such as `lfs`."""
+    """By path, the filter that the user's git would pass it through, and that a scratch repository does not run."""
     wanted = b"".join(os.fsencode(path) + b"\0" for path in paths)
     answer = os.fsdecode(await git(repo, "check-attr", "--stdin", "-z", "filter", stdin=wanted)).split("\0")
     values = zip(answer[:-1:3], answer[2::3], strict=True)
-    return {path: value for path, value in values if value not in ("unspecified", "unset", "set", "")}
+    found = {path: value for path, value in values if value not in ("unspecified", "unset", "set", "")}
+    if "lfs" in found.values() and lfs.is_used(await settings(repo)):
+        return {path: value for path, value in found.items() if value != "lfs"}
+    return found
 
 
-async def moved(repo: Path, base: str) -> str | None:
-    """A sentence for the person if HEAD is no longer at `base`."""
-    try:
-        head = await resolve(repo)
-    except BadInput:  # on a branch with no commit yet
+async def branch_of(repo: Path, revision: str) -> str:
+    """The ref of the branch that `revision` names. Empty for any other kind of revision."""
+    name = line(await git(repo, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision))
+    return name if name.startswith(("refs/heads/", "refs/remotes/")) else ""
+
+
+def moved_to(tip: Commit) -> str | None:
+    """The commit that the branch beneath this work has moved to, unless that is known already."""
+    if not tip.follows:
         return None
-    if head == base:
-        return None
-    return (
-        f"The base has moved: the work was made and tested on {base[:10]}, and HEAD is now {head[:10]}. "
-        "Rebase the branch and test it again before merging."
-    )
+    now = peek(Path(tip.repo), "rev-parse", "--verify", "--quiet", tip.follows)
+    return now if now not in ("", tip.head, tip.seen) else None
 
 
 async def _branches(repo: Path) -> dict[str, str]:
@@ -116,6 +127,11 @@ async def create_branch(repo: Path, name: str, commit: str, scratch: Path) -> No
         return
     await check_branch(repo, name)
     await git(repo, "unpack-objects", "-q", stdin=await _pack(repo, scratch, commit))
+    if (scratch / "git" / lfs.STORE / "objects").is_dir():
+        pointers = await git(
+            repo, "log", "-p", "--no-textconv", "--no-ext-diff", "--no-color", commit, "--not", "--all"
+        )
+        lfs.copy_new(scratch / "git", pointers, await lfs.store_of(repo))
     lock = await git_path(repo, f"refs/heads/{name}.lock")
     if lock.is_file() and lock.read_bytes().strip() == commit.encode():  # left by our own killed attempt
         lock.unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """A private repository that borrows the user's objects. All the work is done in it."""
 
-import asyncio
 import os
 import re
 import secrets
@@ -13,10 +12,15 @@ from pathlib import Path
 
 from signoff.state.contract import digest
 from signoff.state.display import listed
-from signoff.tools.git.borrow import borrow
+from signoff.tools.files import delete
+from signoff.tools.git import lfs
+from signoff.tools.git.borrow import borrow, copy_refs
 from signoff.tools.git.command import UNCONFIGURED, GitError, fields, git, line
-from signoff.tools.git.repo import KEPT_COMMITS, git_path, resolve
-from signoff.tools.git.worktree import Worktree, delete
+from signoff.tools.git.repo import KEPT_COMMITS, git_path
+from signoff.tools.git.worktree import Worktree
+
+UNCOMMITTED = "Uncommitted work"
+"""The subject of its commit."""
 
 
 class Conflict(GitError):
@@ -33,13 +37,13 @@ class Scratch:
     async def create(cls, repo: Path, folder: Path) -> "Scratch":
         """Make the repository, or reopen it. `repo` is the root of the user's checkout."""
         scratch = cls(folder.absolute())
-        if scratch.git_dir.is_dir():
-            return scratch
-        draft = scratch.folder / "draft"
-        delete(draft)
-        draft.mkdir(parents=True)
-        await borrow(repo, draft)
-        draft.rename(scratch.git_dir)
+        if not scratch.git_dir.is_dir():
+            draft = scratch.folder / "draft"
+            delete(draft)
+            draft.mkdir(parents=True)
+            await borrow(repo, draft, scratch.git_dir)
+            draft.rename(scratch.git_dir)
+        await copy_refs(repo, scratch.git_dir)
         return scratch
 
     @property
@@ -75,11 +79,11 @@ class Scratch:
         """Copy from another scratch repository the objects that `commit` has and `since` does not."""
         pack = str(self.git_dir / "objects/pack/pack")
         await other.git("pack-objects", "--revs", "-q", pack, stdin=f"{commit}\n^{since}\n".encode())
+        if (other.git_dir / lfs.STORE / "objects").is_dir():
+            lfs.copy_new(other.git_dir, await other.git("log", "-p", f"{since}..{commit}"), self.git_dir / lfs.STORE)
 
-    async def base(self, repo: Path) -> str:
-        """The user's files as they are: HEAD, or a commit on it of what `git add -A` would take."""
-        head = await resolve(repo)
-        await self.start_from(head)
+    async def snapshot(self, repo: Path, head: str) -> str:
+        """The user's files as they are: `head`, or a commit on it of what `git add -A` would take."""
         with self._index() as index:
             with suppress(FileNotFoundError):
                 shutil.copy2(await git_path(repo, "index"), index)
@@ -89,7 +93,7 @@ class Scratch:
             tree = line(await git(repo, "write-tree", env=env))
         if tree == await self.tree(head):
             return head
-        snapshot = await self.commit(tree, head, "Uncommitted work")
+        snapshot = await self.commit(tree, head, f"{UNCOMMITTED}\n\nThe checkout as it was when the change began.")
         await self._copy(snapshot, head)  # what was only staged is in the user's repository, and may be collected
         return snapshot
 
@@ -163,11 +167,11 @@ class Scratch:
         worktree = Worktree(self.folder / "worktrees" / f"{label}-{key or token}", tmp, self.git_dir)
         try:
             if key:
-                await asyncio.to_thread(worktree.remove)  # a crash may have left it
+                await worktree.remove()  # a crash may have left it
             await worktree.create(commit)
             yield worktree
         finally:
-            await asyncio.to_thread(worktree.remove)
+            await worktree.remove()
 
     def clean(self) -> None:
         """Remove all worktrees, such as those that a crash left. Commits stay."""

@@ -14,8 +14,9 @@ from signoff.state.display import listed
 from signoff.state.errors import BadInput
 from signoff.state.sandbox import NoSandbox, SandboxOptions
 from signoff.tools import process
+from signoff.tools.files import delete
 from signoff.tools.git.command import UNSET
-from signoff.tools.git.worktree import Worktree, delete
+from signoff.tools.git.worktree import Worktree
 from signoff.tools.sandbox import mounts, variables
 
 Plan = dict[str, object]

@@ -64,7 +64,7 @@ async def plan(
         ("only", str(checkout), []),
         *_at("read", [*await _installed(checkout, worktree.path, [*programs, *words]), *_object_stores(worktree)]),
         *_at("read", (f"{worktree.shared}/{name}" for name in ("info", "shallow"))),
-        *_at("overlay", [str(worktree.git_dir), f"{worktree.shared}/objects"]),
+        *_at("overlay", [str(worktree.git_dir), f"{worktree.shared}/objects", f"{worktree.shared}/lfs"]),
         *_at("write", [str(worktree.path), str(worktree.tmp)]),
         *_at("read", [f"{worktree.path}/.git"]),
     ]

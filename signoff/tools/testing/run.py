@@ -13,8 +13,8 @@ from typing import Any
 
 from signoff.state.errors import BadInput
 from signoff.tools import process
+from signoff.tools.files import delete
 from signoff.tools.git.command import UNSET
-from signoff.tools.git.worktree import delete
 from signoff.tools.sandbox import Sandbox
 from signoff.tools.testing import reporters
 from signoff.tools.testing.furnish import furnish

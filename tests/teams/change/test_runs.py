@@ -9,7 +9,7 @@ import pytest
 from signoff.state.errors import BadInput
 from tests.support.changes import PYTHON, Project, conflicts, statuses
 from tests.support.model_server import ModelServer, call
-from tests.support.repos import commit, fingerprint, git, write
+from tests.support.repos import fingerprint, git, write
 
 
 @pytest.fixture
@@ -32,9 +32,7 @@ def test_approval_creates_a_commit_per_task_and_touches_nothing_else(project, ho
     assert fingerprint(project.repo) == before
     assert not list(home.glob("work/*/scratch/worktrees/*"))
 
-    head = commit(project.repo, {"later": "1"})
-    run = project.decide("approved")
-    assert run.status == "done" and head[:10] in run.result["base_moved"]
+    assert project.decide("approved").status == "done"
     assert git(project.repo, "log", "--format=%(trailers:key=Task,valueonly)", "main..work").split() == ["b", "a"]
     assert project.files() == ["README", "b", "目录/a b.txt"]
 
@@ -281,7 +279,7 @@ def test_each_and_the_tests_start_in_the_subfolder_unless_they_fit_only_the_root
 
 
 def test_the_usual_surprises_are_explained(tmp_path):
-    project = Project(tmp_path, {".gitignore": "lib/\n*.log\n", ".gitattributes": "*.bin filter=lfs\n"})
+    project = Project(tmp_path, {".gitignore": "lib/\n*.log\n", ".gitattributes": "*.bin filter=crypt\n"})
     tasks = {
         "lost": {"paths": ["lib/new.py"], "do": "put('lib/new.py'); put('debug.log')"},
         "exits": {"paths": ["e"], "do": "put('e'); sys.exit(1)", "retries": 0},
@@ -292,7 +290,7 @@ def test_the_usual_surprises_are_explained(tmp_path):
     run = project.start({"goal": "Go", "repo": str(project.repo), "worker": "sed -f rules.sed", "retries": 0})
     assert "rules.sed is not committed" in run.gaps[0] and "--exit-zero" not in run.gaps[0]
     run = project.start(project.fields({"lost": tasks["lost"], "big": "big.bin"}, test=None))
-    assert "in a submodule: lib/." in notes(run) and "git filter (lfs): big.bin" in notes(run)
+    assert "in a submodule: lib/." in notes(run) and "git filter (crypt): big.bin" in notes(run)
 
 
 def test_an_agent_whose_command_is_missing_does_not_become_a_model(project):
