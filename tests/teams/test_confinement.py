@@ -111,6 +111,13 @@ def test_tests_that_import_the_checkout_never_vouch_for_a_change(tmp_path, no_sa
     assert finish("change", {"no_sandbox": no_sandbox}, **fields).result["tested"]
 
 
+def test_lines_that_are_reached_through_the_checkouts_path_count_as_run(tmp_path):
+    repo = make_repo(tmp_path / "repo", {"src/app.py": "ok = True"})
+    test = shlex.join([sys.executable, "-c", f"import sys; sys.path.append({str(repo / 'src')!r}); import app"])
+    run = finish("change", goal="Edit", repo=str(repo), test=test, worker=worker("src/app.py", "ok = 1"))
+    assert (run.result["verification"]["measured"], run.result["verification"]["not_run"]) == (["src/app.py"], {})
+
+
 def test_with_no_sandbox_a_terminal_is_asked_once_and_a_script_is_refused(tmp_path, monkeypatch):
     def unavailable():
         raise NoSandbox("it needs Linux")

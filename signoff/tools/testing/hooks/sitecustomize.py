@@ -28,7 +28,9 @@ def inside(path: str, folder: str) -> bool:
 def twin(path: str) -> str:
     """The same place in the copy. Installed packages stay where they are, even in an environment in the checkout."""
     real = os.path.realpath(path)
-    if not inside(real, ORIGIN) or inside(real, COPY) or {"site-packages", "dist-packages"} & set(real.split(os.sep)):
+    if inside(real, COPY):  # in the sandbox, the checkout's path leads there through links
+        return real if inside(path, ORIGIN) and not inside(path, COPY) else path
+    if not inside(real, ORIGIN) or {"site-packages", "dist-packages"} & set(real.split(os.sep)):
         return path
     moved = COPY + real[len(ORIGIN) :]
     return moved if os.path.exists(moved if os.path.isdir(real) else os.path.dirname(moved)) else path
