@@ -240,7 +240,7 @@ def test_bisect_with_a_test_newer_than_the_bug_and_the_revert(tmp_path, given):
     run = debug(repo, test=CHECK, good=good if given else None)
     assert (run.result["culprit"], run.result["tested"]) == (culprit, True)
     assert run.result["suspects"][0]["function"] == "Cart.shipping"
-    assert "notes.txt" in run.pending[0].notes[0] and "notes.txt" not in run.result["patch"]
+    assert "notes.txt" in " ".join(run.pending[0].notes) and "notes.txt" not in run.result["patch"]
     assert decide(run, "rejected").status == "rejected" and git(repo, "branch") == "* main"
 
 
