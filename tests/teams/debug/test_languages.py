@@ -19,6 +19,7 @@ from signoff.tools.source import Sources
 from signoff.tools.stacktraces import read_log
 from signoff.tools.testing import ci_log
 from signoff.tools.testing.failures import from_traces
+from signoff.tools.testing.outcomes import SuiteRun
 from signoff.tools.testing.run import Suite, run_tests
 from tests.support.repos import write
 
@@ -174,3 +175,14 @@ def test_the_line_that_only_the_failing_test_runs_and_the_line_that_none_runs(tm
     [logged] = ci_log.merged(ci_log.read_failures(log, files), from_traces(read_log(log), files))
     assert len(logged.tests) == 1 and "boundary" in logged.tests[0]
     assert not list(tmp_path.glob("*/sitecustomize.py"))
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+def test_code_that_runs_once_on_import_is_not_peculiar_to_the_first_test(tmp_path):
+    tests = "".join(reversed(CASES.splitlines(keepends=True)))
+    shop = COMMON["shop.js"] + "function load() {\n  return 1; }\nload();\n"
+    write(tmp_path, {"shop.js": shop, "a.test.js": f"const test = require('node:test');{REQUIRE}{tests}"})
+    plain = SuiteRun(code=1, seconds=5, output="")
+    spectra, _ = asyncio.run(cover(Suite("node a.test.js", tmp_path, tmp_path), plain, ["boundary"]))
+    [load] = [spectra.lines(each)[0] for each in spectra.observations if each.name == "load"]
+    assert (len(load.passing), load.fresh) == (1, False)

@@ -47,10 +47,19 @@ def spectra_of(coverage: Coverage, sources: Sources) -> Spectra:
     failing = {names[n] for n, case in enumerate(cases) if case.failed}
     ran: dict[Point, set[str]] = defaultdict(set)
     earlier: dict[Point, set[str]] = defaultdict(set)
+    after: dict[int, set[str]] = defaultdict(set)  # the cases that follow a step
+
+    def add(table: dict[Point, set[str]], masks: dict[str, int], who: set[str]) -> None:
+        for key, bits in masks.items():
+            for point in coverage.points_of(key, bits & own.get(key, 0)):
+                table[point] |= who
+
     for name, case in zip(names, cases, strict=True):
-        for table, masks in [(ran, case.ran), *((earlier, step.ran) for step in case.earlier if case.failed)]:
-            for point in (p for key, bits in masks.items() for p in coverage.points_of(key, bits & own.get(key, 0))):
-                table[point].add(name)
+        add(ran, case.ran, {name})
+        for step in case.earlier:
+            after[id(step)].add(name)
+    for step in (each for each in coverage.steps if after[id(each)] & failing):
+        add(earlier, step.ran, after[id(step)])
     inside = defaultdict(list)
     for point in sorted(owners, key=lambda point: (point[1], point[2] or 0)):
         inside[owners[point]].append(point)

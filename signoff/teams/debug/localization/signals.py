@@ -74,7 +74,7 @@ def from_names(spectra: Spectra, sources: Sources) -> Iterator[Clue]:
     for function in spectra.observations:
         line = spectra.lines(function)[0].line
         if named := (words(function.name) - {"init", "call"}) & titles:
-            yield _clue(function, line, "name", rarity(named), "The failing tests are named after it.")
+            yield _clue(function, line, "name", rarity(named), "Its name shares a word with a failing test's.")
         if used := texts[function] & titles:
             yield _clue(function, line, "vocabulary", rarity(used) / max(rarity(titles), 0.1))
 

@@ -14,11 +14,12 @@ const { root, each_test: eachTest } = JSON.parse(fs.readFileSync(path.join(FOLDE
 const PACKAGE_MANAGER = /(^|[\\/])(np[mx](-cli)?|yarn|pnpm|corepack)(\.c?js)?$/;
 // Where a statement or a branch of an expression can begin.
 const START = /(?<=^|[{;?:&|>)]|\belse\b)[ \t]*([^\s{}()\];,.?:&|>=])/gm;
-const { appendFileSync, readFileSync } = fs; // tests may replace these
+const { readFileSync, writeSync } = fs; // tests may replace these
 const { stringify } = JSON;
 
 const journal = path.join(FOLDER, `${process.pid}-${require('worker_threads').threadId}.jsonl`);
-const record = fields => appendFileSync(journal, stringify(fields) + '\n');
+const descriptor = fs.openSync(journal, 'a');
+const record = fields => writeSync(descriptor, stringify(fields) + '\n');
 const session = new Session();
 
 /** A session with the thread's own inspector answers at once. */
@@ -125,7 +126,9 @@ let running = null;
 let sawTests = false;
 
 function step(id, status, fields) {
-  record({ event: 'ran', id, status, ran: take(), process: journal, ...fields });
+  try {
+    record({ event: 'ran', id, status, ran: take(), process: journal, ...fields });
+  } catch {} // a test that tampers with the built-in objects must go on as it would alone
 }
 
 function begin(id) {
