@@ -12,7 +12,6 @@ from signoff.ledger.artifacts import Artifacts
 from signoff.ledger.database import Database
 from signoff.state.contract import map_text
 from signoff.state.display import address, host
-from signoff.state.request import TeamRequest
 from signoff.state.runs import Action, Event
 
 INLINE = 2000
@@ -63,9 +62,9 @@ class Events:
             text = text.replace(address(url), url)
         return text
 
-    def hide(self, run: str, request: object) -> None:
-        """Mask the request's webhooks from now on, and not only once an effect names them."""
-        for url in {*request.webhooks()} - self._webhooks(run) if isinstance(request, TeamRequest) else ():
+    def hide(self, run: str, webhooks: Collection[str]) -> None:
+        """Mask them from now on, and not only once an effect names them."""
+        for url in set(webhooks) - self._webhooks(run):
             self.db.insert("webhooks", run=run, url=url)
 
     def _webhooks(self, run: str) -> set[str]:

@@ -19,6 +19,7 @@ from signoff.ledger.stages import Stages
 from signoff.ledger.tasks import Tasks
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, Fenced
+from signoff.state.request import TeamRequest
 from signoff.state.runs import LIVE, Delivery, Options, RunRecord, RunStatus
 from signoff.state.stages import FOLLOW_UPS
 
@@ -48,6 +49,10 @@ TABLES = (
 def _options(stored: str) -> Options:
     """Every transaction reads its run. Whoever wants to change the options makes a copy."""
     return Options.model_validate(json.loads(stored))
+
+
+def _webhooks(request: BaseModel) -> list[str]:
+    return request.webhooks() if isinstance(request, TeamRequest) else []
 
 
 def _indexable(key: str) -> str:
@@ -87,7 +92,7 @@ class Runs:
                 created=now,
                 updated=now,
             )
-            self.events.hide(id, request)
+            self.events.hide(id, _webhooks(request))
             self.events.add(id, "created", team=team)
             return self.get(id)
 
@@ -258,7 +263,7 @@ class Runs:
                 generation=run.generation + 1,
                 delivery=None,
             )
-            self.events.hide(id, request)
+            self.events.hide(id, _webhooks(request))
             self.events.add(id, "revised", revision=run.revision + 1)
 
     def fork(self, source: RunRecord, title: str, request: BaseModel, options: Options) -> RunRecord:

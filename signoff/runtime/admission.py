@@ -11,6 +11,7 @@ from signoff.state.contract import digest, pretty
 from signoff.state.errors import BadInput
 from signoff.state.runs import Ask, Pause
 from signoff.state.tasks import GAPS, Task, TaskRecord, TaskStatus
+from signoff.tools.urls import is_url
 
 SCHEDULING = {"retries", "timeout", "budget", "width", "final", "portable"}
 """Fields that do not shape a result, so that raising a limit keeps the work that was done under the old one."""
@@ -76,6 +77,8 @@ def brief_of(ctx: TeamContext, record: TaskRecord) -> Brief | None:
 
 def _ask(ctx: TeamContext, record: TaskRecord, brief: Brief) -> Pause:
     code = team_of(ctx).code(ctx, ctx.stage.local(record), brief.task)
+    if isinstance(url := brief.task.inputs.get("webhook"), str) and is_url(url):  # a template may have made it
+        ctx.ledger.events.hide(ctx.run.id, [url])
     return ctx.ledger.pauses.ask(ctx.run, approval(_gate(ctx, record, brief), code))
 
 

@@ -100,7 +100,7 @@ async def enter(
     try:
         request = await _resolved(ctx, route, vouched)
         team = team_of(ctx)
-        outer.ledger.events.hide(run.id, request)
+        outer.ledger.events.hide(run.id, request.webhooks())
         stage.request, stage.title = ctx.put(request), redact(team.title(request))
         stage.team = team.name(request) or stage.kind
     except (BadInput, OSError) as error:

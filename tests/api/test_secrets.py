@@ -82,7 +82,8 @@ def test_a_webhook_shows_only_its_host_at_every_step(desk, monkeypatch, as_relea
 def test_a_webhook_is_masked_before_any_effect_names_it_and_outlasts_an_edit_of_its_gate(desk):
     (desk.folder / "terms.md").write_text("Refunds are paid within 30 days.")
     with Receiver() as receiver:
-        inputs = {"source": "terms.md", "ask": "When are refunds paid?", "webhook": guarded(receiver)}
+        template = guarded(receiver).replace("key", "{{ 'key' }}")
+        inputs = {"source": "terms.md", "ask": "When are refunds paid?", "webhook": template}
         tasks = {"a": {"goal": "For {{ inputs.to }}"}, "read": {"agent": "r", "approve": True, "inputs": inputs}}
         team = {"inputs": {"to": {}}, "publish": {"webhook": "{{ inputs.to }}"}}
         given = {"to": f"{receiver.url}/sesame"}
