@@ -100,13 +100,11 @@ def _add_sources(ctx: ChatContext, run: RunRecord, message: Message) -> ChatStat
 
 
 def _on_top(ctx: ChatContext, draft: Draft, latest: RunRecord | None) -> Draft:
-    """A change starts from the branch that the chat's latest run has made."""
-    request = registry.request(draft.kind)
-    if latest and draft.kind == "change" and "base" in request.flags():
-        for effect in ctx.runs.get(latest.id).effects:
-            if (effect.kind, effect.state) == ("branch", "confirmed"):
-                draft = draft.adding({"base": effect.target})
-    return replace(draft, fields=with_argument(draft.fields, request))
+    """A change starts from the work of the chat's latest run, approved or not."""
+    if latest and draft.kind == "change":
+        branches = {effect.state for effect in ctx.runs.get(latest.id).effects if effect.kind == "branch"}
+        draft = draft.adding({"base": latest.id if branches & {"intended", "confirmed"} else None})
+    return replace(draft, fields=with_argument(draft.fields, registry.request(draft.kind)))
 
 
 def _questions(ctx: ChatContext, draft: Draft) -> list[drafts.Question]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from signoff.cli.screen import out, plain
-from signoff.state.contract import pretty
 from signoff.state.errors import BadInput
 from signoff.state.runs import Verdict
 from signoff.state.views import PendingView
@@ -17,6 +16,9 @@ from signoff.tools import process
 
 EDIT_LIMIT = 20_000_000
 SUFFIXES = {"markdown": ".md", "diff": ".diff", "json": ".json", "text": ".txt"}
+
+Decision = tuple[Verdict, str | list[dict[str, Any]]]
+"""With its text, or with corrections to cells."""
 
 
 def forget_typing() -> None:
@@ -27,7 +29,7 @@ def forget_typing() -> None:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
-def decision(item: PendingView, cells: Sequence[dict[str, Any]] = ()) -> tuple[Verdict, str] | None:
+def decision(item: PendingView, cells: Sequence[dict[str, Any]] = ()) -> Decision | None:
     """None leaves it for later, as an empty line, Ctrl-C and Ctrl-D do. `cells` are those of a research."""
     try:
         return _approval(item, cells) if item.kind == "approval" else _answer(item)
@@ -46,7 +48,7 @@ def agrees(question: str) -> bool:
         return False
 
 
-def _approval(item: PendingView, cells: Sequence[dict[str, Any]]) -> tuple[Verdict, str] | None:
+def _approval(item: PendingView, cells: Sequence[dict[str, Any]]) -> Decision | None:
     settle = "[u]nsure cells, " * any(cell["status"] == "unsure" for cell in cells)
     while True:
         match input(f"{settle}[a]pprove, [e]dit, [r]eject, [s]end back, [l]ater? ").strip().lower().removeprefix("/"):
@@ -56,7 +58,7 @@ def _approval(item: PendingView, cells: Sequence[dict[str, Any]]) -> tuple[Verdi
                 from signoff.cli import doubts
 
                 if corrections := doubts.ask(cells):
-                    return "edited", pretty({"corrections": corrections})
+                    return "edited", corrections
                 continue
             case "e" | "edit":
                 return "edited", edited(item)

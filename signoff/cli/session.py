@@ -106,16 +106,21 @@ def ask(client: Client, run: RunView, note: str = "") -> bool:
 
     `note` goes with an approval.
     """
+    research = [stage for stage in run.stages if "cells" in stage.result]
+    cells = research[0].result["cells"] if len(research) == 1 else ()
     for item in run.pending:
         prompts.forget_typing()
         out.print(draw.pending(item))
         while True:
             try:
-                if not (decision := prompts.decision(item, () if item.task else run.result.get("cells", ()))):
+                if not (decision := prompts.decision(item, () if item.task else cells)):
                     break
                 verdict, text = decision
-                text = note if verdict == "approved" else text
-                wait_for(client.decide(run.run, verdict, text, id=item.id, digest=item.digest))
+                if isinstance(text, str):
+                    text = note if verdict == "approved" else text
+                    wait_for(client.decide(run.run, verdict, text, id=item.id, digest=item.digest))
+                else:
+                    wait_for(client.correct(run.run, text, digest=item.digest))
                 return True
             except BadInput as error:
                 complain(error)

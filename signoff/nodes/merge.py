@@ -29,7 +29,7 @@ async def merge(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, 
     gaps = [
         f"{stage.id} ({stage.status}): {stage.error}"
         for at, stage in enumerate(stages)
-        if not any(later.delivery for later in stages[at:] if later.kind == stage.kind)
+        if not any(later.delivery for later in stages[at:] if _series(later) == _series(stage))
     ]
     done = [(stage.kind, stage.fields) for stage in stages if stage.delivery]
     refused = [each for each in before[-1:] if each.refused and (each.route.to, each.route.fields) not in done]
@@ -133,6 +133,11 @@ def _add_once(actions: list[Action], merged: Delivery) -> None:
             merged.gaps.append(f"Two results were meant for {action.target}. Only the later one is written.")
         once[key] = action
     merged.actions += once.values()
+
+
+def _series(stage: Stage) -> str:
+    """`debug#2` is another go at what `debug` was for."""
+    return stage.id.partition("#")[0]
 
 
 def _name(ctx: TeamContext, stage: Stage) -> str:

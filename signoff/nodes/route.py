@@ -120,8 +120,9 @@ async def _decide(ctx: TeamContext, router: Router[Any], history: list[Outcome])
         decision.basis = _basis(ctx)
     elif route.to != ASK and not decision.refused:
         earlier = [each.stage for each in history if each.stage]
-        count = sum(stage.kind == route.to for stage in earlier)
-        decision.stage = f"{route.to}#{count + 1}" if count else route.to
+        name = route.name or route.to
+        count = sum(stage.id.partition("#")[0] == name for stage in earlier)
+        decision.stage = f"{name}#{count + 1}" if count else name
         decision.route.needs = [stage.id for stage in earlier] if route.needs is None else route.needs
     with ctx.current():
         ctx.ledger.stages.decide(ctx.run.id, len(history), decision)

@@ -92,6 +92,8 @@ class Route(Contract):
     to: str
     """A team's kind, `ASK` or `SIGN_OFF`."""
     why: str
+    name: str = ""
+    """What the stage's id is made from. Default: `to`."""
     fields: dict[str, Any] = {}
     """The team's request, by the fields that have a `Flag`."""
     folder: str = ""

@@ -166,6 +166,7 @@ def test_plain_routing_reaches_change(project):
     said = pipe("rename fetch to load", f"{sys.executable} -c pass", f"{sys.executable} edit.py", "y", "/approve")
     assert said.code == 0, said.text
     assert git(project, "show", f"{runs()[0].effects[0].target}:a.txt") == "load"
+    assert f"--base {runs()[0].run}" in pipe("rename load to get", "true", "true").text
 
 
 def test_a_team_file_is_listed_and_reached_by_its_name(project):

@@ -15,6 +15,7 @@ from signoff.api.python.progress import Progress
 from signoff.api.python.turns import decide_shown, drive_to_pause
 from signoff.state.errors import BadInput, SignoffError, needs_extra
 from signoff.state.runs import Event, RunStatus, Verdict
+from signoff.state.stages import ROUTED
 from signoff.state.views import EffectView, PendingView, RunView, Spend, StageView, TaskView
 
 if TYPE_CHECKING:
@@ -96,12 +97,16 @@ class Run:
         return self._view.plain()
 
     def to_frame(self) -> "DataFrame":
-        """A research run's cells, each with its best quote. Also a debug run's suspects, or a change's parts."""
+        """A research run's cells, each with its best quote. Also a debug run's suspects, or a change's parts.
+
+        Of several stages, it is the first research, or else the last stage.
+        """
         with needs_extra("notebook"):
             from pandas import DataFrame
         if not self.result:
             raise BadInput(f"Run {self.id} is {self.status} and has no result yet.")
-        return DataFrame(_rows(self.result))
+        results = [stage.result for stage in self.stages if stage.result] if self._view.team == ROUTED else []
+        return DataFrame(_rows(next((each for each in results if "cells" in each), (results or [self.result])[-1])))
 
     def export(self, suffix: str, *, stage: str | None = None) -> bytes:
         """A research's result as the bytes of a `.md`, `.html`, `.docx`, `.csv`, `.xlsx` or `.json` file."""

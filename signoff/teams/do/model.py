@@ -120,7 +120,7 @@ def _teams(request: Request, project: Project) -> Teams:
     """By the name that the model uses. A team that the caller may not start is not offered."""
     granted = project.permissions
     built_in = {kind: each for kind, each in request.takes.items() if not granted or granted.may_start(each)}
-    return built_in | {file.name: file for file in request.offered}
+    return built_in | {file.stage: file for file in request.offered}
 
 
 def _about(job: Job, name: str, team: type[TeamRequest] | TeamFile) -> str:
@@ -195,9 +195,8 @@ async def _complaint(job: Job, request: Request, teams: Teams, reading: Reading,
     if not route.text.strip():
         return "`text` is empty. Write the closing note, or the answer."
     stages = {stage.id: stage for stage in job.stages()}
-    cited = set(re.findall(r"\[([\w#]+)\](?!\()", route.text))
-    kinds = job.context.teams.TEAMS
-    if unknown := sorted(id for id in cited if id not in stages and id.partition("#")[0] in kinds):
+    cited = set(re.findall(r"\[([\w#-]+)\](?!\()", route.text))
+    if unknown := sorted(id for id in cited if id not in stages and id.partition("#")[0] in teams):
         return f"The note cites [{unknown[0]}], but no such stage has run. Say only what the stages established."
     uncited = [f"[{id}]" for id, stage in stages.items() if stage.delivery and id not in cited]
     return f"The note must cite {', '.join(uncited)}, after what each established." if uncited else None

@@ -39,6 +39,11 @@ def drafts_of(text: str, project: Project, kinds: Collection[str], files: Sequen
     return [_draft(team, Message.read(words, project), test, project) for team, words in jobs if team]
 
 
+def asks_for_a_note(text: str) -> bool:
+    starts = (found.end() for found in phrases.BETWEEN_JOBS.finditer(text) if found["joint"])
+    return any(phrases.WRITING_UP.match(text[start : start + 200]) for start in starts)
+
+
 def with_argument(fields: Fields, request: type[TeamRequest]) -> Fields:
     """The fields, with `goal` under the name of the team's argument, if it has one."""
     argument = next((name for name, flag in request.flags().items() if flag.positional), None)

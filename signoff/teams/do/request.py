@@ -1,5 +1,6 @@
 """What the supervisor is asked: a goal, and any of the built-in teams' own flags."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
@@ -16,6 +17,11 @@ class TeamFile(Contract):
     about: str
     inputs: dict[str, dict[str, Any]]
     required: list[str]
+
+    @property
+    def stage(self) -> str:
+        """Its name, as a stage's id."""
+        return re.sub(r"[^\w-]+", "-", self.name)
 
 
 class Request(TeamRequest):
@@ -35,6 +41,10 @@ class Request(TeamRequest):
     """Where the goal's paths start, and all that the supervisor's model may read."""
     offered: list[TeamFile] = []
     """`teams`, and for a remote caller the operator's team files."""
+
+    def file(self, fields: Mapping[str, Any]) -> TeamFile | None:
+        """The offered team file that a stage with these fields runs."""
+        return next((each for each in self.offered if each.path == fields.get("file")), None)
 
     def given(self, kind: str | None = None) -> dict[str, Any]:
         """The teams' flags that are set: all, or those that one team takes."""

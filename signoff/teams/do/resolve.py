@@ -62,9 +62,9 @@ def _offer(path: Path, options: Options) -> TeamFile:
 def _check_team_files(request: Request) -> None:
     names = [ASK, SIGN_OFF, *request.takes]
     for file in request.offered:
-        if file.name in names:
+        if file.stage in names:
             raise BadInput(f"The name '{file.name}' is taken. Change the `name` in {file.path}.")
-        names.append(file.name)
+        names.append(file.stage)
     known = {name: each for file in request.offered for name, each in file.inputs.items()}
     for name, value in request.inputs.items():
         if name not in known:

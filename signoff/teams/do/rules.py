@@ -67,12 +67,14 @@ def _is_misread(draft: Draft, request: Request, flagged: dict[str, str]) -> bool
 
 def _with_flags(draft: Draft, request: Request, project: Project) -> Draft:
     if draft.kind == "team":
-        takes = next(file.inputs for file in request.offered if file.path == draft.fields["file"])
+        takes = file.inputs if (file := request.file(draft.fields)) else {}
         return draft.adding({"inputs": {name: value for name, value in request.inputs.items() if name in takes}})
     fields, given = with_argument(draft.fields, request.takes[draft.kind]), request.given(draft.kind)
     if draft.kind == "debug" and "{path}" in given.get("worker", "") and "each" in request.given():
         del given["worker"]  # a codemod for the change, which cannot fix a bug
     if draft.kind == "research":
+        if given.keys() & {"asks", "grid"} and (asked := fields.pop("asks", None)):  # as in `signoff research`
+            fields["question"] = " ".join(asked)
         given |= _research_defaults(fields | given, project)
     return replace(draft, fields=fields).adding(given)
 

@@ -37,9 +37,12 @@ class Supervisor(Router[Request]):
         return request.goal.partition("\n")[0][:200]
 
     async def route(self, ctx: TeamContext, history: list[Outcome]) -> Route:
+        request = _request(ctx)
         if ctx.options.model:
-            return await model.route(ctx, _request(ctx), history)
-        return await in_thread(rules.route, _request(ctx), Project.of(_request(ctx).folder, ctx.options), history)
+            route = await model.route(ctx, request, history)
+        else:
+            route = await in_thread(rules.route, request, Project.of(request.folder, ctx.options), history)
+        return route.model_copy(update={"name": file.stage if (file := request.file(route.fields)) else ""})
 
     async def work(self, job: Job) -> Report:
         return await model.decide(job)

@@ -46,17 +46,23 @@ def test_it_reads_files_and_earlier_runs_and_answers_alone(project):
 
 
 def test_a_note_must_cite_the_stages_that_ran_and_is_written_anew_when_sent_back(project):
-    notes = ["Done.", "Done [team] [debug].", "Greeted [team].", "Short [team] [k3x9a2:1f0c9b].", "Short [team]."]
+    notes = [
+        "Done.",
+        "Done [greeter] [debug].",
+        "Greeted [greeter].",
+        "Short [greeter] [k3x9a2:1f0c9b].",
+        "Short [greeter].",
+    ]
     script = [step("greeter"), step("greeter"), *(step("sign_off", text=text) for text in notes)]
     with ModelServer(script) as server:
         run = do(server, out="note.md")
         assert "very input" in server.requests[2].prompt
-        assert "must cite [team]" in server.requests[3].last and "no such stage" in server.requests[4].last
+        assert "must cite [greeter]" in server.requests[3].last and "no such stage" in server.requests[4].last
         assert "wording was not checked" in run.pending[0].notes[0]
         run.reject("Make it shorter.", redo=True)
         assert "Make it shorter." in server.requests[-1].prompt and "k3x9a2" in server.requests[-1].last
     assert run.approve().status == "done"
-    assert (project / "note.md").read_text().startswith("Short [team].\n\n- [team] Says hello (done)")
+    assert (project / "note.md").read_text().startswith("Short [greeter].\n\n- [greeter] Says hello (done)")
 
 
 def test_a_command_that_the_model_chose_waits_for_a_yes_even_with_yes(project, tmp_path):
@@ -66,7 +72,7 @@ def test_a_command_that_the_model_chose_waits_for_a_yes_even_with_yes(project, t
         step("debug", input={"goal": "It fails", "test": touch}),
         step("research", input={"goal": "What?", "sources": ["../private.md"]}),
         step("greeter", input={"inputs": ["who=Ada"]}),
-        step("sign_off", text="Only greeted [team].", unfinished=["The debugging"]),
+        step("sign_off", text="Only greeted [greeter].", unfinished=["The debugging"]),
     ]
     with ModelServer(script) as server:
         run = do(server, yes=True)
@@ -80,12 +86,12 @@ def test_a_command_that_the_model_chose_waits_for_a_yes_even_with_yes(project, t
 
 
 def test_when_the_model_fails_finished_stages_are_kept_and_revise_goes_on():
-    with ModelServer([error(401), step("greeter"), error(401), step("sign_off", text="[team]")]) as server:
+    with ModelServer([error(401), step("greeter"), error(401), step("sign_off", text="[greeter]")]) as server:
         run = do(server)
         assert run.status == "failed" and "HTTP 401" in run.error
         assert run.resume().status == "partial" and "signoff revise" in run.gaps[0]
         assert run.revise().status == "done"
-    assert [task.attempts for task in run.tasks if task.id == "team/greet"] == [1]
+    assert [task.attempts for task in run.tasks if task.id == "greeter/greet"] == [1]
 
 
 def test_a_remote_callers_supervisor_is_offered_and_shown_only_what_the_caller_may_have(project):

@@ -6,6 +6,8 @@ import sys
 import pytest
 
 import signoff
+from signoff.api.client import Client
+from signoff.cli import session
 from signoff.graphs import registry
 from signoff.runtime.permissions import Permissions
 from signoff.state.runs import Options
@@ -58,6 +60,11 @@ def test_the_goal_and_the_flags_pick_the_stages(goal, flags, teams):
     assert [draft.kind for draft in planned(goal, **flags)] == teams.split()
 
 
+def test_with_ask_the_goal_is_the_title():
+    [draft] = planned("Which is best?", sources=["vendors"], asks=[NOTICE])
+    assert (draft.fields["question"], draft.fields["asks"]) == ("Which is best?", [NOTICE])
+
+
 def test_each_stage_gets_its_own_words_and_the_flags_that_its_team_takes():
     debug, change = planned(
         "Fix the bug in `make test`, then rename a to b", each="*.py", worker="sed {path}", good="v1"
@@ -95,14 +102,15 @@ def test_to_a_remote_caller_a_path_outside_the_roots_is_like_one_that_does_not_e
     assert planned("What is in ../* today?", granted)[0].fields["sources"] == [str(project)]
 
 
-def test_what_a_stage_lacks_is_asked_for_and_the_note_is_written_on_approval(project):
+def test_what_a_stage_lacks_is_asked_for(project):
     run = signoff.do(f"{NOTICE} Then run release-notes", teams="notes.json")
     assert "Where should I look?" in run.pending[0].summary
     assert "names no file" in run.answer("nowhere").pending[0].summary
     assert "`to`" in run.answer("vendors/acme.md").pending[0].summary
     research, notes = run.answer("Ada").stages
     assert "30 days" in research.result["cells"][0]["answer"]
-    assert notes.result["outputs"] == {"write": "For Ada research"}
+    assert (notes.id, notes.result["outputs"]) == ("release-notes", {"write": "For Ada research"})
+    assert run.result["answer"] is None and list(run.to_frame()["question"]) == [NOTICE]
 
 
 def test_a_chat_puts_a_second_change_on_top_of_a_fix(tmp_path, monkeypatch):
@@ -121,3 +129,11 @@ def test_a_chat_puts_a_second_change_on_top_of_a_fix(tmp_path, monkeypatch):
     assert {task.attempts for task in run.tasks} == {1}
     assert git(shop.repo, "show", "all:calc.py") == "def add(a, b):\n    return a + b"
     assert "[debug] find the bug" in (note := (shop.repo / "note.md").read_text()) and "[change]" in note
+
+
+def test_a_stages_unsure_cell_is_settled_at_the_prompt(monkeypatch):
+    run = signoff.do(f"{NOTICE} vendors/acme.md", min_sources=2)
+    keys = iter(["u", "a"])
+    monkeypatch.setattr("builtins.input", lambda prompt: next(keys))
+    assert session.ask(Client(), Client().get(run.id))
+    assert run.resume().stages[0].result["cells"][0]["review"]["action"] == "accepted"

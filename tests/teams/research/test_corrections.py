@@ -174,7 +174,7 @@ def test_at_the_terminal_one_key_settles_each_doubt(tmp_path, monkeypatch):
     assert Content(run.content, "markdown")._repr_html_().count('<td class="unsure">') == 3
     keys = iter(["u", "a", "c", "$5", "a", "2", ""])  # a conflict cannot be accepted, so it is asked again
     monkeypatch.setattr("builtins.input", lambda prompt: next(keys))
-    run = act("decide", run.run, *prompts.decision(run.pending[0], run.result["cells"]))
+    run = act("correct", run.run, prompts.decision(run.pending[0], run.result["cells"])[1])
     assert statuses(run) == {"A": "found", "B": "found", "C": "found", "D": "unsure"}
     frame = signoff.get(run.run).settle("D", status="not_found").to_frame()
     assert list(frame["status"])[-1] == "not_found" and list(frame["quote"].isna()) == [False, True, False, True]
