@@ -135,5 +135,6 @@ def test_a_stages_unsure_cell_is_settled_at_the_prompt(monkeypatch):
     run = signoff.do(f"{NOTICE} vendors/acme.md", min_sources=2)
     keys = iter(["u", "a"])
     monkeypatch.setattr("builtins.input", lambda prompt: next(keys))
+    monkeypatch.setattr("signoff.cli.prompts.forget_typing", lambda: None)
     assert session.ask(Client(), Client().get(run.id))
     assert run.resume().stages[0].result["cells"][0]["review"]["action"] == "accepted"
