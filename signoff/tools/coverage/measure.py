@@ -25,7 +25,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from signoff.state.errors import BadInput
 from signoff.tools import process
 from signoff.tools.concurrency import in_thread
 from signoff.tools.testing.run import Suite, probe
@@ -89,7 +88,7 @@ async def measure(
         env |= _go(suite, folder, modules) if modules else {}
         llvm: list[str] = []
         if any(each.name == "Cargo.toml" for each in manifests) and os.name == "posix":
-            target, llvm = await _rust_tools()
+            target, llvm = await _rust_tools(suite.origin)
             env |= _rust(folder, target) if llvm else {}
             coverage.notes += [NO_LLVM] if target and not llvm else []
         options: dict[str, Any] = {"root": str(root), "files": list(files), "each_test": each_test, "llvm": llvm}
@@ -162,21 +161,22 @@ def _rust(folder: Path, target: str) -> dict[str, str]:
     }
 
 
-async def _rust_tools() -> tuple[str, list[str]]:
+async def _rust_tools(checkout: Path) -> tuple[str, list[str]]:
     """The compiler's target, and llvm-profdata and llvm-cov of its own version of LLVM. Empty where there are none."""
-    try:
-        about, libraries = [
-            (await process.run(["rustc", flag], timeout=60)).tail() for flag in ("-vV", "--print=target-libdir")
-        ]
-    except BadInput:
-        return "", []
+
+    async def ask(*words: str) -> str:
+        return (await process.run(words, cwd=checkout, timeout=60)).stdout.decode(errors="replace").strip()
+
+    about = await ask("rustc", "-vV") if shutil.which("rustc") else ""
     if not (found := re.search(r"(?s)host: (\S+).*LLVM version: (\d+)", about)):
         return "", []
-    own = str(Path(libraries.partition("\n")[0]).parent / "bin")
-    tools = [
-        shutil.which(name, path=own) or shutil.which(f"{name}-{found[2]}") for name in ("llvm-profdata", "llvm-cov")
-    ]
-    return found[1], list(filter(None, tools)) if all(tools) else []
+    target, version = found.groups()
+    bundled = Path(await ask("rustc", "--print=target-libdir")).parent / "bin"
+    for path, suffix in ((bundled, ""), (None, f"-{version}"), (None, "")):
+        tools = [tool for name in ("llvm-profdata", "llvm-cov") if (tool := shutil.which(name + suffix, path=path))]
+        if len(tools) == 2 and f"version {version}." in await ask(tools[1], "--version"):
+            return target, tools
+    return target, []
 
 
 def _read(folder: Path, coverage: Coverage) -> None:

@@ -35,7 +35,7 @@ def lines_of(code: CodeType) -> Iterator[int]:
     """Test by test, only functions' bodies count: the test that happens to import a module runs all its `def`s."""
     if not EACH_TEST or code.co_flags & inspect.CO_NEWLOCALS:
         lines = {line for _, line in dis.findlinestarts(code) if line}
-        yield from lines - {code.co_firstlineno} or lines
+        yield from (lines - {code.co_firstlineno} or lines) if EACH_TEST else lines
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from lines_of(constant)
