@@ -167,7 +167,11 @@ def test_the_line_that_only_the_failing_test_runs_and_the_line_that_none_runs(tm
     assert best[file, "fee"].line == 5
     if runner in ("pytest", "node", "go", "cargo"):
         lines = asyncio.run(lines_run(suite, [file, "README.md"], 200))
-        assert list(lines) == [file] and {1, 2, 3, 5, 7} - ({1} if runner == "go" else set()) <= lines[file].ran and lines[file].missed - {8} == {9}
+        assert (
+            list(lines) == [file]
+            and {1, 2, 3, 5, 7} - ({1} if runner == "go" else set()) <= lines[file].ran
+            and lines[file].missed - {8} == {9}
+        )
     if runner == "mocha":  # signoff gives it a reporter of its own
         plain.output = subprocess.run(command.split(), cwd=tmp_path, capture_output=True, text=True).stdout
     log = tmp_path / "ci.log"

@@ -67,9 +67,13 @@ def go_points(profile: Path) -> Points:
     modules = sorted(OPTIONS["go_modules"].items(), reverse=True)
     text = profile.read_text() if profile.exists() else ""
     profile.unlink(missing_ok=True)
-    for name, *numbers in re.findall(r"(?m)^(.+):(\d+)\.(\d+),(\d+)\.(\d+) \d+ (\d+)$", text):
-        first, start, last, end, count = map(int, numbers)
+    for name, *numbers in re.findall(r"(?m)^(.+):(\d+)\.(\d+),(\d+)\.(\d+) (\d+) (\d+)$", text):
+        first, start, last, end, statements, count = map(int, numbers)
         file = next((folder + name[len(each) + 1 :] for each, folder in modules if name.startswith(f"{each}/")), "")
+        if not statements and first <= len(lines_of(file)):  # an empty body, whose point is its opening brace
+            above = b"\n".join([*lines_of(file)[: first - 1], lines_of(file)[first - 1][:start]]).rpartition(b"{")[0]
+            brace = (file, above.count(b"\n") + 1, len(above.rpartition(b"\n")[2]))
+            points[brace] = count > 0 or points.get(brace, False)
         for line, code in enumerate(lines_of(file)[first - 1 : last], first):
             span = (start - 1 if line == first else 0, end - 1 if line == last else len(code))
             if word := re.compile(rb"[^\s{}]").search(code, *span):
