@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from signoff.api.settings import with_defaults
-from signoff.evals import control, solo
-from signoff.evals.state import Arm, Case, Suite
+from signoff.evals import built_in, control, solo
+from signoff.evals.state import ARMS, Arm, Case, Suite
 from signoff.graphs import registry
 from signoff.state import live
 from signoff.state.contract import digest
@@ -44,7 +44,7 @@ class Slot:
     name: str
     case: Case
     arm: Arm
-    side: Side
+    side: Side | built_in.Prepared
     repeat: int
 
 
@@ -52,14 +52,26 @@ class Design:
     def __init__(self, source: Path | Mapping[str, Any]) -> None:
         self.suite, self._explain = _read(source)
         self.folder = source.parent if isinstance(source, Path) else Path.cwd()
+        self.sides: dict[Arm, Side] = {}
+        """A team file's. A built-in team's cases are `prepared` instead."""
+        self.prepared: dict[str, built_in.Prepared] = {}
+        if self.suite.team in registry.BUILT_IN and not (self.folder / str(self.suite.team)).is_file():
+            self.name, self.limits = str(self.suite.team), RunLimits()
+            for key in sorted({"solo", "goal", "answer", "approve"} & self.suite.model_fields_set):
+                raise BadInput(self._explain(f"`{key}` is for team files, not for a built-in team.", (key,)))
+        else:
+            self._of_team_file()
+
+    def _of_team_file(self) -> None:
         with self._at("team"):
             self.team = self._load(self.suite.team)
+        self.name, self.limits = self.team.name, self.team.limits
         with self._at("answer"):
             answer = _answer(self.team, self.suite.answer)
         with self._at("solo"):
             alone = self._solo(answer[0])
             own = answer[0] if answer[0] in alone.tasks else _answer(alone, None)[0]
-        self.sides: dict[Arm, Side] = {"solo": _side(alone, [own, *answer[1:]]), "team": _side(self.team, answer)}
+        self.sides = {"solo": _side(alone, [own, *answer[1:]]), "team": _side(self.team, answer)}
         with self._at("approve"):
             self._check_gates()
         for name, case in self.suite.cases.items():
@@ -69,16 +81,21 @@ class Design:
 
     def flags(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The options of every run. The user's win over the cases file's limits, and those over the team's."""
-        limits = self.team.limits.model_dump(exclude_none=True) | self.suite.limits.model_dump(exclude_none=True)
+        limits = self.limits.model_dump(exclude_none=True) | self.suite.limits.model_dump(exclude_none=True)
         flags = {f"max_{name}" if name in Limits.model_fields else name: value for name, value in limits.items()}
         return with_defaults(flags | {name: value for name, value in given.items() if value is not None})
 
-    def check(self, options: Options) -> None:
+    async def check(self, options: Options) -> None:
+        for name, case in self.suite.cases.items() if not self.sides else ():
+            with self._at("cases", name):
+                self.prepared[name] = await built_in.prepare(self.name, self._judged(case), self.folder, options)
         for side in self.sides.values():
             check_models(side.team, options)
             check_servers(side.team, options)
 
     def agents(self, arm: Arm) -> list[Agent]:
+        if not self.sides:
+            return []
         team = self.sides[arm].team
         return [role.agent for role in solo.roles(team, team.tasks)]
 
@@ -92,22 +109,22 @@ class Design:
                 slots += [Slot(name, case, arm, sides[arm], repeat) for arm in order]
         return slots
 
-    def _cases(self) -> Iterator[tuple[str, Case, dict[Arm, Side]]]:
+    def _cases(self) -> Iterator[tuple[str, Case, Mapping[Arm, Side | built_in.Prepared]]]:
         """The user's, then the built-in control if it is needed."""
         for name, case in self.suite.cases.items():
-            yield name, case.model_copy(update={"check": case.check or self.suite.check}), self.sides
-        if self.suite.control and not any(case.serial for case in self.suite.cases.values()):
+            yield name, self._judged(case), self.sides or dict.fromkeys(ARMS, self.prepared[name])
+        if self.sides and self.suite.control and not any(case.serial for case in self.suite.cases.values()):
             model = next((agent for agent in self.agents("team") if agent.instructions is not None), None)
             chains = {arm: loading.load(control.chain(model, shared=arm == "team")) for arm in self.sides}
             yield control.NAME, control.case(), {arm: _side(team, _answer(team, None)) for arm, team in chains.items()}
 
+    def _judged(self, case: Case) -> Case:
+        return case.model_copy(update={"check": case.check or self.suite.check})
+
     def _load(self, team: str | Team) -> Team:
         if isinstance(team, Team):
             return loading.load(team)
-        file = (self.folder / Path(team).expanduser()).resolve()
-        if team in registry.TEAMS and not file.is_file():
-            raise BadInput(f"The built-in team '{team}' has no one agent to be compared with. Name a team file.")
-        return loading.load(file)
+        return loading.load((self.folder / Path(team).expanduser()).resolve())
 
     def _solo(self, answer: str) -> Team:
         named = self.suite.solo

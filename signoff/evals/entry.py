@@ -76,10 +76,10 @@ async def evaluate(
     design = Design(source)
     flags = design.flags(options)
     settings = options_from(Options(), flags)
-    design.check(settings)
+    await design.check(settings)
     remote = experiment.connect() if langsmith else None
     slots = design.slots(repeats or design.suite.repeats, seed)
-    folder = ledgers.folder_of(str(source) if isinstance(source, Path) else design.team.name)
+    folder = ledgers.folder_of(str(source) if isinstance(source, Path) else design.name)
     warm_up(design, settings)
     with ledgers.locked(folder), notify.muted(), tracing_context(enabled=False):
         if fresh and folder.exists():

@@ -9,6 +9,7 @@ from typing import Any
 from signoff.ledger.store import Ledger
 from signoff.state.contract import digest
 from signoff.state.runs import Event
+from signoff.state.stages import RESULT
 from signoff.state.tasks import Evidence, Report, TaskRecord
 from signoff.teams.custom.tasks import RUNTIME
 
@@ -22,7 +23,7 @@ class Facts:
         self.ledger, self.run = ledger, ledger.runs.get(id)
         self.tasks = {view.id: ledger.tasks.get(id, view.id) for view in ledger.views.run(self.run).tasks}
         self.events = ledger.events.since(id)
-        self.pauses = ledger.pauses.all(id)
+        self.pauses = [pause for pause in ledger.pauses.all(id) if not pause.ask.slot.startswith(RESULT)]
         self.used = ledger.budget.used(id)
         self.events_of: dict[str | None, list[Event]] = defaultdict(list)
         for event in self.events:

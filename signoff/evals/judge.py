@@ -76,24 +76,25 @@ def _class_of(facts: Facts, task: TaskRecord) -> Failure:
     cause = facts.report(task).cause
     if cause == "wrong_agent" and facts.turns(task):
         return "specification"  # its share of the work does not fit the model's context
-    has_parts = task.task.config["step"].keys() & {"for_each", "repeat", "tasks", "plan"}
+    has_parts = task.task.config.get("step", {}).keys() & {"for_each", "repeat", "tasks", "plan"}
     follows_handoffs = task.task.control and not has_parts
     if follows_handoffs or cause == "wrong_agent" or "may not hand off" in task.error:
         return "misalignment"
-    hit_a_rule = cause in ("budget", "bad_plan", "invalid") or "its timeout" in task.error
+    hit_a_rule = cause in ("budget", "bad_plan", "invalid", "refused") or "its timeout" in task.error
     crashed = task.status == "failed" and task.attempts and not task.task.control and not hit_a_rule
     return "other" if crashed else "specification"
 
 
 def why_wrong(facts: Facts, case: Case, answer: str, output: Any) -> tuple[Failure, str]:
-    if holder := _who_knew(facts, case, answer, output):
+    if answer and (holder := _who_knew(facts, case, answer, output)):
         return "misalignment", f"'{holder}' had it, and it was lost on the way."
     for pause in facts.pauses:
         if pause.ask.kind == "question" and pause.text == NOBODY:
             return "specification", f"The task left open: {pause.ask.summary}"
     if failed := next((task for task in facts.tasks.values() if task.status in ("failed", "partial")), None):
         return "verification", f"It was delivered although '{failed.id}' did not succeed."
-    checked = any(task.task.config["step"].get("check") for task in facts.tasks.values())
+    steps = [task.task.config.get("step", {"check": task.checks}) for task in facts.tasks.values()]
+    checked = any(step.get("check") for step in steps)
     return "verification", "The run's own check let it pass." if checked else "The run has no check of its own."
 
 

@@ -1,17 +1,19 @@
 """Making an eval's runs, in a ledger of their own. Each has a key, so that none is paid for twice."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from signoff.agents.model.spec import own_options, parse_model
 from signoff.api.client import Client
-from signoff.evals import judge
-from signoff.evals.design import Design, Slot
+from signoff.evals import built_in, judge
+from signoff.evals.design import Design, Side, Slot
 from signoff.evals.facts import RESUMED, Facts
 from signoff.evals.state import Case, Trial
+from signoff.graphs import registry
+from signoff.ledger.home import home
 from signoff.state import live
 from signoff.state.contract import digest
 from signoff.state.errors import SignoffError
@@ -40,15 +42,15 @@ class Runner:
 
     async def _trial(self, slot: Slot) -> Trial:
         facts = await self._finished(slot)
-        task = facts.tasks.get(slot.side.answer[0])
         output, failure, why = None, None, ""
-        if task and task.status == "verified":
-            output = _field(facts.report(task).output, slot.side.answer[1:])
-            if wrong := judge.complaint(slot.case, output) or await self._checked(slot, facts, output):
-                failure, because = judge.why_wrong(facts, slot.case, task.id, output)
-                why = f"{wrong} {because}"
-        else:
+        if (found := self._answer(slot.side, facts)) is None:
             failure, why = judge.why_no_answer(facts)
+        else:
+            task, output = found
+            wrong = judge.complaint(slot.case, output) or await self._tested(slot.side, facts, output)
+            if wrong := wrong or await self._checked(slot, facts, output):
+                failure, because = judge.why_wrong(facts, slot.case, task, output)
+                why = f"{wrong} {because}"
         return Trial(
             case=slot.name,
             arm=slot.arm,
@@ -64,6 +66,15 @@ class Runner:
             **facts.measures(),
         )
 
+    def _answer(self, side: Side | built_in.Prepared, facts: Facts) -> tuple[str, Any] | None:
+        """The task that gave it, and the answer."""
+        if isinstance(side, built_in.Prepared):
+            output = built_in.answer_in(side.kind, self.ledger.views.run(facts.run).result)
+            return None if output is None else ("", output)
+        task = facts.tasks.get(side.answer[0])
+        verified = task and task.status == "verified"
+        return (task.id, _field(facts.report(task).output, side.answer[1:])) if task and verified else None
+
     async def _finished(self, slot: Slot) -> Facts:
         """A provider's outage says nothing of either side. It stops the eval, and that run is made again.
 
@@ -75,7 +86,7 @@ class Runner:
                 self.ledger.events.add(known.id, RESUMED)
             else:
                 self.reused += 1
-        id = await self.client.create("team", {"team": slot.side.team, "inputs": slot.case.inputs}, self.options, key)
+        id = await self.client.create(*self._request(slot, key), self.options, key)
         await self._drive(id, slot.case)
         facts = Facts(self.ledger, id)
         self.model_works |= bool(facts.replies)
@@ -84,12 +95,24 @@ class Runner:
             raise SignoffError(f"{outage}\nThat run is not counted. Run the eval again, and it goes on from here.")
         return facts
 
+    def _request(self, slot: Slot, key: str) -> tuple[str, dict[str, Any]]:
+        side = slot.side
+        if isinstance(side, Side):
+            return "team", {"team": side.team, "inputs": slot.case.inputs}
+        if slot.arm == "solo":
+            return "solo", side.alone.plain()
+        no_memory = {"cases": str(self.client.home / "cases" / digest(key)[:12])}  # or a repeat would recall the fix
+        return side.kind, side.fields | (no_memory if side.kind == "debug" else {})
+
     def _key(self, slot: Slot) -> tuple[str, bool]:
         """The key of the slot's run, and whether an earlier one was void."""
         case, side = slot.case, slot.side
-        files = _digests(side.team.path(), judge.leaves(case.inputs))
+        folder, version = (
+            (side.team.path(), side.version) if isinstance(side, Side) else (self.design.folder, side.fields)
+        )
+        files = _digests(folder, judge.leaves(case.inputs))
         settings = [self.options, own_options()]
-        stem = digest([slot.name, slot.arm, slot.repeat, side.version, case.inputs, files, case.answers, settings])
+        stem = digest([slot.name, slot.arm, slot.repeat, version, case.inputs, files, case.answers, settings])
         voided = 0
         while (known := self.ledger.runs.by_key(f"{stem}:{voided}")) and self.ledger.events.of_kind(known.id, VOID):
             voided += 1
@@ -110,9 +133,18 @@ class Runner:
         if callable(check):
             return await judge.by_check(check, self.design.folder, given)
         key = digest([check, _digests(self.design.folder, versions.script_in(check)), given])
+        return await self._once(facts, key, lambda: judge.by_check(check, self.design.folder, given))
+
+    async def _tested(self, side: Side | built_in.Prepared, facts: Facts, diff: str) -> str | None:
+        if not (isinstance(side, built_in.Prepared) and side.test):
+            return None
+        key = digest([side.test, side.tests_from, diff])
+        return await self._once(facts, key, lambda: built_in.by_tests(side, diff, facts.run.options, home()))
+
+    async def _once(self, facts: Facts, key: str, verdict: Callable[[], Awaitable[str | None]]) -> str | None:
         kept = {event.data["key"]: event.data["complaint"] for event in facts.events if event.kind == JUDGED}
         if key not in kept:
-            kept[key] = await judge.by_check(check, self.design.folder, given)
+            kept[key] = await verdict()
             self.ledger.events.add(facts.run.id, JUDGED, key=key, complaint=kept[key])
         return str(kept[key]) if kept[key] else None
 
@@ -123,10 +155,12 @@ def _digests(folder: Path, names: Iterable[str]) -> list[str]:
 
 
 def _decision(pause: Pause, case: Case) -> tuple[Verdict, str]:
-    """What stands in for the person. It opens the gates, which the cases file allowed, and lets no effect through."""
+    """What stands in for the person. It passes a plan and the allowed gates, and lets no effect through."""
     ask = pause.ask
     if ask.kind != "question":
-        return ("approved", "") if ask.slot.startswith("gate:") and not ask.flagged else ("rejected", WITHHELD)
+        return (
+            ("approved", "") if ask.slot.startswith(("gate:", "plan:")) and not ask.flagged else ("rejected", WITHHELD)
+        )
     choices = [choice.casefold() for choice in ask.choices]
     for words, answer in case.answers.items():
         if judge.says(ask.summary, words) and answer.strip() and (not choices or answer.casefold() in choices):
@@ -140,7 +174,11 @@ def warm_up(design: Design, options: Options) -> None:
     import_module("signoff.graphs.supervisor")
     import_module("signoff.teams.custom.graph")
     agents = [*design.agents("solo"), *design.agents("team")]
-    for model in {agent.model or options.model for agent in agents if agent.instructions is not None}:
+    models = {agent.model or options.model for agent in agents if agent.instructions is not None}
+    if design.prepared:
+        registry.graph(design.name)
+        models.add(options.model)
+    for model in models:
         import_module("signoff.teams.custom.model_agent")
         if model and not live.is_live(model):
             spec = parse_model(model)

@@ -10,6 +10,8 @@ from signoff.state.spec import Check, Names, Spec, fault
 from signoff.state.teamfile import RunLimits, Team
 
 MOST_REPEATS = 50
+CODING = ("debug", "change")
+"""The built-in teams whose answer is a patch."""
 
 Arm = Literal["solo", "team"]
 ARMS: dict[Arm, str] = {"solo": "one agent", "team": "team"}
@@ -30,12 +32,20 @@ class Case(Spec):
     """A regular expression."""
     check: Check = None
     """A command that reads `{case, inputs, output}` on stdin, and exits with 0 or 1. In Python, a function."""
+    test: str | None = None
+    """For `debug` and `change`: the command that a patch must pass. Default: that of `inputs`."""
+    solution: str | None = None
+    """For `debug` and `change`: a commit whose test files judge the patch, such as the real fix."""
     evidence: Names = []
     """Words, or the names of sources, that the checked quotes should cover."""
     answers: dict[str, str] = {}
     """What a person would answer, by words of the question."""
     serial: bool = False
     """Each step needs the one before, so it is a control, and is reported apart."""
+
+    @property
+    def is_judged(self) -> bool:
+        return self.equals is not None or bool(self.contains or self.excludes or self.matches or self.check)
 
     @model_validator(mode="after")
     def _is_well_formed(self) -> Self:
@@ -51,6 +61,7 @@ class Case(Spec):
 
 class Suite(Spec):
     team: str | Team
+    """A team file, or `research`, `debug` or `change`."""
     solo: str | Team | None = None
     """One of the team's agents, or a team file. Default: a model agent that is derived from the team."""
     goal: str = ""
@@ -82,7 +93,9 @@ class Suite(Spec):
     @model_validator(mode="after")
     def _all_are_judged(self) -> Self:
         for name, case in self.cases.items():
-            if case.equals is None and not (case.contains or case.excludes or case.matches or case.check or self.check):
+            if (case.test or case.solution) and self.team not in CODING:
+                raise fault("`test` and `solution` are for the teams debug and change. Use `check`.", "cases", name)
+            if not (case.is_judged or self.check or self.team in CODING):
                 raise fault("Say how success is judged: equals, contains, excludes, matches or check.", "cases", name)
         if all(case.serial for case in self.cases.values()):
             raise fault("Every case is a `serial` control. Add one that is not.", "cases")

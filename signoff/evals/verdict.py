@@ -26,7 +26,7 @@ def conclude(design: Design, trials: list[Trial], options: Options, seed: int, f
     limits = options.limits.model_dump(exclude_none=True) | options.model_dump(include={"deadline"}, exclude_none=True)
     failed = Counter((trial.arm, trial.failure) for trial in main)
     return Comparison(
-        name=design.team.name,
+        name=design.name,
         verdict=verdict(metrics["success"], margin),
         summary=summary(metrics, margin, cases) + _crashes(main),
         notes=list(_notes(design, main, is_limited=bool(limits))),
@@ -113,11 +113,13 @@ def _notes(design: Design, trials: list[Trial], is_limited: bool) -> Iterator[st
         yield f"The sides used different models ({used})."
     if unshared := _tools(design, "solo") ^ _tools(design, "team"):
         yield f"Only one side has these tools: {', '.join(sorted(unshared))}."
-    if any(agent.command or agent.function or agent.a2a for arm in ARMS for agent in design.agents(arm)):
+    if any(agent.command or agent.function or agent.a2a for arm in ARMS for agent in design.agents(arm)) or any(
+        case.alone.worker for case in design.prepared.values()
+    ):
         yield "What commands, functions and remote agents spend on models of their own is not counted."
     if any(trial.cost is None for trial in trials):
         yield "A price is unknown. Give it as in PROVIDER:NAME@0.5/1.5."
-    if all(trial.evidence is None for trial in trials):
+    if design.sides and all(trial.evidence is None for trial in trials):
         yield "No case lists `evidence`, so coverage was not measured."
     if resumed := sum(trial.seconds is None for trial in trials):
         yield f"Runs that were interrupted are left out of the latency: {resumed}."

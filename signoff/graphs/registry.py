@@ -24,6 +24,8 @@ TEAMS = {
 }
 BUILT_IN = [kind for kind in TEAMS if kind not in ("team", ROUTED)]
 """Those that do a stage's work and need no team file."""
+UNLISTED = ("solo",)
+"""Teams that only signoff itself starts."""
 COMMANDS = {"run" if kind == "team" else kind: kind for kind in TEAMS}
 """The team that each command starts."""
 
@@ -61,6 +63,6 @@ def _part(kind: str, name: str) -> ModuleType:
 
 
 def _package(kind: str) -> str:
-    if kind not in TEAMS:
+    if kind not in (*TEAMS, *UNLISTED):
         raise BadInput(f"There is no team '{kind}'. {nearest(kind, TEAMS)}")
     return f"signoff.teams.{'custom' if kind == 'team' else kind}"

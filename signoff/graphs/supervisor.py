@@ -20,6 +20,7 @@ from signoff.state.stages import ROUTED
 def build(kinds: Collection[str] = (ROUTED,)) -> Graph:
     """A run that was started for one team gets only that one, and so does not import the others."""
     teams = [team for team in registry.TEAMS if team != ROUTED and {ROUTED, team}.intersection(kinds)]
+    teams += [team for team in registry.UNLISTED if team in kinds]
     graph: Graph = StateGraph(SupervisorState, Context)
     graph.add_node(supervisor, destinations=(*teams, "ask", "merge", "propose", END))
     graph.add_edge(START, "supervisor")

@@ -58,11 +58,6 @@ def test_one_agent_is_derived_from_the_example_teams_that_have_models(name):
     assert sum(agent.instructions is not None for agent in design.agents("team")) > 1
 
 
-def test_a_built_in_team_is_refused_by_name():
-    with pytest.raises(BadInput, match="built-in team 'research'"):
-        Design({"team": "research", "cases": numbered(1)})
-
-
 def test_expected_words_stay_as_they_were_typed(tmp_path):
     file = write(tmp_path, PIPELINE, {})
     file.write_text("team: team.yaml\ncases:\n  a: {contains: [1.10, true], excludes: 007, answers: {price: 12.50}}\n")
