@@ -3,7 +3,7 @@
     python -m benchmarks [DATA]
 
 DATA holds the public sets that the manual names: `research/` and `cases/`. Without it, their benchmarks are left out.
-The debug team's are left out too, because they download and test other packages: docs/debug.md has their commands.
+The debug team's are left out too, because they download and test other packages: docs/suspects.md has their commands.
 """
 
 import subprocess
@@ -15,6 +15,7 @@ ALONE = [
     "chat_prompt",
     "runtime",
     "long_agent",
+    "coder_prompts",
     "inbox",
     "change_queue",
     "sandbox",

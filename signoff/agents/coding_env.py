@@ -9,6 +9,7 @@ from pathlib import Path
 
 from signoff.ledger.home import home
 from signoff.state.contract import digest, map_text
+from signoff.state.runs import Options
 from signoff.state.sandbox import SandboxOptions
 from signoff.tools.git import Scratch, Worktree
 from signoff.tools.git.command import git
@@ -114,3 +115,8 @@ def private_environment(worktree: Worktree) -> Iterator[dict[str, str]]:
     with port_range() as ports:
         temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(worktree.tmp))
         yield temporary | {"SIGNOFF_PORT": str(ports[0]), "SIGNOFF_PORTS": f"{ports[0]}-{ports[-1]}"}
+
+
+def may_choose_commands(options: Options) -> bool:
+    """Confined code still reads more than a server's roots, so a remote caller's model needs the right to execute."""
+    return options.granted is None or "execute" in options.granted["rights"]

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from signoff.agents.coding_env import CodingEnv, private_environment
+from signoff.agents.coding_env import CodingEnv, may_choose_commands, private_environment
 from signoff.agents.job import Job
 from signoff.agents.toolbox import Tool, ToolLike, tool
 from signoff.state import globs
@@ -75,6 +75,8 @@ class Draft:
         ]
 
     async def has_shell(self) -> bool:
+        if not may_choose_commands(self.job.options):
+            return False
         with suppress(NoSandbox):
             await sandbox.require(self.coding.options)
             return bool(shutil.which("sh"))

@@ -86,15 +86,16 @@ def _class_of(facts: Facts, task: TaskRecord) -> Failure:
 
 
 def why_wrong(facts: Facts, case: Case, answer: str, output: Any) -> tuple[Failure, str]:
-    if answer and (holder := _who_knew(facts, case, answer, output)):
+    if not answer:  # a built-in team's, which no one task gives
+        return "verification", ""
+    if holder := _who_knew(facts, case, answer, output):
         return "misalignment", f"'{holder}' had it, and it was lost on the way."
     for pause in facts.pauses:
         if pause.ask.kind == "question" and pause.text == NOBODY:
             return "specification", f"The task left open: {pause.ask.summary}"
     if failed := next((task for task in facts.tasks.values() if task.status in ("failed", "partial")), None):
         return "verification", f"It was delivered although '{failed.id}' did not succeed."
-    steps = [task.task.config.get("step", {"check": task.checks}) for task in facts.tasks.values()]
-    checked = any(step.get("check") for step in steps)
+    checked = any(task.task.config.get("step", {}).get("check") for task in facts.tasks.values())
     return "verification", "The run's own check let it pass." if checked else "The run has no check of its own."
 
 

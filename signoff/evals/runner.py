@@ -50,7 +50,7 @@ class Runner:
             wrong = judge.complaint(slot.case, output) or await self._tested(slot.side, facts, output)
             if wrong := wrong or await self._checked(slot, facts, output):
                 failure, because = judge.why_wrong(facts, slot.case, task, output)
-                why = f"{wrong} {because}"
+                why = f"{wrong} {because}".strip()
         return Trial(
             case=slot.name,
             arm=slot.arm,

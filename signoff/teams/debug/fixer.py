@@ -56,7 +56,9 @@ async def _by_the_model(job: Job, investigation: Investigation) -> Patch:
     conversation = (before and before.conversation) or investigation.findings.conversation
     async with author(job, investigation, conversation, earlier) as model:
         said = "\n".join(str(each["data"]["content"]) for each in model.history.messages if each["type"] == "human")
-        feedback = [text for text in [*job.task.inputs["feedback"], *job.feedback] if text not in said]
+        latest = job.task.inputs["round"] - 2  # it is told even if it is the same as the one before
+        reasons = enumerate([*job.task.inputs["feedback"], *job.feedback])
+        feedback = [text for at, text in reasons if text and (at == latest or text not in said)]
         texts = {
             "Your task": f"{fixing.GOAL} Give its `cause` in your answer.",
             "Why your earlier work was sent back": "\n\n".join(feedback),

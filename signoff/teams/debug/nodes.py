@@ -4,6 +4,7 @@ from typing import Any, NotRequired
 
 from langgraph.runtime import Runtime
 
+from signoff.agents.coding_env import may_choose_commands
 from signoff.agents.context import Context
 from signoff.nodes import repository
 from signoff.runtime.context import TeamContext
@@ -29,7 +30,8 @@ async def after_triage(state: DebugState, runtime: Runtime[Context]) -> str:
         return "reproduce"
     if not investigation.verified("triage") or "cases" in investigation.tasks:  # the specialists have begun without it
         return "specialists"
-    writer = investigation.access.options.model or (investigation.request.worker and investigation.request.test)
+    options, request = investigation.access.options, investigation.request
+    writer = (options.model or request.worker) if request.test else options.model and may_choose_commands(options)
     return "reproduce" if writer and investigation.triage.verdict == "unreproduced" else "specialists"
 
 

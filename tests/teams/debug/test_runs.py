@@ -197,6 +197,13 @@ def test_a_report_gets_a_failing_test_first_and_it_only_runs_confined(tmp_path, 
     assert git(repo, "log", "--format=", "--name-only", "main..mend").split() == ["shop.py", "test_check.py"]
 
 
+def test_a_remote_callers_model_runs_nothing_without_the_right_to_execute(plain):
+    with ModelServer([{"summary": "No idea."}, {"status": "failed"}]) as server:
+        options = {"model": server.model, "base_url": server.url, "granted": {"roots": [str(plain)], "rights": []}}
+        run = debug(plain, options, symptom="shipping is charged at 50", rounds=1)
+    assert "reproduce" not in [task.id for task in run.tasks] and "shell" not in server.requests[0].tools
+
+
 def test_a_test_that_fails_with_another_error_than_the_logs_is_not_taken(plain, tmp_path):
     trace = 'Traceback (most recent call last):\n  File "shop.py", line 2, in subtotal\nTypeError: x\n'
     write(tmp_path, {"app.log": trace})
