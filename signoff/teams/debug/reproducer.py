@@ -94,43 +94,44 @@ async def _checked(job: Job, investigation: Investigation, content: str, notes: 
     async def run(only: Sequence[str]) -> SuiteRun:
         return await coding.run_tests(commit, only=only, thorough=True)
 
-    if not investigation.request.test:
-        await _check_command(investigation, test)
+    before = investigation.first_run or await _try_command(investigation, test)
     if (first := await run([])).passed:
         raise Refused(f"The test command still passes ({first.summary()}), so no test that it runs shows the failure.")
     found = await triage(first, run, await scratch.files(commit))
-    if problem := _problem(investigation, found, first):
+    if problem := _problem(investigation, found, before, first):
         raise Refused(f"{problem}\n{redacted(first).explain(2500)}")
     found.failures += investigation.request.traces
     found.run = job.put(redacted(first))
     return Reproduction(commit=commit, files=files, test=test, triage=found)
 
 
-async def _check_command(investigation: Investigation, test: str) -> None:
-    """A command that a model chose runs only in the sandbox."""
+async def _try_command(investigation: Investigation, test: str) -> SuiteRun:
+    """Run the command that a model chose without the new test, and like all its runs, in the sandbox."""
     try:
         check_command(test, investigation.repo)
         before = await investigation.coding_for(test).unchanged(confined=True, thorough=True)
     except BadInput as error:
         raise Refused(f"`test_command` cannot be used. {error}") from None
-    if failing := [each.id for each in before.failures if not _BROKEN.match(each.error)]:  # not: no such test yet
+    if failing := [each.id for each in before.failures if not (each.container or _BROKEN.match(each.error))]:
         raise Refused(f"Without your test, `test_command` fails already in {listed(failing)}. Narrow it.")
+    return before
 
 
-def _problem(investigation: Investigation, found: Triage, run: SuiteRun) -> str | None:
+def _problem(investigation: Investigation, found: Triage, before: SuiteRun, run: SuiteRun) -> str | None:
     reported = {_kind(each) for each in investigation.request.traces}
     if not found.steady:
         return "The test does not fail every time." if found.verdict == "flaky" else "The test cannot run here."
-    if investigation.first_run and (lost := guard.lost(investigation.first_run, run)):
+    if before.passed and (lost := guard.lost(before, run)):
         return f"With it, {listed(lost, 3)}."
     printed = "\n".join([run.output, *(each.error for each in found.failures)])
     if reported and not any(kind in printed for kind in reported):
         return f"The test fails, but not with the reported {listed(sorted(reported), 3)}."
+    unloaded = {each.id for each in run.failures if each.container}
     for failure in found.program_failures:
-        is_reported = _kind(failure) in reported or _kind(failure) in investigation.request.symptom
+        is_reported = _kind(failure) in reported.union(re.findall(r"\w+Error", investigation.request.symptom))
         in_the_test = all(guard.is_test(frame.file) for frame in failure.frames)
-        if _BROKEN.match(_kind(failure)) and in_the_test and not is_reported:
-            return "The test itself is broken."
+        if (_BROKEN.match(_kind(failure)) or unloaded.intersection(failure.tests)) and in_the_test and not is_reported:
+            return "The test itself is broken, or does not compile."
     return None
 
 

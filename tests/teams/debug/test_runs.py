@@ -4,6 +4,7 @@ import asyncio
 import json
 import shlex
 import subprocess
+import shutil
 import sys
 from itertools import pairwise
 
@@ -195,6 +196,15 @@ def test_a_report_gets_a_failing_test_first_and_it_only_runs_confined(tmp_path, 
     assert [file.name for file in tmp_path.glob("by-*")] == (["by-1"] if given else [])
     decide(run, "approved")
     assert git(repo, "log", "--format=", "--name-only", "main..mend").split() == ["shop.py", "test_check.py"]
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
+def test_a_test_that_does_not_compile_reproduces_nothing(tmp_path):
+    repo = make_repo(tmp_path / "repo", {"go.mod": "module m\n", "a.go": "package m\n"})
+    broken = 'package m\nimport "testing"\nfunc TestB(t *testing.T) { Ship(50) }\n'
+    tool = worker(tmp_path, ("b_test.go", broken), ("a.go", "package m\n"))
+    run = debug(repo, symptom="go a wrong way", test="go test ./...", worker=tool, rounds=1)
+    assert run.result["reproduction"] is None and "does not compile" in run.content
 
 
 def test_a_remote_callers_model_runs_nothing_without_the_right_to_execute(plain):
