@@ -14,7 +14,7 @@ from signoff.state.errors import BadInput
 from signoff.tools.git import Scratch
 from tests.support.jobs import open_desk, serving
 from tests.support.model_server import call, error
-from tests.support.repos import commit, make_repo, write
+from tests.support.repos import commit, git, make_repo, write
 
 FILES = {
     "src/a.py": "x = 1\n",
@@ -43,7 +43,7 @@ def test_the_model_reads_edits_and_tests_and_keeps_its_edits_when_cut_off(shop, 
     ]
 
     async def work():
-        base = await shop.scratch.base(shop.origin)
+        base = git(shop.origin, "rev-parse", "HEAD")
         async with serving(home, script) as (server, desk):
             with pytest.raises(ModelFailed):
                 await write_code(desk.job(), shop, Coder(), TASK, base)
@@ -62,7 +62,7 @@ def coded(shop, home, script, task=TASK):
     """The work, its diff, and what the tools replied."""
 
     async def work():
-        base = await shop.scratch.base(shop.origin)
+        base = git(shop.origin, "rev-parse", "HEAD")
         write(shop.origin, {".gitignore": "local.py\n", "local.py": "y = 'ignored by the user alone'\n"})
         async with serving(home, [*script, {"summary": "Done"}]) as (server, desk):
             done = await write_code(desk.job(), shop, Coder(), task, base)
@@ -107,7 +107,7 @@ print(json.dumps({"status": "completed", "output": seen, "findings": ["one"], "c
     coder = Coder(command=find_command([sys.executable, "worker.py", "{task}: {goal}"], shop.origin, tmp_path))
 
     async def work():
-        base = await shop.scratch.base(shop.origin)
+        base = git(shop.origin, "rev-parse", "HEAD")
         async with open_desk(home) as desk:
             tasks = (CodingTask(id=id, goal="$(x) {task}") for id in "ab")
             return await asyncio.gather(*(write_code(desk.job(t.id), shop, coder, t, base) for t in tasks))
@@ -129,7 +129,7 @@ def test_the_reviewer_reads_all_of_a_long_diff_and_cannot_write(shop, home, monk
 
     async def work():
         async with serving(home, script) as (server, desk):
-            base = await shop.scratch.base(shop.origin)
+            base = git(shop.origin, "rev-parse", "HEAD")
             diffs = {"a": "+" * 195 + "END", "b": "+last"}
             return await reviewer.review(desk.job(), shop.scratch, base, "Goal", diffs), server.requests
 
@@ -145,7 +145,7 @@ def test_a_committed_script_runs_from_the_worktree_and_not_from_the_checkout(sho
 
     async def work():
         async with open_desk(home) as desk:
-            return await write_code(desk.job(), shop, coder, TASK, await shop.scratch.base(shop.origin))
+            return await write_code(desk.job(), shop, coder, TASK, git(shop.origin, "rev-parse", "HEAD"))
 
     assert asyncio.run(work()).files == ["made"]
     assert not (shop.origin / "made").exists()

@@ -3,8 +3,8 @@
 import asyncio
 import json
 import shlex
-import subprocess
 import shutil
+import subprocess
 import sys
 from itertools import pairwise
 
