@@ -82,7 +82,7 @@ def serving(home: Path) -> Iterator[str]:
             server.terminate()
 
 
-def opened(page: Page, link: str) -> float:
+def opened(page: Page, link: str, rows: int = 12) -> float:
     """Milliseconds from the start of the navigation to the frame after the page's script is ready."""
     page.goto(link)
     took = page.evaluate("""async () => {
@@ -91,7 +91,7 @@ def opened(page: Page, link: str) -> float:
         await frame();
         return performance.now();
     }""")
-    assert page.locator("[data-step]").count() >= 12
+    assert page.locator("[data-step]").count() >= rows
     page.goto("about:blank")
     return took
 
@@ -119,8 +119,13 @@ def main() -> None:
         page, http, missed = chromium.new_page(), stack.enter_context(httpx.Client(timeout=120)), False
         for name, small, large, target in PAIRS:
             with serving(folder / small) as one, serving(folder / large) as other:
+                for link in (one, other):
+                    opened(page, link, rows=1)  # the list, from which a person would come
                 links = [link.replace("/?", "/runs/last?") if name == "grid" else link for link in (one, other)]
                 rounds = [[(opened(page, link), fetched(http, link)) for link in links] for _ in range(REPEATS)]
+            print(
+                f"{name}, the first time in the browser: {small} {rounds[0][0][0]:.0f} ms, {large} {rounds[0][1][0]:.0f} ms"
+            )
             for at, how in enumerate(("in the browser", "the server alone")):
                 a, b = (statistics.median(each[side][at] for each in rounds) for side in (0, 1))
                 print(f"{name}, {how}: {small} {a:.0f} ms, {large} {b:.0f} ms, {b / a:.1f} times as long")

@@ -80,7 +80,7 @@ class Client:
         view = self.ledger.views.run(record := self.ledger.runs.find(run))
         if approvals := [item for item in view.pending if item.kind == "approval"]:
             quoted = self.ledger.events.of_kind(view.run, "quoted")
-            results = [view.result, *(stage.result for stage in view.stages)]
+            results = [view.result, *(stage.result for stage in view.stages if stage.result != view.result)]
             stale = dict.fromkeys(note for each in results for note in stale_sources(each, view.created, quoted))
             delivery = self.ledger.runs.delivery(record)
             moved = reviewing.moved_bases(delivery.commits if delivery else ())

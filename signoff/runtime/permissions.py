@@ -13,6 +13,8 @@ from signoff.tools import git
 from signoff.tools.concurrency import in_thread
 from signoff.tools.urls import is_url
 
+REPORTS = (".md", ".html", ".htm", ".docx", ".csv", ".xlsx", ".json")
+
 
 @dataclass(frozen=True)
 class Permissions:
@@ -80,6 +82,8 @@ class Permissions:
         return path
 
     def _require_for(self, name: str, flag: Flag, value: Any) -> None:
+        if name == "out" and not self.allows("execute") and not str(value).lower().endswith(REPORTS):
+            raise BadInput(f"`out` must end in one of {' '.join(REPORTS)}, since any other file could be run as code.")
         if takes_command(flag) and self.commands and not self.allows(flag.needs):
             if value not in self.commands:
                 raise BadInput(f"`{name}` must be one of the commands allowed here: {', '.join(self.commands)}.")

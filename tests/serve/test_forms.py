@@ -75,6 +75,7 @@ def test_a_form_names_only_the_servers_commands_and_team_files(serve, client, tm
     http = serve(roots=(tmp_path,), commands=(COMMAND,))
     assert "one of the commands allowed" in start(http, "change", **change, repo="repo", test="echo other")
     assert "no field 'plan'" in start(http, "change", **change, repo="repo", plan="plan.yaml")
+    assert "could be run as code" in start(http, "do", goal="Tidy", out="repo/Makefile")
     send(http, "code/a.txt")
     assert "only be read as a document" in start(http, "change", **change, repo=f"home/uploads/{BATCH}/code")
     assert "no team 'team'" in start(http, "team", file=team_file(tmp_path, {"a": {"agent": "echoes"}}))
@@ -121,6 +122,15 @@ def test_a_person_acts_under_their_name_and_cannot_widen_the_servers_rule(serve,
     assert http.post("/people", json={"name": "Dana"}).status_code == http.get("/people").status_code == 403
 
 
+def test_a_page_that_is_drawn_again_names_a_source_that_has_changed(serve, client, tmp_path):
+    (terms := tmp_path / "terms.txt").write_text("Refunds take 30 days.")
+    asyncio.run(client.drive(asyncio.run(client.create("research", {"question": "Refunds?", "sources": [str(terms)]}))))
+    http = serve()
+    assert "has changed since" not in http.get("/runs/last").text
+    terms.write_text("Refunds take 31 days.")
+    assert "has changed since" in http.get("/runs/last").text
+
+
 def test_a_chat_is_its_persons_alone(serve, client):
     terminals = client.ledger.runs.create("chat", "", "Mine", Place(folder="/"), Options(no_sandbox=True)).id
     sam = {"Authorization": f"Bearer {People(client.home).add('Sam')}"}
@@ -137,7 +147,7 @@ def test_a_ticket_opens_one_file_for_as_long_as_its_link_lasts(serve, client):
     http, people = serve(), People(client.home)
     del http.headers["Authorization"]
     bearer = {"Authorization": f"Bearer {people.add('Sam')}"}
-    url = http.post(f"/runs/{run.id}/files/result.md", headers=bearer).json()["url"]
+    url = http.post(f"/runs/{run.id}/files/result.md/ticket", headers=bearer).json()["url"]
     assert http.get(url).text == "Words"
     assert http.get(url).headers["content-disposition"].endswith("q3-plan-draft.md")
     assert http.get(url.replace("/files/result.md", "")).status_code == 401

@@ -146,7 +146,12 @@ def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, bro
     (folder / "Bolt.txt").write_text("Refunds are paid within 14 days.\n\nParcels leave on Fridays. Boxes are brown.\n")
     (folder / ".DS_Store").write_text("x")
     visit(page, f"{site.url}/new/research")
-    page.get_by_label("Subjects to compare: choose a folder").set_input_files(folder)
+    devtools, target = page.context.new_cdp_session(page), page.locator(".drop").first.bounding_box()
+    for step in ("dragEnter", "dragOver", "drop"):
+        dragged = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
+        devtools.send(
+            "Input.dispatchDragEvent", {"type": step, "x": target["x"] + 9, "y": target["y"] + 9, "data": dragged}
+        )
     button(page, "One subject for each item in it").click()
     expect(page.locator(".files li")).to_have_count(2)
     page.get_by_label("The name of the subject deals/Bolt.txt").fill("Bolt Ltd")

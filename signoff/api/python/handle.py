@@ -139,9 +139,9 @@ class Run:
         return Stream(events())
 
     @Verb
-    async def approve(self, id: str | None = None, *, wait: bool = True) -> "Run":
-        """Approve what is pending. `id`, an item's or its task's, picks one of several."""
-        return await self._decide("approved", "", id, wait)
+    async def approve(self, id: str | None = None, *, why: str = "", wait: bool = True) -> "Run":
+        """Approve what is pending. `id`, an item's or its task's, picks one of several. `why` is kept."""
+        return await self._decide("approved", why, id, wait)
 
     @Verb
     async def reject(

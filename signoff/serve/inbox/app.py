@@ -34,7 +34,7 @@ ROUTES: dict[str, Callable[[Site, Request], Response | Awaitable[Response]]] = {
     "GET /runs/{run}/work": pages.work,
     "GET /runs/{run}/picture": pages.picture,
     "GET /runs/{run}/files/{name}": downloads.file,
-    "POST /runs/{run}/files/{name}": downloads.ticket,
+    "POST /runs/{run}/files/{name}/ticket": downloads.ticket,
     "POST /runs/{run}/decide": actions.decide,
     "POST /runs/{run}/correct": actions.correct,
     "POST /runs/{run}/drop": actions.drop,

@@ -56,13 +56,13 @@ def offered(client: Client, run: RunView) -> dict[str, Download]:
 
 def ticket(site: Site, request: Request) -> Response:
     """The browser fetches a file by itself, without the token, so it is given an address that needs none."""
-    path = request.scope["path"]
+    path = request.scope["path"].removesuffix("/ticket")
     return JSONResponse({"url": f"{quote(path)}?token={site.access.ticket(visitor(request), path)}"})
 
 
 def file(site: Site, request: Request) -> Response:
     client, name = site.client(request), request.path_params["name"]
-    run = client.get(request.path_params["run"])
+    run = site.runs.get(request.path_params["run"])
     if not (download := offered(client, run).get(name)):
         raise BadInput(f"Run {run.run} has no file {name}.")
     data = download.make()

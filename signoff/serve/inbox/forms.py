@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -53,6 +53,8 @@ class Field:
     """All that a `choice` can be. For any other widget, suggestions."""
     is_required: bool = False
     is_folded: bool = False
+    parse: Callable[[list[str]], Any] = list
+    """From the lines of a `lines` widget to the value."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ def _of_flag(name: str, flag: Flag, model: type[TeamRequest], grants: FormGrants
         label, help = ("Documents", "") if name == "sources" else (label, help)
     default = str(grants.roots[0]) if flag.names == "repo" and model.model_fields[name].default and grants.roots else ""
     help = help or _FLAG.sub(lambda found: f"“{found[1]}”", flag.help)
-    return Field(name, widget, label, help, default, choices, is_folded=not is_prominent)
+    return Field(name, widget, label, help, default, choices, is_folded=not is_prominent, parse=flag.parse or list)
 
 
 def _widget(name: str, flag: Flag, annotation: Any) -> Widget:
@@ -202,7 +204,7 @@ class _Reader:
         if field.widget == "questions":
             return read_questions(text)
         if field.widget == "lines":
-            return [line.strip() for line in text.splitlines() if line.strip()]
+            return field.parse([line.strip() for line in text.splitlines() if line.strip()])
         return self._source(text) if field.widget == "file" else text
 
     def _texts(self, name: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from functools import lru_cache
 from typing import Any
 
 from starlette.requests import Request
@@ -12,9 +11,9 @@ from signoff.api.client import Client
 from signoff.api.display import charts
 from signoff.api.display.markup import RICH_LIMIT
 from signoff.ledger.listing import Group, Listing
-from signoff.serve.background import Background, load_team
+from signoff.serve.background import load_team
 from signoff.serve.inbox import diffs, downloads, grid, sources, start
-from signoff.serve.inbox.web import Site, is_from_page, number, page, visitor
+from signoff.serve.inbox.web import Site, number, page, visitor
 from signoff.state.runs import LIVE
 from signoff.state.stages import FIXED, RESULT
 from signoff.state.views import PendingView, RunView
@@ -23,8 +22,6 @@ from signoff.tools.concurrency import in_thread
 GROUPS: dict[Group, str] = {"waiting": "Waiting for a decision", "running": "In progress", "ended": "Finished"}
 ROWS = 50
 EVENTS = 200
-RECHECK_SECONDS = 20
-"""How soon an open page notices what the ledger does not record, such as a source that has changed."""
 
 
 def listing(site: Site, request: Request) -> Response:
@@ -34,7 +31,11 @@ def listing(site: Site, request: Request) -> Response:
 
 
 def review(site: Site, request: Request) -> Response:
-    run, client, stage = _run(site, request), site.client(request), request.query_params.get("stage", "")
+    run, client, stage = (
+        site.runs.get(request.path_params["run"]),
+        site.client(request),
+        request.query_params.get("stage", ""),
+    )
     values = _frame(site, request, run)
     offer = next((item for item in run.pending if item.kind == "approval" and not item.task), None)
     values |= {"stage": stage, "offer": offer, "result": sources.result_of(run, stage)}
@@ -54,7 +55,7 @@ def review(site: Site, request: Request) -> Response:
 
 
 def work(site: Site, request: Request) -> Response:
-    run = _run(site, request)
+    run = site.runs.get(request.path_params["run"])
     trace = site.client(request).trace(run.run)
     tasks = charts.chosen(trace.tasks, trace.critical_path)
     now = time.time() if run.status == "running" else trace.events[-1].at
@@ -68,7 +69,7 @@ async def picture(site: Site, request: Request) -> Response:
 
 
 def _opened_panel(site: Site, request: Request) -> sources.Panel | None:
-    run, client = _run(site, request), site.client(request)
+    run, client = site.runs.get(request.path_params["run"]), site.client(request)
     place = _place(request, cells := _cells(client, run, request.query_params.get("stage", "")))
     return None if place is None else sources.panel(client, run, request, cells[place])
 
@@ -114,17 +115,3 @@ def _came_back_unchanged(client: Client, run: RunView, item: PendingView) -> boo
         return False
     before = next(pause.ask.content for pause in client.ledger.pauses.all(run.run) if pause.id == last.id)
     return before == item.content or (item.format == "diff" and diffs.are_same(before, item.content))
-
-
-def _run(site: Site, request: Request) -> RunView:
-    """A page that is open reads the run again only when something has happened to it."""
-    background, ledger = site.background, site.background.client.ledger
-    run = ledger.runs.find(request.path_params["run"])
-    if run.status == "running" or not is_from_page(request):
-        return background.get(run.id)
-    return _remembered(background, run.id, (run.updated, ledger.events.last(run.id), time.time() // RECHECK_SECONDS))
-
-
-@lru_cache(maxsize=8)
-def _remembered(background: Background, run: str, version: tuple[float, ...]) -> RunView:
-    return background.get(run)

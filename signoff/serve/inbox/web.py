@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
@@ -21,6 +22,7 @@ from signoff.api.uploads import Uploads
 from signoff.serve.background import Background
 from signoff.serve.grants import Grants
 from signoff.serve.inbox.access import Access, Visitor
+from signoff.serve.inbox.recent import RecentRuns
 from signoff.state.contract import digest
 from signoff.state.display import plain
 from signoff.state.errors import BadInput, explain
@@ -49,21 +51,20 @@ class Site:
     url: str
     """Where people reach the server."""
 
+    @cached_property
+    def runs(self) -> RecentRuns:
+        return RecentRuns(self.background)
+
     def client(self, request: Request) -> Client:
         return self.background.client.acting_as(visitor(request).name)
 
     async def go_on(self, request: Request, run: str, notice: str) -> Response:
         """Drive the run after a change, and tell the page. A script gets its reply at once."""
         driver = self.background.drive(run)
-        if not is_from_page(request):
+        if "x-open-page" not in request.headers:
             return JSONResponse({"run": run})
         await asyncio.wait([driver], timeout=OUTCOME_SECONDS)
         return JSONResponse({"run": run, "notice": notice})
-
-
-def is_from_page(request: Request) -> bool:
-    """Whether a page that is already open sent it."""
-    return "x-open-page" in request.headers
 
 
 def visitor(request: Request) -> Visitor:

@@ -17,7 +17,8 @@ def stale_sources(result: Any, since: float, events: Sequence[Event]) -> list[st
     Research names its documents in `result`, and those untouched after `since` are not read. The tasks of a team file
     log their files' fingerprints in `quoted` events.
     """
-    fates = {file: _fate(file, document, since) for file, document in dict(_quoted(result)).items()}
+    quoted = dict(_quoted(result)).items()
+    fates = {file: _fate(file, document, since) for file, document in quoted if Path(file).is_absolute()}
     then = {file: mark for event in events for file, mark in event.data["files"]}
     now = fingerprints(then)
     fates |= {file: "has changed" if file in now else GONE for file in then if now.get(file) != then[file]}
@@ -25,12 +26,13 @@ def stale_sources(result: Any, since: float, events: Sequence[Event]) -> list[st
 
 
 def _quoted(value: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict) and all(isinstance(value.get(key), str) for key in ("source", "quote", "document")):
-        if Path(value["source"]).is_absolute():
-            yield value["source"], value["document"]
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _quoted(inner)
+    match value:
+        case {"source": str(source), "quote": str(), "document": str(document)}:
+            yield source, document
+        case dict() | list():
+            for inner in value.values() if isinstance(value, dict) else value:
+                if isinstance(inner, (dict, list)):
+                    yield from _quoted(inner)
 
 
 def _fate(file: str, document: str, since: float) -> str | None:

@@ -7,7 +7,8 @@ const UPLOAD = "upload:";
 const AT_ONCE = 4;
 const lastPart = (source) => source.replace(/\/$/, "").split("/").pop();
 const subjectOf = (source) =>
-  /^https?:/.test(source) ? (URL.parse(source)?.hostname ?? source) : lastPart(source).replace(source.endsWith("/") ? "" : /\.\w+$/, "");
+  source.match(/^https?:\/\/(?:[^/]*@)?(?:www\.)?([^/:?#]+)/)?.[1] ??
+  lastPart(source).replace(source.endsWith("/") ? "" : /\.\w+$/, "");
 
 function addRow(widget, source, name, before = null) {
   const row = $("template", widget).content.firstElementChild.cloneNode(true);

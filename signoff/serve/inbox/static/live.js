@@ -114,7 +114,7 @@ export async function refresh(settled) {
   const mine = ++latest;
   let page;
   try {
-    const reply = await request(here(), { headers: { ...OPEN_PAGE, "If-None-Match": settled ? "" : etag } });
+    const reply = await request(here(), { headers: { "If-None-Match": settled ? "" : etag } });
     const html = await reply.text();
     if (mine !== latest) return;
     if (reply.status === 401) location.reload();

@@ -80,7 +80,7 @@ on("click", "[data-uncomment]", (button) => {
 
 on("click", "[data-file]", async (button) => {
   const tab = "open" in button.dataset && open("", "_blank"); // at once, or the browser takes it for a pop-up
-  const { url, error } = await post(button.dataset.file, {});
+  const { url, error } = await post(`${button.dataset.file}/ticket`, {});
   if (error) {
     if (tab) tab.close();
     notify(error, true);
