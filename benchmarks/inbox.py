@@ -123,9 +123,8 @@ def main() -> None:
                     opened(page, link, rows=1)  # the list, from which a person would come
                 links = [link.replace("/?", "/runs/last?") if name == "grid" else link for link in (one, other)]
                 rounds = [[(opened(page, link), fetched(http, link)) for link in links] for _ in range(REPEATS)]
-            print(
-                f"{name}, the first time in the browser: {small} {rounds[0][0][0]:.0f} ms, {large} {rounds[0][1][0]:.0f} ms"
-            )
+            (a, _), (b, _) = rounds[0]
+            print(f"{name}, in the browser for the first time: {small} {a:.0f} ms, {large} {b:.0f} ms")
             for at, how in enumerate(("in the browser", "the server alone")):
                 a, b = (statistics.median(each[side][at] for each in rounds) for side in (0, 1))
                 print(f"{name}, {how}: {small} {a:.0f} ms, {large} {b:.0f} ms, {b / a:.1f} times as long")

@@ -108,18 +108,18 @@ def test_uploads_are_pruned_only_when_no_run_has_them(serve, client):
 
 
 def test_a_person_acts_under_their_name_and_cannot_widen_the_servers_rule(serve, client):
-    http = serve(options={"approver": ["Dana", "Eli"]})
-    http.headers["Authorization"] = f"Bearer {People(client.home).add('Sam')}"
+    http = serve(options={"approver": ["Legal", "Finance"]})
+    http.headers["Authorization"] = f"Bearer {People(client.home).add('Sales')}"
     fields = {"question": "Why?", "sources": send(http, "terms.txt").json()["source"]}
-    assert "Sam cannot approve" in start(http, "research", "Sam", **fields)
+    assert "Sales cannot approve" in start(http, "research", "Sales", **fields)
     twice = [http.post("/new/research", json={"fields": fields, "key": "k"}).json()["run"] for _ in range(2)]
     assert twice[0] == twice[1]
     asyncio.run(client.drive("last"))
     run = client.get("last")
     decision = {"verdict": "approved", "id": run.pending[0].id, "digest": run.pending[0].digest}
     refusal = http.post("/runs/last/decide", json=decision).json()["error"]
-    assert (run.started_by, refusal) == ("Sam", "Only Dana or Eli can approve this. You are Sam.")
-    assert http.post("/people", json={"name": "Dana"}).status_code == http.get("/people").status_code == 403
+    assert (run.started_by, refusal) == ("Sales", "Only Legal or Finance can approve this. You are Sales.")
+    assert http.post("/people", json={"name": "Legal"}).status_code == http.get("/people").status_code == 403
 
 
 def test_a_page_that_is_drawn_again_names_a_source_that_has_changed(serve, client, tmp_path):
@@ -133,12 +133,12 @@ def test_a_page_that_is_drawn_again_names_a_source_that_has_changed(serve, clien
 
 def test_a_chat_is_its_persons_alone(serve, client):
     terminals = client.ledger.runs.create("chat", "", "Mine", Place(folder="/"), Options(no_sandbox=True)).id
-    sam = {"Authorization": f"Bearer {People(client.home).add('Sam')}"}
+    sales = {"Authorization": f"Bearer {People(client.home).add('Sales')}"}
     with serve() as http:
-        sams = http.post("/chats", json={"fields": {"text": ["/back"]}}, headers=sam).json()["goto"]
-        pages = [http.get(path, headers=who) for path in (f"/chats/{terminals}", sams) for who in ({}, sam)]
+        theirs = http.post("/chats", json={"fields": {"text": ["/back"]}}, headers=sales).json()["goto"]
+        pages = [http.get(path, headers=who) for path in (f"/chats/{terminals}", theirs) for who in ({}, sales)]
         assert [page.status_code for page in pages] == [200, 404, 404, 200]
-        assert http.post(f"/chats/{terminals}", json={"fields": {"text": ["Hi"]}}, headers=sam).status_code == 409
+        assert http.post(f"/chats/{terminals}", json={"fields": {"text": ["Hi"]}}, headers=sales).status_code == 409
 
 
 def test_a_ticket_opens_one_file_for_as_long_as_its_link_lasts(serve, client):
@@ -146,12 +146,12 @@ def test_a_ticket_opens_one_file_for_as_long_as_its_link_lasts(serve, client):
     client.ledger.runs.deliver(run.id, Delivery(result={"outputs": {}}, content="Words"))
     http, people = serve(), People(client.home)
     del http.headers["Authorization"]
-    bearer = {"Authorization": f"Bearer {people.add('Sam')}"}
+    bearer = {"Authorization": f"Bearer {people.add('Sales')}"}
     url = http.post(f"/runs/{run.id}/files/result.md/ticket", headers=bearer).json()["url"]
     assert http.get(url).text == "Words"
     assert http.get(url).headers["content-disposition"].endswith("q3-plan-draft.md")
     assert http.get(url.replace("/files/result.md", "")).status_code == 401
-    people.revoke("Sam")
+    people.revoke("Sales")
     assert http.get(url).status_code == 401
 
 

@@ -135,9 +135,9 @@ def audit(page):
 
 def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, browser, tmp_path):
     visit(page, f"{site.url}/people")
-    page.get_by_label("Name").fill("Dana")
+    page.get_by_label("Name").fill("Legal")
     press(page, "Enter")
-    expect(page.locator("#people")).to_contain_text("Dana")
+    expect(page.locator("#people")).to_contain_text("Legal")
     link = page.get_by_label("Their link").input_value().replace("https://box.example", site.url)
     audit(page)
 
@@ -169,7 +169,7 @@ def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, bro
     questions.fill("")
     visit(page, page.url)
     page.get_by_label("Saved sets").select_option("Basics")
-    page.get_by_label("Who may approve").select_option("Only Dana")
+    page.get_by_label("Who may approve").select_option("Only Legal")
     audit(page)
     button(page, "Start").click()
 
@@ -209,24 +209,24 @@ def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, bro
     button(page, "Use the selected words").click()
     expect(page.locator("#panel mark")).to_have_text("Boxes are brown.")
 
-    with browser.new_page(viewport=PHONE) as dana:
-        visit(dana, link.replace("/?", f"/runs/{id}?"))
-        dana.get_by_label("A note for the record").fill("Checked both")
-        button(dana, "Approve").click()
-        expect(dana.locator("#outcome")).to_contain_text(re.compile("Approved by Dana.*Checked both"))
-        with dana.expect_download() as download:
-            button(dana, "Download as Excel").click()
+    with browser.new_page(viewport=PHONE) as legal:
+        visit(legal, link.replace("/?", f"/runs/{id}?"))
+        legal.get_by_label("A note for the record").fill("Checked both")
+        button(legal, "Approve").click()
+        expect(legal.locator("#outcome")).to_contain_text(re.compile("Approved by Legal.*Checked both"))
+        with legal.expect_download() as download:
+            button(legal, "Download as Excel").click()
         download.value.save_as(book := tmp_path / download.value.suggested_filename)
         cells = str([*openpyxl.load_workbook(book).worksheets[0].values])
         assert all(words in cells for words in ("within 30 days", "Two weeks", "Boxes are brown."))
-        button(dana, "Download").click()
-        with dana.expect_popup() as opened:
-            button(dana, "Open Web page").click()
+        button(legal, "Download").click()
+        with legal.expect_popup() as opened:
+            button(legal, "Open Web page").click()
         expect(opened.value.locator("body")).to_contain_text("Two weeks")
         assert opened.value.evaluate("origin") == "null"
-        assert site.request("POST", "/people/revoke", json={"name": "Dana"}).status_code == 200
-        dana.reload()
-        expect(dana.locator("#locked")).to_be_visible()
+        assert site.request("POST", "/people/revoke", json={"name": "Legal"}).status_code == 200
+        legal.reload()
+        expect(legal.locator("#locked")).to_be_visible()
 
 
 def test_a_new_run_appears_and_is_approved_by_keyboard_alone(page, research, tmp_path):

@@ -87,7 +87,7 @@ async def correct(site: Site, request: Request) -> Response:
 async def drop(site: Site, request: Request) -> Response:
     sent = await body(request, Drop)
     client, run = await _for_edit(site, request, sent)
-    await client.decide(run, "edited", f"drop {sent.task}", id=sent.id, digest=sent.digest)
+    await client.drop(run, [sent.task], digest=sent.digest, stage=sent.stage or None)
     return await site.go_on(request, run, f"Dropped {sent.task}. The rest is tested again.")
 
 
@@ -96,8 +96,7 @@ async def comment(site: Site, request: Request) -> Response:
     client, run = await _for_edit(site, request, sent)
     if not (comments := [(each.file, each.line, each.text) for each in sent.comments if each.text.strip()]):
         raise BadInput("The comment is empty. Write what should change.")
-    reason = "\n".join(f"{file} line {line}: {text}" for file, line, text in comments)
-    await client.decide(run, "redo", reason, id=sent.id, digest=sent.digest, stage=sent.stage or None)
+    await client.comment(run, comments, digest=sent.digest, stage=sent.stage or None)
     return await site.go_on(request, run, "Sent back to the tasks that wrote those lines.")
 
 
