@@ -26,6 +26,11 @@ def listed(names: Sequence[str], most: int = 10) -> str:
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
+def mentions(text: str, names: Sequence[str]) -> bool:
+    """As a whole word, and not as a part of a longer path."""
+    return any(re.search(rf"(?<![\w/.-])(\./)?{re.escape(name)}(?![\w/-]|\.\w)", text) for name in names)
+
+
 def plan_rows(text: str) -> list[list[str]]:
     """A plan in JSON as a table, with its headings first. Empty for any other text, so that nothing goes unseen."""
     try:

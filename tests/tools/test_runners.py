@@ -132,6 +132,13 @@ def test_a_runner_that_stops_at_an_old_failure_shows_nothing(tmp_path):
     assert Comparison(whole, cut).broken == {UNNAMED}
 
 
+@pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
+def test_a_step_that_newly_fails_beside_an_old_failure_is_not_excused(tmp_path):
+    files = {"Makefile": "test:\n\t@printf '1..2\\nok 1\\nnot ok 2\\n'; false\nlint:\n\ttest N = 1\n"}
+    before, after = (run(tmp_path, "make -k test lint", files, n) for n in (1, 5))
+    assert (Comparison(before, before).doubt, Comparison(before, after).broken) == (None, {UNNAMED})
+
+
 def test_a_log_names_its_failing_tests_with_what_they_said():
     go = "--- FAIL: TestA (0s)\n    --- FAIL: TestA/b (0s)\n        a_test.go:5: want 1\nFAIL\nFAIL\tm/a\t0.1s\n"
     assert {id: each.detail for id, each in from_output(go).items()} == {"m/a::TestA/b": "a_test.go:5: want 1"}

@@ -6,6 +6,7 @@ The first half of a refactor breaks the tests by design, so its failing alone sh
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
+from signoff.state.display import mentions
 from signoff.teams.change.search import Tasks
 from signoff.tools.testing.compare import UNNAMED, Comparison
 
@@ -27,7 +28,7 @@ async def suspects(
     said = _failures(whole, whole)
 
     def named(ids: Sequence[str]) -> list[str]:
-        return [id for id in ids if any(re.search(rf"(?<![\w.-]){re.escape(f)}\b", said) for f in files[id])]
+        return [id for id in ids if mentions(said, files[id])]
 
     if suspected := named(later):
         return [suspected, named(heads)]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from signoff.runtime.context import TeamContext
+from signoff.state.display import mentions
 from signoff.state.errors import BadInput, nearest
 from signoff.state.runs import Pause
 from signoff.teams.change.state import Queue
@@ -63,7 +64,7 @@ async def apply_feedback(queue: Queue, pause: Pause, scratch: git.Scratch) -> No
             queue.changes[id].chances = queue.changes[id].step.retries + 1
             queue.send_back(id, "The person commented on your change:\n" + "\n".join(texts))
         return
-    named = [id for id, change in queue.changes.items() if _mentions(pause.text, [id, *change.files])]
+    named = [id for id, change in queue.changes.items() if mentions(pause.text, [id, *change.files])]
     not_dropped = [id for id, change in queue.changes.items() if change.status != "cancelled"]
     for id in named or not_dropped:
         queue.changes[id].chances = queue.changes[id].step.retries + 1
@@ -87,11 +88,6 @@ async def _comments(queue: Queue, reason: str, scratch: git.Scratch) -> dict[str
             comment += "\n  That line is: " + blame.partition("\n\t")[2].strip()[:300]
         found.setdefault(writer, []).append(comment)
     return found
-
-
-def _mentions(text: str, names: list[str]) -> bool:
-    """As a whole word, and not as a part of a longer path."""
-    return any(re.search(rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)", text) for name in names)
 
 
 def _label(id: str) -> str:

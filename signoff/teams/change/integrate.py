@@ -13,12 +13,14 @@ from signoff.state.contract import Contract, digest
 from signoff.state.display import listed
 from signoff.state.errors import SignoffError
 from signoff.state.tasks import Report, Task
+from signoff.state.testing import Verification
 from signoff.teams.change import chains
 from signoff.teams.change.request import Request
 from signoff.teams.change.search import Failures, Guilt, Search, Tasks
 from signoff.teams.change.stacking import Stack, Stacker
 from signoff.teams.change.state import Chain, Conflict, Entry, Integration, Queue
 from signoff.tools import git
+from signoff.tools.publish import write_file
 from signoff.tools.secrets import redact
 from signoff.tools.testing.compare import UNNAMED, Comparison
 
@@ -135,8 +137,11 @@ class Integrator:
         base, coding, ids = self.batch.base, self.trials.coding, tuple(self.stack.commits)
         if self.stacker.changing(ids):
             runs = await self._compare(ids) if self.batch.test else None
-            commit = await coding.scratch.commit(self.stack.tree, base, "Trial")
-            self.found.verification = await verify(coding, base, commit, runs, self.trials.flaky)
+            if not (kept := self.trials.folder / f"verified-{self.stack.tree}").exists():
+                commit = await coding.scratch.commit(self.stack.tree, base, "Trial")
+                await write_file(kept, (await verify(coding, base, commit, runs)).model_dump_json().encode())
+            self.found.verification = Verification.model_validate_json(kept.read_bytes())
+            self.found.verification.flaky = sorted(self.trials.flaky)
         self.found.runs = list(self.trials.used)
 
     async def _trial(self, tasks: Tasks, *, again: bool = False) -> Failures:

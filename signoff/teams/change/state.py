@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from signoff.state import commits
 from signoff.state.coding import Coder, Objection, Review, Work
 from signoff.state.contract import Contract
-from signoff.state.display import listed
+from signoff.state.display import listed, mentions
 from signoff.state.tasks import Limits
 from signoff.state.testing import Verification
 from signoff.tools.secrets import redact
@@ -217,6 +217,8 @@ class Queue(Contract):
         change.made, change.status = made, "queued"
 
     def merge(self, integration: Integration) -> None:
+        earlier = self.integration.verification.flaky
+        integration.verification.flaky = sorted({*earlier, *integration.verification.flaky})
         self.integration = integration
         self.runs = list(dict.fromkeys(self.runs + integration.runs))
         for conflict in integration.conflicts:
@@ -234,7 +236,7 @@ class Queue(Contract):
             self._blame(chain)
         if (found := integration.verification).hook == "failed":
             for change in self.having("verified"):
-                if change.chances > 0 and any(file in found.hook_output for file in change.files):
+                if change.chances > 0 and mentions(found.hook_output, change.files):
                     self.send_back(change.step.id, f"The pre-commit hook refuses it.\n\n{found.hook_output}")
 
     def _blame(self, chain: Chain) -> None:

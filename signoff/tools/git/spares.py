@@ -18,6 +18,8 @@ def keep(files: Path, index: Path, tracked: Collection[str]) -> None:
 
     It goes by ctime, which no program can set back, and runs no git among what the last command left.
     """
+    if any(name.endswith("Cargo.toml") for name in tracked):
+        return  # with a shared target folder, cargo would take files with old times for built already
     with suppress(OSError):  # it is then deleted like any other
         if not files.is_symlink():
             _sweep(str(files), "", tracked, index.stat().st_mtime_ns)

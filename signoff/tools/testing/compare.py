@@ -25,7 +25,7 @@ class Comparison:
         if new := [each.id for each in after.failures if self._is_new(each)]:
             return frozenset(new)
         same_code = after.code == before.code or after.code == len(after.failures)  # Mocha exits with their number
-        as_before = after.complete and after.failures and same_code
+        as_before = after.complete and after.failures and same_code and _make_errors(after) <= _make_errors(before)
         return frozenset([UNNAMED] if is_telling(before) and not as_before else [])
 
     @property
@@ -97,6 +97,11 @@ def steadied(runs: Sequence[SuiteRun]) -> tuple[SuiteRun, set[str]]:
     }
     cleared = best.complete and best.failures and flaky.issuperset(each.id for each in best.failures)
     return best.model_copy(update={"outcomes": outcomes, "code": 0 if cleared else best.code}), flaky
+
+
+def _make_errors(run: SuiteRun) -> set[str]:
+    """The targets that failed. With `make -k`, a linter's may fail beside that of the tests."""
+    return set(re.findall(r"(?m)^g?make(?:\[\d+\])?: \*\*\* \[(?:.*: )?(.+)\]", run.output))
 
 
 def _size(run: SuiteRun) -> int:

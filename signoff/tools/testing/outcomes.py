@@ -102,7 +102,7 @@ def read_journal(path: Path) -> list[Event]:
     for line in path.read_bytes().splitlines() if path.exists() else []:
         with suppress(ValueError):
             events.append(json.loads(line))
-    return events
+    return [event for event in events if isinstance(event, dict)]
 
 
 def read_stack(path: Path, root: Path) -> list[Frame]:
@@ -161,8 +161,8 @@ def gather(run: SuiteRun, events: Sequence[Event], stack: Sequence[Frame], repor
         if cases and not any(_bare(case["name"]) in known for case in cases):  # or a runner that was heard wrote it
             skipped_modules = re.search(r"(?m)^\[INFO\] .* SKIPPED$", run.output)
             events += [*cases, {"event": "end", "runner": "junit", "complete": not skipped_modules}]
-    outcomes = from_journal(events, stack) or from_journal(printed.ticks(run.output))
     ends = [event for event in events if event.get("event") == "end"]
+    outcomes = from_journal(events, stack) if ends or known else from_journal(printed.ticks(run.output))
     ended = run.code is not None and all(outcome.message != UNFINISHED for outcome in outcomes.values())
     found = {
         "outcomes": outcomes,

@@ -31,7 +31,9 @@ def _counts(text: str) -> defaultdict[str, int]:
 def pytest(text: str) -> Iterator[Event]:
     """Its short summary, for a log or a pytest that the plugin did not reach."""
     start = 0
-    for last in re.finditer(r"(?m)^(?:=+ )?((?:\d+ [a-z ]+, )*\d+ [a-z ]+) in [\d.]+s\b", text):
+    for last in re.finditer(
+        r"(?m)^(?:=+ )?(\d+ (?:failed|passed|skipped|errors?)(?:, \d+ [a-z ]+)*) in [\d.]+s\b", text
+    ):
         report, start, counts = text[start : last.start()], last.end(), _counts(last[1])
         named = re.findall(r"(?m)^(?:FAILED|ERROR) (\S+?\.\w+(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - (.*))?$", report)
         for id, message in dict(named).items():
