@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from signoff.state.sandbox import SandboxOptions
-from signoff.tools.git import Scratch
+from signoff.tools.git import Scratch, resolve
 from signoff.tools.sandbox import Sandbox
 
 REPO = Path(__file__).resolve().parents[1]
@@ -32,7 +32,7 @@ async def milliseconds(sandbox):
 async def main():
     with tempfile.TemporaryDirectory() as data:
         scratch = await Scratch.create(REPO, Path(data, "scratch"))
-        async with scratch.worktree(await scratch.base(REPO)) as worktree:
+        async with scratch.worktree(await resolve(REPO)) as worktree:
             plain = await milliseconds(Sandbox(worktree, REPO, Path(data), SandboxOptions(no_sandbox=True)))
             confined = await milliseconds(Sandbox(worktree, REPO, Path(data), SandboxOptions()))
     clock, processor = (inside - outside for inside, outside in zip(confined, plain, strict=True))

@@ -16,7 +16,7 @@ import pytest
 from signoff.state.errors import BadInput
 from signoff.state.sandbox import NoSandbox, SandboxOptions
 from signoff.tools import process
-from signoff.tools.git import Scratch
+from signoff.tools.git import Scratch, resolve
 from signoff.tools.sandbox import Sandbox, confine, require, variables
 
 NOBODY = 65534
@@ -46,7 +46,7 @@ class World:
     def run(self, command, then=None, timeout=60, stdin=b"", **options):
         async def go():
             scratch = await Scratch.create(self.repo, self.data / "scratch")
-            async with scratch.worktree(await scratch.base(self.repo)) as worktree:
+            async with scratch.worktree(await scratch.snapshot(self.repo, await resolve(self.repo))) as worktree:
                 sandbox = Sandbox(worktree, self.repo, self.data, SandboxOptions(**options))
                 done = await sandbox.run(
                     ["sh", "-c", command] if isinstance(command, str) else command, timeout=timeout, stdin=stdin

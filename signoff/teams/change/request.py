@@ -9,7 +9,7 @@ from signoff.teams.change.state import PlanStep
 
 TEST = Flag("CMD", "The command that the changes must pass together.", needs="execute")
 PLAN = Flag("FILE", "Tasks and their paths, in YAML.", names="path", needs="execute")
-WORKER = Flag("CMD", "Does each task. May use {path}, {goal} and {prompt}.", needs="execute")
+WORKER = Flag("CMD", "claude, codex, gemini, or a command with {path}, {goal} or {prompt}.", needs="execute")
 
 
 class Request(CodeRequest):

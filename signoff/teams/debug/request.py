@@ -18,7 +18,9 @@ class Request(CodeRequest):
     step_back: Annotated[
         NonNegativeFloat, Flag("SECONDS", "Without --good, how long to look for a commit that passes. 0: do not look.")
     ] = 60
-    worker: Annotated[str | None, Flag("CMD", "Your own coding tool, to write the patch.", needs="execute")] = None
+    worker: Annotated[
+        str | None, Flag("CMD", "Writes the patch: claude, codex, gemini or a command.", needs="execute")
+    ] = None
     cases: Annotated[str | None, Flag("DIR", "Past cases. Default: those in the data folder.", names="path")] = None
     branch: Annotated[str | None, Flag("NAME", "The branch that approval creates. Default: signoff/fix-RUN.")] = None
     rounds: Annotated[PositiveInt, Flag("N", "Patches to try.")] = 3
