@@ -1,6 +1,6 @@
 """The real test runners, each behind a wrapper. One that is not installed is skipped.
 
-For Jest, Vitest, Mocha and tape: `npm install jest vitest mocha tape` anywhere, and set TEST_NODE_MODULES.
+For Jest, Vitest, Mocha and tape: TEST_NODE_MODULES names their folder, as `scripts/test` sets it.
 """
 
 import asyncio
