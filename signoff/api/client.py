@@ -11,6 +11,7 @@ import shutil
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, closing, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,7 @@ from signoff.state.stages import RESULT
 from signoff.state.tasks import Limits
 from signoff.state.views import PendingView, RunSummary, RunView, Trace
 from signoff.tools.documents.staleness import stale_sources
+from signoff.tools.secrets import redact
 
 if TYPE_CHECKING:
     from signoff.agents.context import Context
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from signoff.runtime.machines.worker import Worker
 
 Fields = Mapping[str, Any]
+_redact_title = lru_cache(256)(redact)
+"""Every transaction reads its run."""
 
 
 class Client:
@@ -45,6 +49,7 @@ class Client:
     def __init__(self, home: Path | str | None = None, ledger: Ledger | None = None) -> None:
         self.home = Path(home).expanduser().absolute() if home else default_home()
         self.ledger = ledger or Ledger.open(self.home)
+        self.ledger.runs.redact = _redact_title
         self.user = _user()
         """The person whose name is on the runs and decisions that this client makes."""
 
@@ -450,8 +455,6 @@ async def _resolve(
 
 
 def _title(kind: str, request: BaseModel) -> str:
-    from signoff.tools.secrets import redact
-
     return redact(registry.team(kind).title(request))
 
 

@@ -59,6 +59,8 @@ def with_defaults(flags: Mapping[str, Any]) -> dict[str, Any]:
     layers = (user, project, {"model": os.environ.get("SIGNOFF_MODEL") or None}, flags)
     options = {name: value for layer in layers for name, value in layer.items() if value is not None}
     model = options.get("model") or NO_MODEL
+    if flags.get("base_url") and not flags.get("model") and model != NO_MODEL:
+        options["model_is_default"] = True
     if address and model != NO_MODEL and parse_model(model).provider == parse_model(user["model"]).provider:
         options.setdefault("base_url", address)
     return options

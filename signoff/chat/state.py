@@ -1,14 +1,17 @@
 """A chat: what is said, the commands that it proposes, and where its graph stands."""
 
 import re
+from itertools import pairwise
 from typing import Any, Literal, TypedDict
 
-from signoff.state.commands import join
+from signoff.state.commands import join, split
 from signoff.state.contract import Contract
+from signoff.state.display import address
 
 SUPERVISOR = "supervisor"
 CHANGES = ("revise", "fork")
 """Commands that name a run, and then take the flags of its team."""
+_WEBHOOK = re.compile(r"([\w-]*hook[\w-]*=)(https?://.*)", re.IGNORECASE)
 
 
 class Place(Contract):
@@ -39,7 +42,18 @@ class ProposedCommand(Contract):
 
     @property
     def text(self) -> str:
-        return "/" + join(self.words)
+        """As it is shown: a webhook by its host and fingerprint."""
+        return "/" + join([self._shown.get(word, word) for word in self.words])
+
+    def edited(self, text: str) -> list[str]:
+        """The words of `text`, which a person made from this command's."""
+        whole = {shown: word for word, shown in self._shown.items()}
+        return [whole.get(word, word) for word in split(text[1:])]
+
+    @property
+    def _shown(self) -> dict[str, str]:
+        shown = {word: address(word) for flag, word in pairwise(self.words) if flag == "--webhook" and "://" in word}
+        return shown | {each[0]: each[1] + address(each[2]) for each in map(_WEBHOOK.fullmatch, self.words) if each}
 
 
 class Stop(Contract):

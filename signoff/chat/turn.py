@@ -74,7 +74,7 @@ async def confirm(state: ChatState, runtime: Runtime[ChatContext]) -> ChatState:
         return {"next": "launch"}
     if reply.startswith(f"/{proposal.words[0]} "):
         ctx.say(Line(kind="person", text=reply))
-        return propose(ProposedCommand(words=split(reply[1:]), by="person", call=proposal.call))
+        return propose(ProposedCommand(words=proposal.edited(reply), by="person", call=proposal.call))
     ctx.say(Line(kind="note", text=f"Not run: {proposal.text}"))
     return {"message": reply, "proposal": None, "next": "remember" if phrases.NO.match(reply) else "listen"}
 

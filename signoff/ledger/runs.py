@@ -68,6 +68,8 @@ class Runs:
     effects: Effects
     tasks: Tasks
     stages: Stages
+    redact: Callable[[str], str] = str
+    """For titles, in which 1.0.0 stored keys."""
 
     def create(
         self, kind: str, team: str, title: str, request: BaseModel, options: Options, key: str | None = None
@@ -99,6 +101,7 @@ class Runs:
     def _record(self, row: Row) -> RunRecord:
         del row["key"]
         texts = self.events.masked(row["id"], {"title": row["title"], "error": row["error"]})
+        texts["title"] = self.redact(texts["title"])
         return RunRecord(**row | texts | {"options": _options(row["options"])})
 
     def get(self, id: str) -> RunRecord:

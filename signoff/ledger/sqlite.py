@@ -78,7 +78,7 @@ class SQLite(Database):
     def lock(self, name: str, wait: float) -> Callable[[], None] | None:
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.folder / "locks" / name, thread_local=False)
+        lock = FileLock(self.folder / "locks" / name, mode=0o600, thread_local=False)
         with self._errors():
             try:
                 lock.acquire(timeout=wait, poll_interval=0.02)

@@ -40,6 +40,8 @@ class Options(SandboxOptions):
 
     model: str | None = None
     base_url: str | None = None
+    model_is_default: bool = False
+    """`--base-url` was given without `--model`, so it may be meant for another provider than the model's."""
     endpoints: dict[str, Endpoint] | None = None
     """By provider, what the environment said when the run started. Runs stored by 1.0.0 have none, and read it anew."""
     limits: Limits = Limits()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from signoff.state import numerals
-from signoff.state.contract import pretty
+from signoff.state.contract import map_text, pretty
 from signoff.state.errors import BadInput, nearest
 from signoff.state.numerals import Numeral
 from signoff.state.teamfile import Input, Step, Team
@@ -49,25 +49,31 @@ def previewed(team: Team, given: dict[str, Any]) -> dict[str, Any]:
 def without_secrets(team: Team, given: dict[str, Any], kept: dict[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
     """The inputs with a stand-in for each secret, and the variable of each stand-in. `kept` are a revised run's.
 
-    A key from the environment counts as a secret, declared or not, unless a template works on it.
+    A key from the environment counts as a secret, also inside a value, unless a template works on it.
     """
-    given, stand_ins = dict(given), {}
+    given, stand_ins = dict(given), dict[str, str]()
     for name, declared in accepted(team).items():
         variable = _variable(name, declared)
         value = given.get(name, (os.environ.get(variable) or None) if declared.secret else None)
-        holder = secrets.variable_holding(value) if isinstance(value, str) else None
-        if isinstance(value, str) and value in kept:
-            stand_ins[value] = kept[value]
-        elif declared.secret and value is not None:
+        stand_ins |= {token: kept[token] for token in kept if token in str(value)}
+        if value is None or (isinstance(value, str) and value in kept):
+            continue
+        keys = secrets.keys_in(value)
+        if declared.secret:
             if not isinstance(value, str) or len(value.strip()) < SHORTEST_SECRET:
                 raise BadInput(f"The secret input '{name}' must be text of {SHORTEST_SECRET} characters or more.")
-            variable = holder if holder and os.environ.get(variable) != value else variable
+            variable = variable if os.environ.get(variable) == value else keys.get(value, variable)
             given[name] = secrets.stand_in(variable, value)
             stand_ins[given[name]] = variable
-        elif holder and declared.kind == "string" and not (declared.choices or worked_on(team, name)):
-            given[name] = secrets.stand_in(holder, str(value))
-            stand_ins[given[name]] = holder
+        elif keys and declared.kind not in NUMBERS and not (declared.choices or worked_on(team, name)):
+            tokens = {key: secrets.stand_in(holder, key) for key, holder in keys.items()}
+            given[name] = _replaced(value, tokens)
+            stand_ins |= {tokens[key]: holder for key, holder in keys.items()}
     return given, stand_ins
+
+
+def _replaced(value: Any, tokens: dict[str, str]) -> Any:
+    return map_text(value, lambda text: re.sub("|".join(map(re.escape, tokens)), lambda key: tokens[key[0]], text))
 
 
 def worked_on(team: Team, name: str) -> bool:

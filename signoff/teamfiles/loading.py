@@ -75,9 +75,14 @@ def check_servers(team: Team, options: Options) -> None:
         mcp_config.check(servers, mcp_config.pick(servers, used))
 
 
+def models(team: Team) -> list[str]:
+    """Those that its agents name."""
+    named = [agent.model for each in team.teams() for agent in each.agents.values()]
+    return [model for model in named if model and not live.is_live(model)]
+
+
 def check_models(team: Team, options: Options) -> None:
-    models = [agent.model for each in team.teams() for agent in each.agents.values()]
-    check_owner([model for model in models if model and not live.is_live(model)], options)
+    check_owner(models(team), options)
     for each in team.teams():
         for name, agent in each.agents.items():
             if agent.model and not live.is_live(agent.model):

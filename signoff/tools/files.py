@@ -28,8 +28,8 @@ def _fingerprint(path: Path) -> str:
     return f"unread {found.st_mode:o} {found.st_size} {found.st_mtime_ns}"
 
 
-def write_whole(path: Path, data: bytes, *, sole_writer: bool = False) -> None:
-    """A reader sees the old file or the new one, never a part. The file keeps its mode.
+def write_whole(path: Path, data: bytes, *, sole_writer: bool = False, private: bool = True) -> None:
+    """A reader sees the old file or the new one, never a part. An old file keeps its mode.
 
     A sole writer always uses the same draft, so its next write removes the one that a crash left.
     """
@@ -37,6 +37,7 @@ def write_whole(path: Path, data: bytes, *, sole_writer: bool = False) -> None:
     draft = path.with_name(f".{path.name[:40]}.{mark}.signoff")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
+        draft.touch(0o600 if private else 0o666)
         with draft.open("wb") as file:
             with suppress(FileNotFoundError):
                 shutil.copymode(path, draft)

@@ -36,7 +36,7 @@ def check_url(url: str) -> str:
 
 async def write_file(path: Path, data: bytes) -> None:
     try:
-        write_whole(path, data, sole_writer=True)
+        write_whole(path, data, sole_writer=True, private=False)
     except OSError as error:
         raise NotSent(f"Cannot write {path}: {error.strerror}.") from None
 

@@ -105,11 +105,15 @@ def reveal(value: Any, stand_ins: Mapping[str, str]) -> Any:
     return map_text(value, lambda text: re.sub(pattern, secret, text)) if stand_ins else value
 
 
-def variable_holding(value: str) -> str | None:
-    """The name of the environment variable whose key this is, if it is one."""
-    if len(value) < _SHORTEST_KEY or value.startswith(("/", "~", ".")):  # SSH_KEY names a file
-        return None
-    return next((name for name in sorted(os.environ) if _names_a_secret(name) and os.environ[name] == value), None)
+def keys_in(value: Any) -> dict[str, str]:
+    """The environment's keys that occur in a JSON value, longest first, each with the name of its variable."""
+    text = json.dumps(value, default=str)
+    keys = {os.environ[name]: name for name in sorted(os.environ, reverse=True) if _names_a_secret(name)}
+    return {
+        key: keys[key]
+        for key in sorted(keys, key=len, reverse=True)
+        if len(key) >= _SHORTEST_KEY and json.dumps(key)[1:-1] in text and key[0] not in "/~."  # SSH_KEY names a file
+    }
 
 
 def _remember(variable: str, value: str) -> None:
@@ -204,11 +208,11 @@ def _is_literal_secret(setting: re.Match[str]) -> bool:
         return False
     if len(value) < 4 or _PLACEHOLDER.fullmatch(value):
         return False
-    if setting["bare"] and _CODE.fullmatch(value) and not _looks_random(value):
+    if setting["bare"] and _CODE.fullmatch(value) and not looks_random(value):
         return _is_configuration(setting)
     if setting["password"]:
         return value.isascii() and (" " not in value or "phrase" in setting["name"].lower())
-    return len(value) >= 8 and " " not in value and (_looks_random(value) or bool(re.search(r"\d", value)))
+    return len(value) >= 8 and " " not in value and (looks_random(value) or bool(re.search(r"\d", value)))
 
 
 def _is_configuration(setting: re.Match[str]) -> bool:
@@ -222,6 +226,6 @@ def _is_configuration(setting: re.Match[str]) -> bool:
     return (in_a_list and setting["bare"].isalpha()) or (setting["name"].isupper() and not setting["bare"].isupper())
 
 
-def _looks_random(value: str) -> bool:
+def looks_random(value: str) -> bool:
     """Long, and changing between lower case, upper case and digits more often than a name does."""
     return len(value) >= 16 and len(re.findall(r"[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]", value)) >= len(value) / 5

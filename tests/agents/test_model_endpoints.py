@@ -1,6 +1,7 @@
 """Where requests and keys go."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -71,6 +72,21 @@ def test_an_address_with_a_password_is_never_stored_and_stops_only_its_provider(
     assert "hunter2" not in run.model_dump_json()
     with pytest.raises(BadInput, match="ANTHROPIC_BASE_URL"):
         options_from(run, {"model": "anthropic:x"})
+
+
+async def test_an_address_goes_to_no_other_provider_by_a_default_or_a_second_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
+    monkeypatch.chdir(tmp_path)
+    Path(team(tmp_path, "anthropic:x")["file"]).rename("other.yaml")
+    Path(team(tmp_path, "ollama:x")["file"]).rename("local.yaml")
+    local = {"file": "local.yaml"}
+    with pytest.raises(BadInput, match="whose it is"):
+        await Client().create("do", {"goal": "Run other", "teams": [local["file"], "other.yaml"]}, {"base_url": LOCAL})
+    (tmp_path / "signoff.toml").write_text('model = "anthropic:x"')
+    with pytest.raises(BadInput, match="whose it is"):
+        await Client().create("team", local, {"base_url": LOCAL})
+    assert await Client().create("team", local, {"base_url": LOCAL, "model": "ollama:x"})
+    assert await Client().create("team", team(tmp_path, "anthropic:y"), {"base_url": LOCAL})
 
 
 async def test_an_address_belongs_to_one_provider(home, tmp_path, monkeypatch):

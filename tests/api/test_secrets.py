@@ -11,6 +11,7 @@ from a2a.helpers import new_data_part
 
 from signoff.api import teams
 from signoff.api.client import Client
+from signoff.chat.state import ProposedCommand
 from signoff.serve.a2a import tasks
 from signoff.serve.mcp.audit import Audit
 from signoff.state.display import address
@@ -132,6 +133,31 @@ def test_a_key_from_the_environment_is_a_secret_without_being_declared(desk, hom
     assert desk.calls()[0]["inputs"] == {"say": f"{SECRET} [secret:SHOP_PASSWORD]"} and b"sesame" not in stored(home)
 
 
+def test_a_key_inside_an_input_is_not_stored_and_outlasts_a_revision(desk, home, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", SECRET)
+    given = {"header": f"Bearer {SECRET}", "spare": [SECRET]}
+    step = {"inputs": {"say": "{{ inputs.header }}", "all": "{{ inputs.spare }}"}, "approve": True}
+    desk.run({"a": step}, given=given, inputs={"header": {}, "spare": {"type": "array"}})
+    desk.then(desk.client.revise("last", {}))
+    desk.decide("approved")
+    assert desk.calls()[0]["inputs"] == {"say": given["header"], "all": [SECRET]} and b"sesame" not in stored(home)
+
+
+def test_a_key_that_the_first_release_stored_in_a_title_is_not_shown(desk):
+    run = desk.run({"a": {}})
+    with desk.client.ledger.transaction(run.run):
+        desk.client.ledger.runs.change(run.run, title="note=ghp_" + "a1B2" * 9)
+    assert "a1B2" not in shown(desk)
+
+
+def test_a_proposed_webhook_is_shown_by_its_host_and_outlasts_an_edit():
+    url = "https://hooks.example/sesame"
+    for flag in (["--webhook", url], [f"--webhook={url}"], ["--input", f"webhook={url}"]):
+        proposal = ProposedCommand(words=["do", "Read https://example.com/terms", *flag], by="model")
+        assert address(url) in proposal.text and "sesame" not in proposal.text and "/terms" in proposal.text
+        assert proposal.edited(f"{proposal.text} --web") == [*proposal.words, "--web"]
+
+
 def test_a_secret_webhook_goes_only_where_it_was_approved(desk, home, monkeypatch):
     with Receiver() as receiver:
         monkeypatch.setenv("HOOK", url := guarded(receiver))
@@ -167,7 +193,8 @@ def test_a_chat_takes_no_secret_and_keeps_no_webhook_in_its_transcript(desk, hom
     assert b"sesame" not in stored(home)
     (desk.folder / "terms.md").write_text("Refunds are paid within 30 days.")
     with Receiver() as receiver:
-        pipe(f"/research When are refunds paid? --source terms.md --webhook {guarded(receiver)}")
+        said = pipe(f"/research When are refunds paid? --source terms.md --webhook {guarded(receiver)}")
+        assert "sesame" not in said.text
         assert desk.decide("approved").status == "done"
     [chat] = desk.client.ledger.runs.chats()
     assert "sesame" not in str([chat, desk.client.ledger.events.since(chat.id), shown(desk)])
@@ -200,7 +227,7 @@ def test_a_folder_that_exists_gets_files_for_their_owner_alone(home, request):
     for path in (home, *home.iterdir()):
         path.chmod(0o755)
     request.getfixturevalue("desk").run({"a": {"approve": True}})
-    assert [path.name for path in home.iterdir() if path.stat().st_mode & 0o077] == ["mine.txt"]
+    assert [path.name for path in home.rglob("*") if path.stat().st_mode & 0o077] == ["mine.txt"]
 
 
 def test_both_databases_sync_through_the_drives_cache():

@@ -122,6 +122,8 @@ def test_caches_and_tmp_can_be_used_and_stay_as_they_were(world):
 
 def test_it_reads_no_credential_store_even_where_it_may_write(world, monkeypatch):
     stores = ".ssh/id .aws/credentials .netrc .config/gh/hosts.yml .cargo/credentials.toml .new-tool/login .bashrc"
+    stores += " .local/share/new-tool/login .cache/huggingface/token .cache/new-tool/auth.json settings/gh/hosts.yml"
+    monkeypatch.setenv("XDG_CONFIG_HOME", f"{world.home}/settings")
     stores = [*stores.split(), "project/.env", "cloud.json", "signoff-data/tokens/inbox"]
     world.write(dict.fromkeys(stores, "hush") | {"notes.txt": "plain"})
     world.write({"dotfiles/pgpass": "hush"})
@@ -153,6 +155,24 @@ def test_it_gets_no_secret_variable_under_any_name_nor_sees_other_processes(worl
     assert "STAGE=testing" in said
     assert "No such file" in said
     assert world.says("echo $ZORBLE", pass_env=["ZORBLE"]) == secret["ZORBLE"]
+
+
+def test_a_toolchains_variable_is_passed_unless_it_may_hold_a_login():
+    passed = {
+        "PATH": "/nix/store/9x2k4m1q7w3e8r5t6y0u2i4o1p3a5s7d-go-1.22/bin:/gone",
+        "CFLAGS": "-O2 -I/nix/store/9x2k4m1q7w3e8r5t6y0u2i4o1p3a5s7d/include -march=x86-64-v3",
+        "GOPROXY": "https://mirror.example/go,direct",
+        "NODE_OPTIONS": "--max-old-space-size=4096",
+        "CARGO_BUILD_TARGET": "x86_64-unknown-linux-gnu",
+    }
+    withheld = {
+        "PIP_EXTRA_INDEX_URL": "https://hush@mirror.example/simple",
+        "UV_INDEX": "https://mirror.example/8f7e6d5c4b3a2f1e/simple",
+        "CONDA_CHANNELS": "https://mirror.example/t/hush/main",
+        "MAVEN_OPTS": "-Xmx1g -Dtoken=hush",
+        "NODE_LICENSE": "8f7e6d5c4b3a2f1e",
+    }
+    assert {name: value for name, value in (passed | withheld).items() if variables.is_harmless(name, value)} == passed
 
 
 def test_it_reaches_its_own_servers_and_none_of_the_machines(world):

@@ -214,9 +214,12 @@ def has_foreign_key(model: str, run: Options) -> bool:
 
 
 def check_owner(models: Iterable[str], run: Options) -> None:
-    """With no `--model`, `--base-url` belongs to the provider that the agents name, so they must all name the same."""
-    if run.base_url and not run.model:
-        examples = {parse_model(model).provider: model for model in models}
+    """With no `--model`, `--base-url` belongs to the provider that the agents name, so they must all name the same.
+
+    A default model counts as one of them.
+    """
+    if run.base_url and (not run.model or run.model_is_default):
+        examples = {parse_model(model).provider: model for model in (*models, run.model) if model}
         if len(examples) > 1:
             choices = " or ".join(f"--model {model}" for model in examples.values())
             raise BadInput(
@@ -248,7 +251,8 @@ def settled(old: Options, given: Mapping[str, Any]) -> dict[str, Any]:
             )
     if base_url := given.get("base_url") or base_url:
         _check_url(base_url)
-    return {"base_url": base_url, "endpoints": endpoints}
+    is_default = given.get("model_is_default", old.model_is_default and "model" not in given)
+    return {"base_url": base_url, "endpoints": endpoints, "model_is_default": is_default}
 
 
 def _endpoint(provider: str) -> Endpoint:

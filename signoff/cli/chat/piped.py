@@ -13,6 +13,7 @@ from signoff.cli.chat import display
 from signoff.cli.chat.loader import Loader
 from signoff.cli.chat.session import ChatSession
 from signoff.cli.screen import err, out
+from signoff.tools.secrets import redact
 from signoff.tools.text import decode
 
 REFUSED = 2
@@ -25,7 +26,7 @@ def read_messages(chat: Chat) -> int:
         chat_session.handle("/resume")
     try:
         for text in _lines():
-            out.print(display.said(Line(kind="person", text=text)), soft_wrap=True)
+            out.print(display.said(Line(kind="person", text=redact(text))), soft_wrap=True)
             chat_session.handle(text)
             if chat_session.leaving or chat_session.paused:
                 break

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from signoff.agents.model.spec import check_owner
 from signoff.runtime import stages
 from signoff.runtime.team import Registry
 from signoff.state.errors import BadInput, nearest
@@ -15,7 +16,7 @@ from signoff.teams.do.project import Project, read
 from signoff.teams.do.request import Request, TeamFile
 from signoff.tools import git
 from signoff.tools.publish import check_file
-from signoff.tools.secrets import redact, variable_holding
+from signoff.tools.secrets import keys_in, redact
 
 LONGEST_GOAL = 20_000
 
@@ -36,6 +37,8 @@ def resolve(request: Request, options: Options) -> Request:
         _offer(Path(path), options) for path in dict.fromkeys([*request.teams, *granted.get("teams", [])])
     ]
     _check_team_files(request)
+    if options.base_url:  # its owner must be clear across the files too
+        check_owner([model for path in request.teams for model in loading.models(loading.load(Path(path)))], options)
     if out := paths.get("out"):
         request = request.model_copy(update={"out": str(check_file(Path(out)))})
     if not options.model:
@@ -70,7 +73,7 @@ def _check_team_files(request: Request) -> None:
         if name not in known:
             hint = nearest(name, known) if known else "Offer one with --team FILE."
             raise BadInput(f"No team file that is offered has the input '{name}'. {hint}")
-        if known[name].get("secret") or variable_holding(str(value)):
+        if known[name].get("secret") or keys_in(value):
             raise BadInput(f"A job's flags are stored, so the secret input '{name}' cannot be given. Set its variable.")
 
 

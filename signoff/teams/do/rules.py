@@ -1,5 +1,6 @@
 """Routing with no model. The goal and the flags give a fixed list of stages, and what one lacks is asked for."""
 
+import re
 from collections import deque
 from dataclasses import replace
 from typing import Any
@@ -23,6 +24,7 @@ UNROUTED = (
     "With no model, keywords and flags pick the teams, and this goal has none. Ask a question with --source, say what "
     "fails, begin with a verb such as 'rename', or offer a team file with --team. Or add --model PROVIDER:NAME."
 )
+_POSTING = re.compile(r"(?i)(^|[.,;?!] |\b(and|then) )(post|send) (\w+ ){1,3}to (\w+:? ){0,3}https?://")
 
 
 def plan(request: Request, project: Project) -> list[Draft]:
@@ -32,6 +34,8 @@ def plan(request: Request, project: Project) -> list[Draft]:
 
 
 def _drafts(goal: str, request: Request, project: Project) -> list[Draft]:
+    if _POSTING.search(goal):  # its address would be fetched as a source, and shown whole
+        raise BadInput("An address in the goal is read as a source. To post the result there, give it as --webhook.")
     drafts = drafts_of(goal, project, request.takes, request.offered)
     if not drafts and goal != request.goal:
         raise BadInput(UNROUTED)

@@ -109,7 +109,7 @@ def _write(path: Path, text: str) -> None:
     data = text.encode(errors="replace")
     if len(data) > MAX_CASE:
         raise BadInput(f"The case is larger than the limit of {MAX_CASE / 1e6:g} MB. Shorten its log.")
-    write_whole(path, data)
+    write_whole(path, data, private=False)
 
 
 def replace(old: CaseFile | None, path: Path, text: str) -> None:

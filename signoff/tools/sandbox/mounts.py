@@ -8,6 +8,7 @@ import shutil
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -28,19 +29,26 @@ TOOLCHAINS = {
     ".node-gyp .pnpm-store .rbenv .rvm .sdkman .jdks .jenv .asdf .goenv .gvm .ghcup .cabal .stack .opam .dotnet .julia "
     ".nix-profile .linuxbrew .tool-versions .python-version .nvmrc .gitconfig .gitignore .gitignore_global " + CACHES,
     ".config": "git go uv pip nvm mise ruff fontconfig matplotlib",
+    ".local/share": "uv pnpm pipx virtualenv virtualenvs pypoetry pdm hatch mamba micromamba mise rtx fnm nvm gem "
+    "rbenv coursier NuGet cabal R renv aquaproj-aqua fonts mime",
 }
 """Programs keep their logins in hidden entries of the home folder, under any name. Only these entries are shown."""
+MOVED = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share"}
+LOGIN_FILE = re.compile(r"(?i)\.?(\w+[_-])?(auth|credentials?|tokens?|secrets?|cookies?)(\.(json|toml|ya?ml|txt|db))?")
+"""A cache can have any name, so all are shown, less what is named like this at their top."""
 CREDENTIALS = """.cargo/credentials .cargo/credentials.toml .m2/settings.xml .m2/settings-security.xml
-.ivy2/.credentials .gradle/gradle.properties .nuget/NuGet .npm/_logs .config/git/credentials .cache/huggingface/token
-.cache/huggingface/stored_tokens .cache/mozilla .cache/google-chrome .cache/chromium .local/share/keyrings
-.local/share/kwalletd .local/share/python_keyring .local/share/uv/credentials .local/share/opencode .local/share/fish
-.local/share/atuin .local/share/signoff .local/share/gem/credentials .cache/git .local/state .pixi/auth.json snap"""
-SETTINGS = ".gitconfig .config/git/config .config/pip/pip.conf .config/uv/uv.toml .config/go/env .cargo/config.toml"
+.ivy2/.credentials .gradle/gradle.properties .nuget/NuGet .npm/_logs .config/git/credentials .cache/mozilla .cache/git
+.cache/google-chrome .cache/chromium .cache/microsoft-edge .cache/BraveSoftware .cache/thunderbird .conda/aau_token
+.local/share/uv/credentials .local/share/gem/credentials .local/state .pixi/auth.json .stack/upload .julia/servers
+.julia/logs snap"""
+SETTINGS = ".gitconfig .config/git/config .config/pip/pip.conf .config/uv/uv.toml .config/go/env .cargo/config.toml \
+.cargo/config .cabal/config .conda/.condarc .gradle/init.gradle .config/mise/config.toml"
 """Shown unless they hold a secret."""
 SYSTEM_SECRETS = "/etc/shadow /etc/shadow- /etc/gshadow /etc/ssl/private /run/secrets /run/credentials /run/user"
 CREDENTIAL_VARIABLES = re.compile(
     r"KUBECONFIG|GNUPGHOME|NETRC|DOCKER_CONFIG|AWS_CONFIG_FILE|(GH|AZURE)_CONFIG_DIR|PGPASSFILE"
 )
+MOST_CACHE_ENTRIES = 1000
 MOST_TEMPORARY_ENTRIES = 500
 """Each is a mount. A /tmp with more is read-only as a whole."""
 
@@ -117,7 +125,9 @@ def _homes() -> set[str]:
 
 def _home(home: str, programs: Sequence[str], env: Mapping[str, str]) -> Iterator[Mount]:
     for folder, shown in TOOLCHAINS.items():
-        for _, path, _ in _at("only", [f"{home}/{folder}"]):
+        moved = [env.get(name, "") for name in MOVED if MOVED[name] == folder]
+        apart = [each for each in moved if not any(_inside(at, each.rstrip("/")) for at in (home, "/tmp"))]
+        for _, path, _ in _at("only", [f"{home}/{folder}", *apart]):
             names = os.listdir(path)
             gone = [name for name in names if name not in shown.split() and (folder or name.startswith("."))]
             yield "only", path, [name for name in names if name not in gone]
@@ -131,8 +141,19 @@ def _home(home: str, programs: Sequence[str], env: Mapping[str, str]) -> Iterato
         elif "/" not in name and not os.path.lexists(path):
             yield "blank", path, []
     yield from _at("only", (f"{home}/{name}" for name in CREDENTIALS.split()))
+    yield from _at("only", (file for cache in {f"{home}/.cache", env.get("XDG_CACHE_HOME")} for file in _logins(cache)))
     yield from _at("only", (f"{home}/{name}" for name in SETTINGS.split() if holds_a_secret(Path(home, name))))
     yield from _at("only", (f"{env.get('CARGO_HOME')}/{name}" for name in ("credentials", "credentials.toml")))
+
+
+def _logins(cache: str | None) -> Iterator[str]:
+    def entries(folder: str) -> list[os.DirEntry[str]]:
+        with suppress(OSError), os.scandir(folder) as found:
+            return list(islice(found, MOST_CACHE_ENTRIES))
+        return []
+
+    for tool in entries(cache) if cache else ():
+        yield from (each.path for each in (tool, *entries(tool.path)) if LOGIN_FILE.fullmatch(each.name))
 
 
 def _named_credentials(env: Mapping[str, str]) -> Iterator[str]:

@@ -22,6 +22,7 @@ _PLAIN = re.compile(
     r"|https?://(localhost|127\.0\.0\.1)(:\d+)?/?"
 )
 """Nothing, a small number, a word, a module's name, a local address."""
+_LOGIN_IN_URL = re.compile(r"://[^/\s]*@|://\S*(\?|/t/)")
 _ASSIGNMENT = re.compile(r"""(?m)^(?:export +)?(\w+) *= *("[^"]*"|'[^']*'|.*?)[ \t\r]*(?: #.*)?$""")
 _CREDENTIALS = re.compile(
     r"\.(npmrc|netrc|pypirc|envrc|pgpass|git-credentials|dev\.vars)|id_(rsa|dsa|ecdsa|ed25519)"
@@ -38,7 +39,18 @@ def is_harmless(name: str, value: str) -> bool:
     if SECRET_NAME.search(name) or secrets.find(value):
         return False
     is_path = value.startswith("/") and all(map(os.path.exists, value.split(os.pathsep)))
-    return bool(is_path or _TOOLCHAIN.fullmatch(name) or _PLAIN.fullmatch(value))
+    return bool(is_path or _PLAIN.fullmatch(value) or (_TOOLCHAIN.fullmatch(name) and not _may_hold_a_login(value)))
+
+
+def _may_hold_a_login(setting: str) -> bool:
+    """As an index's address may, or an option such as `-Dtoken=`. A path may hold a hash, as in Nix's store."""
+    options = re.findall(r"(?<![\w-])([\w-]+)=", setting)
+    words = [word for word in setting.split() if "://" in word or "/" not in word]
+    return bool(
+        _LOGIN_IN_URL.search(setting)
+        or any(SECRET_NAME.search(option) for option in options)
+        or any(secrets.looks_random(part) for word in words if word[0] != "-" for part in re.split(r"[/.:,=]", word))
+    )
 
 
 def inherited(passed: Collection[str], network: bool) -> dict[str, str]:

@@ -84,6 +84,7 @@ def test_each_stage_gets_its_own_words_and_the_flags_that_its_team_takes():
         ("the tests fail", {"tset": "true"}, "Did you mean 'test'"),
         ("run it", {"teams": "notes.json", "inputs": {"too": "x"}}, "Did you mean 'to'"),
         ("run it", {"teams": "nope.yaml"}, "nope.yaml"),
+        ("What is the fee? Post it to the webhook https://hooks.invalid/x", {}, "give it as --webhook"),
         ("rename a " * 3000, {}, "20,000"),
     ],
     ids=lambda value: str(value)[:20],
