@@ -212,6 +212,14 @@ async def test_reasoning_is_never_the_answer(home):
         assert [await talk(desk.job(), name=f"clerk{n}") for n in range(4)] == ["Two.", *mentions]
 
 
+async def test_a_draft_is_not_taken_however_the_reasoning_ends(home):
+    draft, final, schema = '```json\n{"n": 1}\n```', '{"n": 2}', {"type": "object"}
+    script = [draft + tag + final for tag in ("</think>", "[/THINK]", "</seed:think>", "◁/think▷")]
+    script += [f"<reasoning>{draft}</reasoning> I cannot say.", f"No <think> tags. {draft}</think> No.", final]
+    async with serving(home, script) as (_, desk):
+        assert [await talk(desk.job(), name=f"clerk{n}", answer=schema) for n in range(5)] == [{"n": 2}] * 5
+
+
 async def test_only_an_ending_known_to_be_complete_is_taken(home):
     refused = ["content_filter: PROHIBITED_CONTENT", "RECITATION", "SPII"]
     unknown = [say("Half", ending=ending) for ending in ("OTHER", "pause_turn", "something_new")]

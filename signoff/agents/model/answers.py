@@ -21,6 +21,7 @@ from signoff.tools import schemas
 
 ANSWER_TOOL = "submit_answer"
 _WRAPPED = re.compile(r"(?:```(?:json)?|<tool_call>)(.*)(?:```|</tool_call>)", re.DOTALL)
+_END_OF_REASONING = re.compile(r"[<\[]/[\w:]{0,20}(think|thought|reason|analysis|scratch)", re.IGNORECASE)
 _NOT_AT_THE_TOP = ("oneOf", "anyOf", "allOf", "not", "enum", "const")
 
 Schema = dict[str, Any]
@@ -101,7 +102,8 @@ class AnswerFormat:
         is_verdict = isinstance(self.shape, type) and issubclass(self.shape, Verdict)
         fields = self.schema.get("properties")
         in_prose = wrapped is not None and wrapped[0] != text
-        for candidate in (text, wrapped[1] if wrapped and not (in_prose and is_verdict) else ""):
+        is_draft = wrapped is not None and _END_OF_REASONING.search(text, wrapped.end())
+        for candidate in (text, wrapped[1] if wrapped and not (is_draft or (in_prose and is_verdict)) else ""):
             try:
                 value = json.loads(candidate)
             except (ValueError, RecursionError):

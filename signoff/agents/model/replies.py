@@ -21,8 +21,9 @@ NOT_JSON = "The arguments of this call were not a JSON object, so nothing was do
 _COMPLETE = re.compile(r"(stop(_sequence)?|end(_turn)?|eos(_token)?|completed?|tool_(calls?|use)|function_call)+")
 _CUT = re.compile(r"length|max_tokens")
 _REFUSED = re.compile(r"refusal|content_filter|guardrail|safety|sensitive|recitation|prohibited|blocklist|spii")
-_THOUGHTS_START = re.compile(r"(?<!`)<(?:think|thinking|thought)>")
-_THOUGHTS_END = re.compile(r"(?<!`)</(?:think|thinking|thought)>")
+_TAG = r"(?:<{0}(?:seed:)?(?:think|thinking|thought)>|\[{0}THINK\]|◁{0}think▷)"
+_UNQUOTED = rf"(?!(?<=`){_TAG}`(?!``)){_TAG}"
+_THOUGHTS_START, _THOUGHTS_END = (re.compile(_UNQUOTED.format(slash)) for slash in ("", "/"))
 
 
 def _ending(reply: AIMessage) -> str:
