@@ -17,6 +17,10 @@ RECIPES = {
 """Programs that take their commands from a file that they are not given."""
 MAX_FILES, MAX_READ = 500, 1_000_000
 _WORD = re.compile(r"[\w./~+-]+")
+_QUOTED = re.compile(r"""(?<=["'])[\w./~+ -]{1,300}+(?=["'])""")
+_IMPORTED = re.compile(r"""(?:(?:require|import|from)[\s(]{0,9}["'](?=\.)|require_relative[ (]["'])([\w./@-]+)""")
+_IMPLIED = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".rb")
+"""The suffixes that an import may leave out."""
 
 
 def of_command(command: Sequence[str], folder: Path) -> list[Path]:
@@ -32,13 +36,26 @@ def with_imports(files: Iterable[Path], folder: Path) -> list[Path]:
         with suppress(OSError, SyntaxError, ValueError, RecursionError):
             with file.open("rb") as stream:
                 code = stream.read(MAX_READ)
-            if file.suffix == ".py":
-                used = list(_imported(code, file))
-            else:
-                words = [] if b"\0" in code else list(dict.fromkeys(_WORD.findall(os.fsdecode(code))))
-                used = [at / word for word in words if word.endswith(SUFFIXES) for at in (folder, file.parent)]
-            found += [each for each in dict.fromkeys(_existing(used)) if each not in found][: MAX_FILES - len(found)]
+            used = _existing([] if b"\0" in code else _used(code, file, folder))
+            found += [each for each in dict.fromkeys(used) if each not in found][: MAX_FILES - len(found)]
     return found
+
+
+def _used(code: bytes, file: Path, folder: Path) -> Iterator[Path]:
+    text, places = os.fsdecode(code), dict.fromkeys((folder, file.parent))
+    if file.suffix == ".py" or re.match(r"#!.*python", text):
+        yield from _imported(code, file)
+        text = " ".join(_QUOTED.findall(text))  # what it may start
+    elif file.suffix in ("", ".sh", ".bash", ".mk", ".json"):  # lines of commands
+        for line in dict.fromkeys(text.splitlines()):
+            yield from (path for at in places for path in _named(_WORD.findall(line.partition("# ")[0]), at))
+    for word in dict.fromkeys(_WORD.findall(text)):
+        if word.endswith((*SUFFIXES, ".mk")):
+            yield from (at / word.lstrip("/") for at in places)  # the slash of "$(dirname $0)/lib.sh"
+            yield folder / word
+    for name in dict.fromkeys(_IMPORTED.findall(text)):
+        stem = file.parent / name.removesuffix(".js")  # TypeScript imports x.ts as x.js
+        yield from (Path(f"{stem}{index}{suffix}") for index in ("", "/index") for suffix in _IMPLIED)
 
 
 def _named(words: Sequence[str], folder: Path) -> Iterator[Path]:

@@ -13,10 +13,11 @@ from signoff.api.client import Client
 from signoff.api.display.notebook import run_html, run_text
 from signoff.state import runs
 from signoff.state.errors import BadInput
+from signoff.tools import scripts
 from tests.support.changes import Project
 from tests.support.chats import pipe
 from tests.support.model_server import ModelServer, call
-from tests.support.repos import git
+from tests.support.repos import git, write
 from tests.support.research import REFUND, act, research, save, terms
 from tests.support.serving import inbox_of
 from tests.support.teams import says
@@ -221,6 +222,21 @@ def test_the_approval_of_a_tool_call_covers_the_tools_script(desk):
         assert desk.decide("approved").status == "waiting" and not (desk.folder / "sent").exists()
         assert desk.decide("approved").status == "done"
     assert (desk.folder / "sent").read_text() == "new\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("node a.js", {"a.js": "require('./lib')", "lib/index.js": "import x from '../b.js'", "b.ts": ""}),
+        ("ruby a.rb", {"a.rb": "require_relative 'b'", "b.rb": ""}),
+        ("make", {"Makefile": "include a.mk", "a.mk": "all:\n\tsh bin/go > log", "bin/go": "./tool", "tool": "#!/x"}),
+        ("sh bin/a.sh", {"bin/a.sh": '. "$(dirname "$0")/b.sh"; cat log', "bin/b.sh": ""}),
+        ("./tool", {"tool": "#!/usr/bin/env python3\nimport b", "b.py": "run('sh c.sh'); open('log')", "c.sh": ""}),
+    ],
+)
+def test_a_commands_code_includes_what_its_scripts_load_or_start_and_no_data(tmp_path, command, files):
+    write(tmp_path, files | {"log": "data", "other.js": ""})
+    assert set(scripts.of_command(command.split(), tmp_path)) == {tmp_path / name for name in files}
 
 
 def test_sources_that_changed_after_they_were_quoted_are_named(tmp_path):
