@@ -28,6 +28,7 @@ _ONLY_VARIABLE = re.compile(r"((Bearer|Basic|Token) )?\$\{(env:)?\w+\}", re.IGNO
 KEY_NAME = re.compile(r"(key|token|secret|password|passwd|auth|authorization|cookie|credentials?|[_-]pat)$", re.I)
 _OPAQUE = re.compile(r"(?=.*\d)(?=.*[a-z])[\w+=.~-]{16,}", re.IGNORECASE)
 _HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII), re.compile(r"[ -~]*")
+_JSON_COMMENT = re.compile(r"""("(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|://)|//[^\n]*|(?<![^\s,{\[])/\*(?s:.*?)(?:\*/|\Z)""")
 _SHORTEST_KEY = 6
 MAX_ENV_FILE = 1_000_000
 EDITOR_FOLDERS = (".vscode", ".cursor", ".gemini", ".roo", ".kiro")
@@ -60,7 +61,10 @@ def _known(entry: Any) -> Any:
 
 
 def read(file: str | Path) -> dict[str, McpServer]:
-    servers = YamlFile(Path(file)).load(_File).servers
+    parsed = YamlFile(Path(file))
+    if parsed.text.lstrip().startswith(("{", "/")):  # editors allow comments. Lines keep their numbers
+        parsed.text = _JSON_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), parsed.text)
+    servers = parsed.load(_File).servers
     return {name: _at(Path(file).parent, server) for name, server in servers.items()}
 
 

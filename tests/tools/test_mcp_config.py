@@ -100,3 +100,9 @@ def test_an_editors_folder_and_env_file(tmp_path):
     ready = mcp_config.filled("a", server)
     assert (ready.args, ready.env) == ([str(tmp_path / "a")], {"SHOP_TOKEN": "open sesame", "MODE": "own"})
     assert "open sesame" in mcp_config.keys(server) and "sesame" not in server.model_dump_json()
+
+
+def test_an_editors_file_may_have_comments_and_trailing_commas(tmp_path):
+    entry = '"a": {"command": "sh", /* the\nshell */ "args": ["//x", "src/*/y", "\\"//z"],}, // it\'s "ours\n'
+    (tmp_path / "mcp.json").write_text('// See https://example.com\n{"servers": {' + entry + "}}")
+    assert mcp_config.read(tmp_path / "mcp.json")["a"].args == ["//x", "src/*/y", '"//z']
