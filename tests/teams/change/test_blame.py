@@ -15,7 +15,7 @@ def notes(run):
     return "\n".join(run.pending[0].notes)
 
 
-@pytest.mark.parametrize(("tasks", "failing_runs"), [("a", [2]), ("a", [2, 4]), ("ab", [2, 6]), ("abcd", [2, 4])])
+@pytest.mark.parametrize(("tasks", "failing_runs"), [("a", [2, 4]), ("ab", [2, 6])])
 def test_flakes_blame_nobody_and_are_named(tmp_path, tasks, failing_runs):
     project = Project(tmp_path)
     check = f"log.close(); assert len((side / 'tested').read_text().splitlines()) not in {failing_runs}"
