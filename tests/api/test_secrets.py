@@ -20,6 +20,7 @@ from signoff.state.runs import Action
 from signoff.tools import secrets
 from tests.support.chats import pipe
 from tests.support.cli import Receiver, signoff
+from tests.support.repos import make_repo
 
 SECRET = 'open "sesame" 41'
 TOKEN = {"token": {"secret": True}}
@@ -141,6 +142,16 @@ def test_a_key_inside_an_input_is_not_stored_and_outlasts_a_revision(desk, home,
     desk.then(desk.client.revise("last", {}))
     desk.decide("approved")
     assert desk.calls()[0]["inputs"] == {"say": given["header"], "all": [SECRET]} and b"sesame" not in stored(home)
+
+
+def test_a_key_in_a_question_or_a_goal_is_not_stored(desk, home, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", SECRET)
+    repo = make_repo(desk.folder / "shop", {"terms.md": "Refunds are paid within 30 days."})
+    asked = {"question": f"Is {SECRET} ours?", "asks": [f"Who has {SECRET}?"], "sources": [str(repo / "terms.md")]}
+    asyncio.run(desk.client.create("research", asked))
+    changed = {"goal": f"Use {SECRET}", "repo": str(repo), "each": "*.md", "worker": "true", "test": "true"}
+    asyncio.run(desk.client.create("change", changed, {"no_sandbox": True}))
+    assert b"sesame" not in stored(home)
 
 
 def test_a_key_that_the_first_release_stored_in_a_title_is_not_shown(desk):

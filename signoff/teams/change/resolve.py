@@ -10,6 +10,7 @@ from signoff.teams.change import plans
 from signoff.teams.change.request import Request
 from signoff.teams.change.state import WHOLE, PlanStep
 from signoff.tools import git, sandbox
+from signoff.tools.secrets import without_keys
 
 
 async def resolve(request: Request, options: Options) -> Request:
@@ -17,7 +18,7 @@ async def resolve(request: Request, options: Options) -> Request:
         raise BadInput('Say what should change, such as: signoff change "Split the payment module" --test pytest')
     if request.plan and request.each:
         raise BadInput("--plan and --each both make the plan. Give one of them.")
-    request = request.model_copy()
+    request = request.model_copy(update={"goal": without_keys(request.goal)})
     here = await repository.pin(request)
     if request.plan:
         request.plan = str(Path(request.plan).expanduser().absolute())

@@ -13,6 +13,7 @@ from signoff.teams.research.request import Request
 from signoff.tools.documents.library import expand
 from signoff.tools.documents.parse import is_document
 from signoff.tools.publish import check_file, check_url
+from signoff.tools.secrets import without_keys
 from signoff.tools.urls import is_url
 from signoff.tools.websearch import check_provider
 
@@ -22,8 +23,8 @@ EXAMPLE = 'For example: signoff research --subject Acme=acme.pdf --ask "What is 
 
 def resolve(request: Request, options: Options) -> Request:
     resolved = request.model_copy()
-    resolved.question = (request.question or "").strip() or None
-    resolved.asks = _distinct([ask.strip() for ask in request.asks])
+    resolved.question = without_keys(request.question or "").strip() or None
+    resolved.asks = _distinct([without_keys(ask).strip() for ask in request.asks])
     resolved.subjects = {name: _located(own) for name, own in request.subjects.items()}
     resolved.sources = _located(request.sources)
     resolved.grid = request.grid and locate(request.grid, Path.cwd())
