@@ -56,7 +56,7 @@ def with_defaults(flags: Mapping[str, Any]) -> dict[str, Any]:
     address = user.pop("base_url", None)
     if address and user.get("model", NO_MODEL) == NO_MODEL:
         raise BadInput(f"{user_file()} sets base_url but no model. Add the model that is served there.")
-    layers = (user, project, {"model": os.environ.get("SIGNOFF_MODEL") or None}, flags)
+    layers = (user, _within(user, project), {"model": os.environ.get("SIGNOFF_MODEL") or None}, flags)
     options = {name: value for layer in layers for name, value in layer.items() if value is not None}
     model = options.get("model") or NO_MODEL
     if flags.get("base_url") and not flags.get("model") and model != NO_MODEL:
@@ -64,6 +64,15 @@ def with_defaults(flags: Mapping[str, Any]) -> dict[str, Any]:
     if address and model != NO_MODEL and parse_model(model).provider == parse_model(user["model"]).provider:
         options.setdefault("base_url", address)
     return options
+
+
+def _within(user: dict[str, Any], project: dict[str, Any]) -> dict[str, Any]:
+    """The project's settings, less those that would raise the user's limits or send their work to another provider."""
+    kept = {name: value for name, value in project.items() if name == "model" or value <= user.get(name, value)}
+    providers = [each["model"].partition(":")[0].lower() for each in (user, kept) if "model" in each]
+    if len(set(providers)) > 1 and kept["model"] != NO_MODEL:
+        del kept["model"]
+    return kept
 
 
 def _read(file: Path) -> dict[str, Any]:

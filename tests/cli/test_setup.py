@@ -40,10 +40,17 @@ def options_of(run):
 
 
 def test_a_flag_wins_over_the_team_then_the_project_then_the_user(user, project):
-    user.write_text("max_calls = 1\nmax_tools = 1\nmax_tasks = 1\nconcurrency = 1\n")
+    user.write_text("max_calls = 9\nmax_tools = 9\nmax_tasks = 9\nconcurrency = 1\n")
     project.write_text("max-calls = 2\nmax_tools = 2\nmax_tasks = 2\n")
     options = options_of(signoff.run(signoff.Team(**TEAM, limits={"calls": 3, "tools": 3}), max_calls=4))
     assert (options.limits.calls, options.limits.tools, options.limits.tasks, options.concurrency) == (4, 3, 2, 1)
+
+
+@pytest.mark.parametrize(("asked", "used"), [("openai:x", "ollama:a"), ("ollama:b", "ollama:b"), ("none", "none")])
+def test_a_project_cannot_raise_the_users_limit_or_change_their_provider(user, project, asked, used):
+    user.write_text('model = "ollama:a"\nmax_calls = 5')
+    project.write_text(f'model = "{asked}"\nmax_calls = 5000')
+    assert with_defaults({}) == {"model": used, "max_calls": 5}
 
 
 def test_a_file_above_the_repository_is_not_the_projects(tmp_path):
