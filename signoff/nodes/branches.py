@@ -9,7 +9,7 @@ from signoff.state.display import clipped, listed
 from signoff.state.errors import BadInput, SignoffError
 from signoff.state.graph import Commit
 from signoff.state.runs import Action, Delivery
-from signoff.tools import git
+from signoff.tools import git, secrets
 from signoff.tools.git import pull_requests
 from signoff.tools.git.command import fields
 from signoff.tools.git.scratch import UNCOMMITTED
@@ -36,6 +36,10 @@ async def offer(ctx: TeamContext, delivery: Delivery, tip: Commit, folder: str, 
         delivery.actions.append(Action(kind="pull_request", target=tip.branch, content=ctx.put(text), params=params))
         if count := await pull_requests.unpushed(repo, remote, tip.head):
             tip.notes.append(f"The push also sends commits of yours that {remote} is not known to have: {count}.")
+        uncommitted = (await scratch.diff(tip.head, start, binary=False)).decode(errors="replace")
+        for what in dict.fromkeys(secrets.find(uncommitted)):
+            delivery.flagged = True
+            tip.notes.append(f"Looks like a secret: {what} in your uncommitted work, which is pushed.")
         tip.notes.append(f"The pull request will read: {title}\n\n{body}")
     delivery.notes[:0] = tip.notes
     delivery.commits.append(tip)

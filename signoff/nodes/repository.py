@@ -44,6 +44,10 @@ async def pin(request: CodeRequest) -> Path:
     await _pin_base(request, repo)
     if request.pr:
         await pull_requests.destination(repo, request.follows)
+        if request.takes_uncommitted and not request.dirty and await git.is_dirty(repo):
+            raise BadInput(
+                "--pr would push your uncommitted work too. Add --dirty for that, or --base HEAD to leave it."
+            )
     if request.branch is not None:
         await git.check_branch(repo, request.branch)
     if request.test is not None:

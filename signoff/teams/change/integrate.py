@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from signoff.agents.coding_env import CodingEnv
 from signoff.agents.job import Job
-from signoff.agents.trials import Trials
+from signoff.agents.trials import RERUNS, Trials
 from signoff.agents.verification import verify
 from signoff.nodes.repository import work_base
 from signoff.runtime.context import TeamContext
@@ -104,7 +104,9 @@ class Integrator:
             kept = await search.sift()
             alone = [guilt.loser for guilt in search.guilty if not guilt.rivals]
             linked = {head: chain for head in alone if (chain := self._chain(head, search))}
-            if not (sound := [chain for chain in linked.values() if not await self._trial(chain)]):
+            if not (
+                sound := [chain for chain in dict.fromkeys(linked.values()) if not await self._keeps_failing(chain)]
+            ):
                 break
             self.batch.settled += sound[0]  # its first task only broke what the later ones mend
         for chain in dict.fromkeys(linked.values()):
@@ -114,6 +116,12 @@ class Integrator:
         if len(kept) < len(new):
             self.stack = await self.stacker.stack(self._with_settled(kept))
             self._refuse_misfits()
+
+    async def _keeps_failing(self, tasks: Tasks) -> bool:
+        for again in [False, *[True] * RERUNS]:
+            if not await self._trial(tasks, again=again):
+                return False
+        return True
 
     def _chain(self, head: str, search: Search) -> Tasks:
         """The task, those that declare a need for it, and all that they build on. Empty if none needs it."""

@@ -69,6 +69,13 @@ def test_a_sound_chain_is_not_blamed_for_a_task_in_its_midst(tmp_path):
     assert statuses(run) == {"core": "verified", "docs": "failed", "callers": "verified"} and run.result["tested"]
 
 
+def test_a_flake_does_not_turn_a_sound_chain_into_a_guilty_one(tmp_path):
+    project = Project(tmp_path)
+    check = "log.close(); assert has('s') == has('c') and len((side / 'tested').read_text().splitlines()) != 2"
+    run = project.start(project.fields({"core": "s", "callers": {"paths": ["c"], "needs": ["core"]}}, check, retries=0))
+    assert set(statuses(run).values()) == {"verified"} and run.result["tested"]
+
+
 def test_an_installed_copy_of_the_project_does_not_vouch_for_a_change(tmp_path):
     project = Project(tmp_path, {"src/app.py": "ok = True"})
     write(tmp_path, {"site-packages/app.py": "ok = True"})

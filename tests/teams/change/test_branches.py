@@ -101,6 +101,12 @@ def test_a_pull_request_is_opened_once_although_its_reply_is_lost(project, tmp_p
     assert (run.status, run.notes) == ("done", ["Pull request: pull/7"])
     assert git(tmp_path / "remote.git", "rev-parse", "work") == git(project.repo, "rev-parse", "work")
 
+    write(project.repo, {"draft": "token = ghp_" + "a1B2c3D4e" * 4})
+    with pytest.raises(BadInput, match="would push your uncommitted work"):
+        debug(project, pr=True, branch="other")
+    run = project.start(project.fields({"a": "a"}, pr=True, dirty=True, branch="other"), yes=True)
+    assert run.status == "waiting" and "in your uncommitted work, which is pushed" in notes(run)
+
 
 def test_a_comment_goes_to_the_task_that_wrote_the_line_and_a_task_can_be_dropped(project):
     append = "put('README', Path('README').read_text() + f\"{task['task_id']} {task['feedback'][:1]!r}\\n\")"
