@@ -21,7 +21,6 @@ ALONE = [
     "sandbox",
     "logs",
     "machines",
-    "research_everyday",
 ]
 WITH_DATA = {"research_quality": "research", "research_speed": "research/financebench", "cases": "cases"}
 

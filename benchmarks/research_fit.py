@@ -5,10 +5,11 @@
 DATA holds a folder for each public set, with `gold.json` and its documents. The model-labelled questions in
 `everyday/` are added: `questions.json` on the small documents beside it, and `public.json` on DATA's documents and on
 licence texts. There a passage answers if it matches `answer`, and a document is silent if not even `doubt` matches.
-Parsed text and the models' outputs are kept in the cache folder, so only the first run is slow (about 5 CPU minutes).
+Parsed text and the models' outputs are kept in the cache folder, so only the first run is slow (about 8 CPU minutes).
 """
 
 import argparse
+import dbm.dumb
 import json
 import re
 import shelve
@@ -31,10 +32,6 @@ from signoff.tools.retrieval.terms import languages
 EVERYDAY = Path(__file__).with_name("everyday")
 FOLDS = 5
 RIDGE = 0.25
-PRECISION = {"found": 0.9, "absent": 0.9}
-"""What each cut-off must reach on the cells that it is fitted on."""
-NEVER_BELOW = 0.7
-"""The least chance at which a cell is decided, however well the easy cells make up for it."""
 
 
 @dataclass
@@ -75,7 +72,6 @@ def gold_hit(cell, document):
 
 
 def matching(pattern):
-    """The answer must be in the statement that the cell shows, if it is to count as found."""
     return lambda passage: bool(re.search(pattern, " ".join(passage.text.split()), re.IGNORECASE))
 
 
@@ -108,6 +104,8 @@ def cases(data, licences, read):
 
 def remember_outputs(store):
     run = encoder.Encoder._run
+
+    encoder.THREADS = 1  # the store is not made for more
 
     def remembered(self, *texts):
         if (key := repr((Path(self._session._model_path).stat().st_size, texts))) not in store:
@@ -156,29 +154,19 @@ def rounded(names, weights):
     return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True) if abs(weight) >= 0.01}
 
 
-def cut_off(chances, labels, precision):
-    """The lowest chance from which the cells are right often enough. One more miss is assumed than was seen."""
-    ordered = sorted(zip(chances, labels, strict=True), reverse=True)
-    right = np.cumsum([label for _, label in ordered]) / np.arange(2, len(ordered) + 2)
-    reached = [chance for (chance, _), share in zip(ordered, right, strict=True) if share >= precision]
-    return round(max(NEVER_BELOW, min(reached, default=1.01)), 2)
-
-
 def fit(cases, mode):
     """Questions and claims share one ranker, since they have the same signals."""
     kin = ("question", "claim") if mode in ("question", "claim") else (mode,)
     cases = [case for case in cases if case.inquiry.candidates and not case.inquiry.is_settled]
     rank = ranker([case for case in cases if case.inquiry.mode in kin])
-    own, judge = [case for case in cases if case.inquiry.mode == mode], verdict.Verdict(rank, {}, {}, 1, 1)
+    own, judge = [case for case in cases if case.inquiry.mode == mode], verdict.Verdict(rank, {}, {})
     tops = [(case, *judge.ranked(case.inquiry.candidates)) for case in own]
     tops = [(judge.against_rivals(top, rest), case.hits[top.position]) for case, top, *rest in tops if top.can_answer]
     rows, right = zip(*tops, strict=True)
     answers = logistic(rows, right)
     best, absent = [verdict.strongest(case.inquiry.candidates) for case in own], [not case.is_hit for case in own]
     present = logistic(best, [not each for each in absent])
-    found_from = cut_off([verdict.chance(answers, row) for row in rows], right, PRECISION["found"])
-    absent_from = cut_off([1 - verdict.chance(present, row) for row in best], absent, PRECISION["absent"])
-    return verdict.Verdict(rank, answers, present, found_from, absent_from)
+    return verdict.Verdict(rank, answers, present)
 
 
 def outcome(case, judge):
@@ -254,7 +242,7 @@ def main():
     parser.add_argument("--write", action="store_true", help="fit on every document, and replace verdict.json")
     options, fitted = parser.parse_args(), {}
     options.cache.mkdir(parents=True, exist_ok=True)
-    with shelve.open(options.cache / "outputs") as store:
+    with shelve.Shelf(dbm.dumb.open(options.cache / "outputs")) as store:
         remember_outputs(store)
         for with_models in (True, False):
             ready = prepare(options, with_models)

@@ -3,7 +3,8 @@
     python benchmarks/research_quality.py DATA [SET ...] [--scorer FILE]
 
 DATA holds a folder for each set, with `grid.csv`, `gold.json` and the documents. The exit status is 1 if a quote is
-not in its source or a figure is below its target.
+not in its source or a figure is below its target. The verdict was fitted on these sets, so take published
+figures from research_fit.py, which leaves documents out.
 """
 
 import argparse
@@ -20,9 +21,9 @@ from pathlib import Path
 import pypdfium2
 
 TARGETS = {
-    "financebench": {"hit_at_3": 0.50},
-    "contractnli": {"hit_at_3": 0.65, "balanced_accuracy": 0.70},
-    "cmrc2018": {"hit_at_1": 0.90, "balanced_accuracy": 0.90},
+    "financebench": {"found_precision": 0.85, "decided": 0.30, "hit_at_3": 0.80},
+    "contractnli": {"found_precision": 0.85, "not_found_precision": 0.85, "decided": 0.50, "hit_at_3": 0.85},
+    "cmrc2018": {"found_precision": 0.94, "not_found_precision": 0.90, "decided": 0.90, "hit_at_3": 0.97},
 }
 WAITING = 3
 
@@ -90,7 +91,7 @@ def main() -> int:
     for name in names:
         figures = measure(data / name, scorer)
         targets = TARGETS.get(name, {}) | {"in_source": 1}
-        unmet = {figure: target for figure, target in targets.items() if figures[figure] < target}
+        unmet = {figure: target for figure, target in targets.items() if (figures[figure] or 0) < target}
         print(json.dumps({"set": name, **figures, "unmet": unmet}), flush=True)
         failed |= bool(unmet)
     return int(failed)

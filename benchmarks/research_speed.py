@@ -2,13 +2,14 @@
 
     python benchmarks/research_speed.py FOLDER [--keep RUN.json]
 
-FOLDER holds grid.csv and its PDFs. Cold means an empty data folder; the local model is downloaded beforehand.
+FOLDER holds grid.csv and its PDFs. Cold means an empty data folder; the local models are downloaded beforehand.
+Start-up is a whole run on one line of text, with no local model. The tenth is the grid's first files, also cold.
 """
 
 import argparse
+import csv
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,8 +20,9 @@ import psutil
 import pypdfium2
 
 from signoff.teams.research.gridfile import read_grid
-from signoff.tools.retrieval.encoder import load_encoder
+from signoff.tools.retrieval.encoder import fetch_english
 
+NEW_QUESTION = "What are the main risks to the business?"
 BARE = """
 import sys, pypdfium2
 for path in sys.argv[1:]:
@@ -29,20 +31,22 @@ for path in sys.argv[1:]:
 """
 
 
-def measure(arguments, home, code):
+def measure(arguments, home, code, **settings):
     """The output; and seconds, CPU seconds and peak memory, summed over the process and its children."""
-    began, before, peak = time.monotonic(), os.times(), 0
-    with tempfile.TemporaryFile() as out:
+    began, before, peak, first_cell = time.monotonic(), os.times(), 0, None
+    with tempfile.TemporaryFile() as out, tempfile.NamedTemporaryFile() as shown:
         process = psutil.Popen(
             [sys.executable, *arguments],
             stdout=out,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"SIGNOFF_HOME": home, "SIGNOFF_MODEL": ""},
+            stderr=shown,
+            env=os.environ | {"SIGNOFF_HOME": home, "SIGNOFF_MODEL": ""} | settings,
         )
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
-            time.sleep(0.1)
+            if first_cell is None and " → ".encode() in Path(shown.name).read_bytes():
+                first_cell = round(time.monotonic() - began, 1)
+            time.sleep(0.05)
         if process.returncode != code:
             sys.exit(f"{arguments[:3]} exited with {process.returncode}.")
         after = os.times()
@@ -52,6 +56,7 @@ def measure(arguments, home, code):
             "seconds": round(time.monotonic() - began, 1),
             "cpu_seconds": round(cpu, 1),
             "peak_mb": peak // 10**6,
+            "first_cell_seconds": first_cell,
         }
 
 
@@ -67,6 +72,18 @@ def on_its_page(evidence):
     return "".join(evidence["quote"].split()) in "".join(text.replace("\ufffe", "-").split())
 
 
+def a_tenth(grid, files, folder):
+    """A grid of the rows on as many of the first files as hold a tenth of the pages, and their share of the pages."""
+    pages = [len(pypdfium2.PdfDocument(file)) for file in files]
+    count = next(count for count in range(1, len(files) + 1) if sum(pages[:count]) >= sum(pages) / 10)
+    rows = [
+        (row.subject, row.question, file) for row in read_grid(grid) for file in row.sources if file in files[:count]
+    ]
+    with (folder / "tenth.csv").open("w", encoding="utf-8", newline="") as out:
+        csv.writer(out).writerows([("subject", "question", "source"), *rows])
+    return str(folder / "tenth.csv"), round(sum(pages[:count]) / sum(pages), 2)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -74,14 +91,21 @@ def main():
     options = parser.parse_args()
     grid = options.folder / "grid.csv"
     files = sorted({file for row in read_grid(grid) for file in row.sources})
-    encoder, _ = load_encoder()
-    command = ["-m", "signoff", "research", "--grid", str(grid), "--json"]
+    notice = fetch_english()
+    research = ["-m", "signoff", "research", "--json"]
+    command = [*research, "--grid", str(grid)]
     with tempfile.TemporaryDirectory() as home:
         _, bare = measure(["-c", BARE, *files], home, 0)
         run, cold = measure(command, home, 3)
         first = stored(home)
         _, again = measure(command, home, 3)
         rewritten = len(stored(home).items() - first.items())
+        Path(home, "line.txt").write_text("The price is $5.")
+        one_line = [*research, "What is the price?", "--source", f"{home}/line.txt"]
+        _, start_up = measure(one_line, home, 3, SIGNOFF_ENCODER="off")
+        _, new = measure([*research, NEW_QUESTION, "--source", files[0]], home, 3)
+        small, share = a_tenth(grid, files, Path(home))
+        _, tenth = measure([*research, "--grid", small], f"{home}/tenth", 3)
     if options.keep:
         options.keep.write_bytes(run)
     result = json.loads(run)["result"]
@@ -90,11 +114,16 @@ def main():
         "pages": sum(source["pages"] for source in result["sources"]),
         "cells": len(result["cells"]),
         "missing": sum(cell["status"] == "missing" for cell in result["cells"]),
-        "local_model": encoder is not None,
+        "local_model": notice is None,
         "bare": bare,
         "cold": cold,
         "cold_over_bare": round(cold["seconds"] / bare["seconds"], 2),
         "again": again | {"files_parsed_or_indexed": rewritten},
+        "again_over_cold": round(again["seconds"] / cold["seconds"], 2),
+        "start_up": start_up,
+        "new_question": new,
+        "new_over_start_up": round(new["seconds"] / start_up["seconds"], 2),
+        "tenth": tenth | {"share_of_pages": share},
         "quotes": len(quotes),
         "quotes_on_their_page": sum(map(on_its_page, quotes)),
     }

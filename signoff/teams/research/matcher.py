@@ -14,6 +14,7 @@ from signoff.teams.research.sources import index_folder, library
 from signoff.teams.research.state import CellTask, Reading
 from signoff.tools.concurrency import in_thread
 from signoff.tools.documents.quotes import cite
+from signoff.tools.retrieval.clauses import is_heading
 from signoff.tools.retrieval.conflicts import agree, conflict
 from signoff.tools.retrieval.question import Question
 from signoff.tools.retrieval.search import PLAUSIBLE, Matches, Passage, search
@@ -105,7 +106,10 @@ def _weigh(task: CellTask, hits: list[_Hit]) -> Reading:
     """A source counts if it gives the first one's answer and conflicts if it gives another. Else it is only shown."""
     first, evidence = hits[0], [hit.evidence for hit in hits]
     if first.evidence.weak:
-        return Reading(status="unsure", answer=clause(first.passage.statement) or None, evidence=evidence)
+        closest = clause(first.passage.statement)
+        return Reading(
+            status="unsure", answer=closest if closest and not is_heading(closest) else None, evidence=evidence
+        )
     best = {hit.evidence.document: hit for hit in reversed(hits) if hit.passage.confidence >= PLAUSIBLE}
     voices = [hit for hit in hits if hit is best.get(hit.evidence.document)]
     sides, notes = dict[str, Evidence](), []

@@ -34,7 +34,7 @@ _OTHER_FIGURE = re.compile(
     r"|quarter\w*|q[1-4]\w*|h[12]|half|which|region\w*|categor\w+)\b"
 )
 _WHERE_TO_LOOK = re.compile(rf"(?i).*(?:{'|'.join(TITLES.values())}|report|filing),(?= wh| how)")
-_OWN_FORMULA = re.compile(r"(?i)\bdefined? .*|\bcalculate \w.* using .*")
+_OWN_FORMULA = re.compile(r"(?i)\bdefined? .*|\bcalculate \w[^.?:]* using [^.?:]*")
 _FIRM = re.compile(
     r"(?m)(?:^|/[sS]/\s?)((?:[A-Z][\w.]*,?[ \xa0](?:&[ \xa0])?){1,4}(?:LLP|L\.L\.P\.|P\.C\.|AG|GmbH))(?=\s*$)"
 )

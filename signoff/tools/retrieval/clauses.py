@@ -11,6 +11,8 @@ from signoff.tools.retrieval.terms import UNSPACED, simplified, terms
 REACH = 4
 """At this many terms from a value, a word of the question counts half."""
 
+_FRAME = re.compile(r"(?<! ) +\*(?:\n\* +|\n|\Z)|[*=-]{8,}")
+"""The box or rule that a text file draws around a clause."""
 _LIST_ITEM = re.compile(r"[-*•●]\s|[(（]?\w{1,4}[)）]|\d+[.、]\s?")
 _LABEL = re.compile(
     r"(?:(?i:section|article|clause) )?[\dIVX(][\w.()]{0,7}|(?:[\d.]+ )?(?:[A-Z][\w/-]*,? ?(?:and |of |to )?){1,4}\."
@@ -26,16 +28,17 @@ _POINTS_ELSEWHERE = re.compile(
 _VARIANT = re.compile(
     r"(?i)\bnon-?gaap\b|\badjusted\b|\bpro forma\b|\bcore\b|\bsegments?\b|\bdivision\b|\borganic\b|分部|经调整"
 )
+_YEAR = re.compile(r"(?<![\d,.])(?:19|20)\d\d(?!\d)")
 _MEASURE = re.compile(r"(?i)\b(?:margin|rate|revenue|sales|income|earnings|profit|ebitda?|eps|growth)s?\b|收入|利润|率")
 _WORD = r"(?:[A-ZÀ-Þ][\w’'-]*(?:\.[A-Z]\.?)*|(?:Mr|Ms|Mrs|Dr|St|[A-Z])\.(?= ))"
-_NAME = re.compile(rf"{_WORD}(?:(?: (?:of(?: the)?|and|&|de|van|von))? {_WORD}|, (?:Inc|LLC|LLP|Ltd)\b)*")
+_NAME = re.compile(rf"(?<!\w){_WORD}(?:(?: (?:of(?: the)?|and|&|de|van|von))? {_WORD}|, (?:Inc|LLC|LLP|Ltd)\b)*")
 _CHINESE_NAME = re.compile(rf"(?:位于|设[在于]|[存储放管]在|存[储放]于|[是为])([{UNSPACED}]{{2,12}})(?=[，。；]|$)")
 _NEGATION = re.compile(
     r"(?i)\b(?:no|not|never|neither|none|cannot|lacks?|unavailable|unsupported|prohibited|forbidden|banned)\b|n['’]t\b"
     r"|[不未无没]|禁止"
 )
 _BOUND = re.compile(
-    r"(?i)\b(?:not?|neither|cannot)\b[^.;]{0,60}\bexceed|\bnot? (?:\w+er|more|less) than|\bnot (?:only|limited)"
+    r"(?i)\b(?:not?|neither|cannot)\b[^.;]{0,80}\bexceed|\bnot? (?:\w+er|more|less) than|\bnot (?:only|limited)"
     r"|\bno (?:extra |additional )?(?:cost|charge)|\bno\. ?\d|不得?(?:超过|[低少高晚]于)"
 )
 _OPENS_AS_NAME = re.compile(r" (?:is|was|has|had|will|signs?|founded|leads?|serves?|owns?)\b")
@@ -43,6 +46,7 @@ _OPENS_AS_NAME = re.compile(r" (?:is|was|has|had|will|signs?|founded|leads?|serv
 
 def statements(passage: str) -> list[str]:
     """Its sentences and rows, each on one line. A heading joins the sentence below it, and a lead-in its list."""
+    passage = _FRAME.sub("\n", passage)
     parts = [part for row in ROW_END.split(passage) for part in sentences(row) if any(map(str.isalnum, part))]
     joined: list[str] = []
     is_open = in_list = False
@@ -76,13 +80,16 @@ def body(statement: str) -> str:
 
 
 def is_decoy(question: Question, statement: str, headings: tuple[str, ...]) -> bool:
-    """Whether it has the words and cannot be the answer: a heading, definition, pointer or variant of the measure."""
+    """Whether it has the words and cannot be the answer: a heading, definition, pointer, or another figure."""
     text, around = body(statement), " ".join([*headings, statement])
     if not text or is_heading(text) or text.endswith((":", "：")) or _POINTS_ELSEWHERE.search(text):
         return True
     if (defined := _DEFINES.search(text)) and not (question.is_yes_or_no or _ASKS_MEANING.search(question.text)):
         asked = {term for term, weight in question.weights.items() if weight == 1}
         return not asked <= question.held(text[: defined.start()])
+    asked, dated = set(_YEAR.findall(question.text)), set(_YEAR.findall(around))
+    if question.kinds and asked and dated and max(asked) not in dated:
+        return True
     return bool(_MEASURE.search(question.text) and _VARIANT.search(around) and not _VARIANT.search(question.text))
 
 
@@ -97,6 +104,27 @@ def values(question: Question, statement: str) -> list[Quantity]:
     given = {(value.low, value.high) for value in quantities(question.text)}
     found = quantities(statement)
     return [value for value in found if value.family in question.kinds and (value.low, value.high) not in given]
+
+
+def parts(question: Question, statements: list[str]) -> set[str]:
+    """For "how many", those that count only some of what another counts: union members, beside all employees."""
+    counts = {}
+    for statement in statements if question.kinds == {COUNT} else ():
+        text = body(statement)
+        if own := [value.high for value in values(question, text) if _counts_what_is_asked(question, text, value)]:
+            telling = {term for term in question.held(statement) if question.weights[term] == 1}
+            counts[statement] = max(own), telling, max(_YEAR.findall(statement), default="")
+    return {
+        statement
+        for statement, (size, held, year) in counts.items()
+        if any(more > size and also >= held and (not when or when >= year) for more, also, when in counts.values())
+    }
+
+
+def _counts_what_is_asked(question: Question, text: str, value: Quantity) -> bool:
+    """As in "40 stores", or "the fleet was about 40"."""
+    lead = re.search(r"\w+ (?:was|is|of) (?:[a-z]+ ){0,2}$", text[max(0, value.start - 60) : value.start])
+    return bool(question.held(value.text) or (lead and question.held(lead[0])))
 
 
 def names(question: Question, statement: str) -> list[str]:

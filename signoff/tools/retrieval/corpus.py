@@ -1,5 +1,6 @@
 """The spans of several documents as one list, scored by the words that they share with a question."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +19,11 @@ ONE_PHRASE = 1.5
 """A question of two terms is one phrase: "water filter" is not "filter the water"."""
 FIGURES = 0.9
 
+MAIN_TEXT = 25
+"""In pages. A shorter text may be only a cover for its exhibits."""
+_EXHIBIT = re.compile(r"(?im)^\s*exhibit\s+(?!13\b|99\b)\(?\d[\w.()]*\s*$")
+"""Numbers 13 and 99 of a securities filing are its annual report and its press release."""
+
 
 class Corpus:
     """A span is known by its position. Term statistics span all the documents, so that their scores compare."""
@@ -30,6 +36,10 @@ class Corpus:
         self.body = Texts.joined([index.body for index in indexes])
         self._lines = Texts.joined([index.lines for index in indexes])
         self.figures = np.concatenate([index.figures for index in indexes])
+        exhibits = {document.id: _first_exhibit(document) for document in documents}
+        self.attached = np.array(
+            [span.page >= exhibits[each.id] for each, span in zip(self.documents, self.spans, strict=True)]
+        )
         self._span_of_line = np.repeat(np.arange(len(self)), [len(span.headings) for span in self.spans] or 0)
         self.surroundings = _numbered(
             (document.id, span.page, document.format == "pdf" or span.headings)
@@ -87,6 +97,12 @@ class Corpus:
             counts = self.body.count(*" ".join(pair).split())
             total += min(question.weights[term] for term in pair) * rarity(counts) * (counts > 0)
         return _scaled(total)
+
+
+def _first_exhibit(document: Document) -> int:
+    """The index of the first page, past a long main text, that is headed as an exhibit."""
+    later = range(MAIN_TEXT, len(document.pages))
+    return next((at for at in later if _EXHIBIT.search(document.pages[at].text[:120])), len(document.pages))
 
 
 def _scaled(scores: Floats) -> Floats:

@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ WEIGHTS = ("tokenizer.json", "model.safetensors", "config.json")
 """The files of the two models that are converted here."""
 MAX_TOKENS = 256
 HUB_SECONDS = 8
+THREADS = min(os.cpu_count() or 1, 4)
 _LEXICAL = "Ranking by words alone"
 
 Vectors = NDArray[np.float32]
@@ -54,7 +56,8 @@ class Encoder:
 
     def relevance(self, question: str, passages: Sequence[str]) -> Vectors:
         """The reranker's log-odds that each passage answers the question."""
-        return np.array([self._output(question, passage)[0] for passage in passages], np.float32)
+        with ThreadPoolExecutor(THREADS) as pool:
+            return np.array([output[0] for output in pool.map(partial(self._output, question), passages)], np.float32)
 
     def _run(self, *texts: str) -> Vectors:
         clean = [text.encode(errors="replace").decode() for text in texts]

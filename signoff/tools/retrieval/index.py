@@ -22,7 +22,7 @@ from signoff.tools.files import write_whole
 from signoff.tools.retrieval.layout import Span, spans
 from signoff.tools.retrieval.terms import terms
 
-VERSION = 3
+VERSION = 6
 """Raise it when the layout or the terms change, so that stored indexes are rebuilt."""
 
 Ints = NDArray[np.int64]

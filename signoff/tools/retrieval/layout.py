@@ -33,6 +33,8 @@ _BLANK_LINE = re.compile(r"\n\s*\n")
 _LINE = re.compile(r"\S[^\n]*")
 _WORD = re.compile(r"[^\W\d_]{4,}")
 _NUMBERED = re.compile(r"(\w+ )?\d{1,2}[A-Z]?[. ]")
+_RUN_IN_HEADING = re.compile(r"(?:\n|\. )\s*\d\d?\.[\d.]*\s+(?:[A-Z][\w ,;/&-]{2,45}\.\s+)?\Z")
+"""A clause's number and title, which stay with its first sentence."""
 _FIGURES = re.compile(r"\d[)%]*\s+[$€£(\s]*\d|[$€£|]|\s[\d,.()%]+$")
 
 
@@ -189,6 +191,7 @@ def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
 
 def _last_break(text: str, low: int, high: int) -> int:
     for pattern in _BREAKS:
-        if ends := [match.end() for match in pattern.finditer(text, low, high)]:
-            return ends[-1]
+        for match in reversed(list(pattern.finditer(text, low, high))):
+            if not _RUN_IN_HEADING.search(text, max(0, match.end() - 70), match.end()):
+                return match.end()
     return high

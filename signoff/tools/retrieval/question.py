@@ -50,6 +50,7 @@ _KINDS = {
     r"^\W*when\b|何时|什么时候": {DATE, YEARLY_DATE, DURATION},
     rf"\bwhat (?:percent|uptime)|{_WHAT}(?:margin|uptime){_ABOUT}|百分之": {PERCENT},
     rf"{_WHAT}(?:price|cost|fee|rent|fare|salary|revenue|rate|deposit)s?{_ABOUT}|多少钱": {MONEY, COUNT, PERCENT},
+    r"\bhow much\b(?! (?:time|notice)).* (?:pay|spend|owe|charge)\b": {MONEY, PERCENT},
     r"\bhow much\b|多少": {COUNT, MONEY, PERCENT, DURATION},
     r"^\W*(?:where|who|whom)\b|\b(?:which|what) (?:city|country|state|court|law)|\bgoverning law\b|哪里|哪儿|谁": {
         NAME
@@ -67,7 +68,8 @@ class Question:
     def __init__(self, text: str, subject: str = "") -> None:
         self.whole, checked = _CHECK.subn("", simplified(" ".join(text.split())[:MAX_QUESTION]))
         self.whole = _FISCAL_YEAR.sub(r"FY 20\1", self.whole)
-        asking = [part for part in re.split(r"(?<=[.?]) (?=[A-Z])", self.whole) if not _INSTRUCTION.match(part)]
+        parts = re.split(r"(?<=[.?]) (?=[A-Z])|(?<=:) (?=(?i:wh|how))", self.whole)
+        asking = [part for part in parts if not _INSTRUCTION.match(part)]
         self.text = " ".join(asking) or self.whole
         """Without the sentences that only say how to answer."""
         self.subject, self.language = subject, languages(self.text)[0]
@@ -82,6 +84,13 @@ class Question:
         self.stand_ins = {term: synonyms(term) for term in self.terms}
         """For a term, the other phrases that count as that term."""
         light = set(terms(f"{_LIGHT} {subject} {re.sub(r'[0-9_]', ' ', subject)}"))
+        own_name = _mention(subject, self.text)
+        light.update(terms(own_name))
+        self.plain = (
+            self.text.replace(own_name, "the company") if own_name and self.language == "english" else self.text
+        )
+        self.plain = re.sub(r"(?i)(?<=\w) (?:clause|provision|section)(?=\?)", "", self.plain)
+        """For a model, which would favour the covers that repeat the subject's name, and clauses about clauses."""
         self.weights = {term: LIGHT if term in light else 1.0 for term in self.terms}
         self.names = [list(_joined(terms(name))) for name in _NAME.findall(self.text)]
         """The terms of each capitalised name of several words."""
@@ -98,8 +107,19 @@ class Question:
 
     def held(self, text: str) -> set[str]:
         """The terms that a text holds, as they are or through a stand-in."""
-        said = f" {' '.join(terms(text))} "
-        return {term for term in self.weights if any(f" {' '.join(each)} " in said for each in self.phrases(term))}
+        return {term for _, term in self.places(text)}
+
+    def places(self, text: str) -> list[tuple[int, str]]:
+        """Each of them with its position among the text's terms."""
+        said = tuple(terms(text))
+        present = set(said)
+        phrases = [(term, each) for term in self.weights for each in self.phrases(term) if each[0] in present]
+        return [
+            (at, term)
+            for term, each in phrases
+            for at, word in enumerate(said)
+            if word == each[0] and said[at : at + len(each)] == each
+        ]
 
     def learn(self, documents: Sequence[Document]) -> None:
         """Take in the documents' own vocabulary: their acronyms, and their defined terms for the question's names."""
@@ -121,6 +141,13 @@ class Question:
                 self.stand_ins[term] |= {name for name in defined if name[1:] and name[-1] == term.split()[-1]}
 
 
+def _mention(subject: str, text: str) -> str:
+    """How a text writes the name that a subject begins with: "Blue Fern" for BLUEFERN_2024."""
+    name = re.match(r"\d?[A-Za-z]+(?=_|$)", subject)
+    found = name and re.search(rf"(?<!\w)(?=[A-Z\d])(?i:{' ?'.join(name[0])})(?!\w)", text)
+    return found[0] if found and len(found[0]) > 1 else ""
+
+
 def key_terms(question: str) -> list[str]:
     """A question's terms without the words that only make it a question."""
     return terms(_ASKING.sub(" ", simplified(_CHECK.sub("", question))))
@@ -135,9 +162,12 @@ def synonyms(term: str) -> set[Phrase]:
 def _thesaurus() -> dict[Phrase, set[Phrase]]:
     groups: dict[Phrase, set[Phrase]] = {}
     for line in THESAURUS.read_text("utf-8").splitlines():
-        group = {tuple(terms(entry)) for entry in line.partition("#")[0].split(",")} - {()}
-        for phrase in group:
-            groups.setdefault(phrase, set()).update(group)
+        alike, narrower = (
+            {tuple(terms(entry)) for entry in part.split(",")} - {()}
+            for part in line.partition("#")[0].partition(">")[::2]
+        )
+        for phrase in alike:
+            groups.setdefault(phrase, set()).update(alike, narrower)
     return groups
 
 

@@ -21,12 +21,14 @@ from signoff.tools.retrieval.index import fingerprint
 from signoff.tools.retrieval.layout import widen
 from signoff.tools.retrieval.lookup import Lookup, look_up
 from signoff.tools.retrieval.question import Question
-from signoff.tools.retrieval.signals import Candidate, Mode, Models, candidates
+from signoff.tools.retrieval.signals import LARGE, Candidate, Mode, Models, candidates
 from signoff.tools.retrieval.terms import languages
-from signoff.tools.retrieval.verdict import Verdict, verdict_for
+from signoff.tools.retrieval.verdict import ABSENT_FROM, FOUND_FROM, Verdict, verdict_for
 
 PLAUSIBLE = 0.3
 """From this confidence a source's best passage is compared with the others', to bear them out or conflict."""
+STATED = 0.75
+"""How much of a claim one stretch of a sentence must hold. Any contract has a claim's words somewhere."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,11 @@ class Inquiry:
     @property
     def is_settled(self) -> bool:
         return sum(lookup.sure for lookup in self.lookups.values()) == len(self.corpus.sources)
+
+    @property
+    def may_be_silent(self) -> bool:
+        """Not if a row bears on the question, or if there is too much text in another language to read it all."""
+        return not self.lookups and not (self.mode == "across" and len(self.corpus) > LARGE)
 
 
 _STORED = TypeAdapter(Matches)
@@ -152,8 +159,7 @@ def decide(inquiries: Sequence[tuple[Inquiry, Verdict]], limit: int) -> Matches:
         rest.sort(key=lambda passage: -passage.confidence)
     inputs = sum(passage.is_lookup and passage.found for passage in rest)  # a formula shows all of its rows
     absent = all(
-        not inquiry.lookups
-        and verdict.absence(inquiry.candidates) >= min(verdict.absent_from, 1.0 + bool(inquiry.candidates))
+        inquiry.may_be_silent and verdict.absence(inquiry.candidates) >= ABSENT_FROM[inquiry.mode]
         for inquiry, verdict in inquiries
     )
     return Matches(tuple([*firsts, *rest][: max(limit, len(firsts[:limit]) + inputs)]), absent)
@@ -173,7 +179,8 @@ def _by_document(inquiry: Inquiry, verdict: Verdict, limit: int) -> Iterator[lis
                 confidence = verdict.confidence(each, [other for other in own if other is not each])
                 # Rows are answered by look-up, and a company's own figures by its statements, or not for sure.
                 may_answer = each.can_answer and not (lookup and not asks_for_more(inquiry.question))
-                found = may_answer and not is_read and confidence >= verdict.found_from
+                may_answer = may_answer and (not inquiry.question.is_claim or each.signals["together"] >= STATED)
+                found = may_answer and not is_read and confidence >= FOUND_FROM[inquiry.mode]
                 found = found and (not matched or matched[0].found) and not _is_data_row(each.statement)
                 matched.append(
                     replace(passage, confidence=confidence if each.can_answer else confidence / 4, found=found)

@@ -1,5 +1,6 @@
 """The passages that come closest to a question, each with the signals that the verdict weighs."""
 
+import hashlib
 import io
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,12 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from signoff.state.documents import Document
 from signoff.tools.files import write_whole
 from signoff.tools.retrieval import clauses
 from signoff.tools.retrieval.corpus import Corpus
 from signoff.tools.retrieval.encoder import MULTILINGUAL, RERANKER, Encoder, Vectors, load_encoder
-from signoff.tools.retrieval.index import Floats, fingerprint, rarity
+from signoff.tools.retrieval.index import Floats, rarity
 from signoff.tools.retrieval.question import Question
 from signoff.tools.retrieval.terms import simplified, terms, without_figures
 
@@ -22,6 +22,10 @@ SMALL, LARGE = 60, 4000
 """Up to this many spans, all of a document is encoded: in the question's language, and in another."""
 WINDOW = 300
 """Bytes of text to a vector."""
+ATTACHED = 0.7
+"""What a match counts in an exhibit to a long document, which is often another document altogether."""
+NEAR = 16
+"""How many terms may lie between the first and the last of a question's, if they are to be read together."""
 KEY_RARITY = 4.0
 """From this rarity, that of one span in fifty, a term is a whole key term. Commoner ones are part of one."""
 
@@ -76,10 +80,11 @@ def candidates(corpus: Corpus, question: Question, models: Models, limit: int) -
     order /= order.max() or 1
     meaning = _meaning(corpus, question, models)
     order = order + (4 if models.mode == "across" else 1) * meaning
+    order *= np.where(corpus.attached, ATTACHED, 1)
     picks = _best(corpus, order, max(SHORTLIST, limit), limit)
     relevance = np.zeros(len(corpus))
     if models.reranker:
-        relevance[picks] = models.reranker.relevance(question.text, [_under_headings(corpus, pick) for pick in picks])
+        relevance[picks] = models.reranker.relevance(question.plain, [_under_headings(corpus, pick) for pick in picks])
         narrowed = np.zeros(len(corpus))
         narrowed[picks] = order[picks] + (relevance[picks] + 20) / 12
         picks = _best(corpus, narrowed, max(FINALISTS, limit), limit)
@@ -87,12 +92,14 @@ def candidates(corpus: Corpus, question: Question, models: Models, limit: int) -
         picks = _best(corpus, order, max(FINALISTS, limit), limit)
     total = sum(weights.values())
     known = sum(weight for term, weight in weights.items() if corpus.count(question, term).any()) / total
-    found = [_judged(corpus, question, models, weights, pick) for pick in picks]
+    parts = clauses.parts(question, [each for pick in picks for each in clauses.statements(corpus.text(pick))])
+    found = [_judged(corpus, question, models, weights, pick, parts) for pick in picks]
     for each in found:
         each.signals |= {
             "bm25": float(words[each.position] / (words.max() or 1)),
             "span_relevance": float(relevance[each.position]) / 10,
             "in_document": known,
+            "main_text": float(not corpus.attached[each.position]),
             "small": float(len(corpus) <= SMALL),
         }
     return found
@@ -134,7 +141,15 @@ def _nearness(question: Question, weights: dict[str, float], statements: list[st
     return max(near, default=0.0)
 
 
-def _judged(corpus: Corpus, question: Question, models: Models, weights: dict[str, float], position: int) -> Candidate:
+def _stretches(question: Question, statement: str) -> list[set[str]]:
+    """For each of the question's terms in a statement, those that follow it closely."""
+    places = question.places(statement)
+    return [{term for at, term in places if start <= at <= start + NEAR} for start, _ in places] or [set()]
+
+
+def _judged(
+    corpus: Corpus, question: Question, models: Models, weights: dict[str, float], position: int, parts: set[str]
+) -> Candidate:
     """The span's best statement, and what speaks for it."""
     text, headings = corpus.text(position), corpus.spans[position].headings
     above, total = question.held(" ".join(headings)), sum(weights.values())
@@ -149,15 +164,16 @@ def _judged(corpus: Corpus, question: Question, models: Models, weights: dict[st
             "own_share": share(held),
             "exact": share({term for term in held if exact.issuperset(term.split())}),
             "complete": 1 - max((weights[term] for term in weights.keys() - held - above), default=0),
+            "together": max(share(window | above) for window in _stretches(question, statement)),
             "near_value": _nearness(question, weights, [statement]),
-            "has_value": float(not clauses.lacks_value(question, statement)),
+            "has_value": float(statement not in parts and not clauses.lacks_value(question, statement)),
             "plain": float(not clauses.is_decoy(question, statement, headings)),
         }
         return Candidate(position, statement, signals)
 
     def promise(each: Candidate) -> float:
         signals = each.signals
-        words = signals["share"] + signals["own_share"] / 4 + signals["near_value"] / 2 + each.can_answer / 2
+        words = signals["share"] + signals["own_share"] / 4 + signals["near_value"] / 2 + each.can_answer
         return words + 2 * signals.get("likeness", 0) + signals.get("relevance", 0)
 
     options = sorted(map(by_words, clauses.statements(text)), key=promise, reverse=True)
@@ -165,9 +181,9 @@ def _judged(corpus: Corpus, question: Question, models: Models, weights: dict[st
     for each in options:
         said = simplified(": ".join([*(line for line in headings[-1:] if line not in each.statement), each.statement]))
         if models.encoder:
-            each.signals["likeness"] = float(models.encoder.likeness(question.text, [said])[0])
+            each.signals["likeness"] = float(models.encoder.likeness(question.plain, [said])[0])
         if models.reranker:
-            each.signals["relevance"] = float(models.reranker.relevance(question.text, [said])[0]) / 10
+            each.signals["relevance"] = float(models.reranker.relevance(question.plain, [said])[0]) / 10
     best, in_span = max(options, key=promise), question.held(text) | above
     best.signals |= {
         "span_share": share(in_span),
@@ -207,15 +223,15 @@ def _meaning(corpus: Corpus, question: Question, models: Models) -> Floats:
         for document in corpus.sources:
             own = [position for position, owner in enumerate(corpus.documents) if owner is document]
             windows = [(position, window) for position in own for window in _windows(corpus, position)]
-            vectors = _vectors(corpus, document, models, [window for _, window in windows])
+            vectors = _vectors(corpus, models, [window for _, window in windows])
             np.maximum.at(best, [position for position, _ in windows], (vectors @ asked).clip(min=1e-3))
     return best
 
 
-def _vectors(corpus: Corpus, document: Document, models: Models, windows: list[str]) -> Vectors:
+def _vectors(corpus: Corpus, models: Models, windows: list[str]) -> Vectors:
     """Stored beside the document's index."""
     assert models.encoder
-    name = f"{fingerprint(document)}.{'english' if models.reranker else 'multilingual'}.npy"
+    name = f"{hashlib.sha256(ascii([bool(models.reranker), windows]).encode()).hexdigest()}.npy"
     with suppress(OSError, ValueError, EOFError):  # absent or damaged
         if corpus.cache and len(stored := np.load(corpus.cache / name)) == len(windows):
             return np.asarray(stored, np.float32)

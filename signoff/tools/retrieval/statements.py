@@ -103,6 +103,8 @@ def _items(kind: str, rows: list[Row]) -> dict[str, Row]:
     items: dict[str, Row] = {}
     for item, known in ITEMS.items():
         places = (at for pattern in known["labels"] for at, label in enumerate(labels) if re.fullmatch(pattern, label))
+        if item == "diluted_eps":  # the count of shares has the same label, and no cents
+            places = (at for at in places if all(re.search(r"\.\d\d\)?$", each) for each in rows[at].printed.values()))
         if (
             known["statement"] == kind
             and (at := next((at for at in places if "liabilities and" not in labels[at]), None)) is not None

@@ -19,6 +19,10 @@ _STOP = """
     those to upon us ve was we were what when where whether which while who whom whose why will with would you your
 """
 _STOP_WORDS = frozenset(_STOP.split())
+_IDIOMS = re.compile(
+    r"limited\s+liability(?=\s+(?:company|corporation|partnership))|without\s+limitation|not\s+limited\s+to"
+)
+"""Wordings that set no limit on anything."""
 _RAISED = re.compile("[²³¹⁰⁴-⁹]+")
 _SPACED_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{2,}}")
 _ENGLISH = _STOP_WORDS - {"an", "am", "do", "in", "me", "on", "so", "was", "as", "also", "ll", "re", "ve"}
@@ -35,7 +39,8 @@ Language = Literal["english", "cjk", "other"]
 def terms(text: str) -> list[str]:
     """The terms of a text in order. Case, width, English endings and traditional characters make no difference."""
     plain = text if text.isascii() else unicodedata.normalize("NFKC", _RAISED.sub(" ", text))
-    return [term for token in _TOKEN.findall(plain.casefold()) for term in _split(token)]
+    plain = _IDIOMS.sub(" ", plain.casefold())
+    return [term for token in _TOKEN.findall(plain) for term in _split(token)]
 
 
 def languages(text: str) -> list[Language]:
@@ -78,5 +83,7 @@ def _split(token: str) -> tuple[str, ...]:
     if not token.isalpha():  # a number, or a code such as "rfc9110", which is also found by its parts
         whole = token.replace(",", "")
         return (whole, *(part for part in _PART.findall(whole) if part != whole))
+    if token == "terms":  # conditions, where a term is a length of time
+        return (token,)
     # A stemmer may not be shared between threads, and is cheap to make.
     return () if token in _STOP_WORDS else (Stemmer("english", 0).stemWord(token),)

@@ -8,11 +8,19 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from signoff.tools.retrieval.signals import Candidate, Mode
 
 WEIGHTS = Path(__file__).with_name("verdict.json")
+
+FOUND_FROM: dict[Mode, float] = {"question": 0.8, "claim": 0.7, "foreign": 0.75, "across": 0.8, "words": 0.75}
+"""The chance of answering from which a passage is found."""
+ABSENT_FROM: dict[Mode, float] = {"question": 0.85, "claim": 0.85, "foreign": 0.75, "across": 0.8, "words": 1.0}
+"""The chance that nothing answers from which the sources are said to be silent. Words alone need no match at all."""
+DECOY = 2.0
+"""What a heading, definition or pointer loses in rank. Too few labelled cells have one for this to be fitted."""
 
 Signals = Mapping[str, float]
 
@@ -21,19 +29,16 @@ class Verdict(NamedTuple):
     rank: Signals
     answers: Signals
     present: Signals
-    found_from: float
-    """The chance of answering from which a passage is found."""
-    absent_from: float
-    """The chance that nothing answers from which the sources are said to be silent."""
+
+    def score(self, candidate: Candidate) -> float:
+        return weigh(self.rank, candidate.signals) - DECOY * (not candidate.signals["plain"])
 
     def ranked(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        return sorted(candidates, key=lambda each: -weigh(self.rank, each.signals))
+        return sorted(candidates, key=self.score, reverse=True)
 
     def against_rivals(self, candidate: Candidate, rivals: Sequence[Candidate]) -> Signals:
         """Its signals, with its lead over the best of the others in its document."""
-        lead = weigh(self.rank, candidate.signals) - max(
-            (weigh(self.rank, each.signals) for each in rivals), default=-99
-        )
+        lead = self.score(candidate) - max(map(self.score, rivals), default=-99)
         return {**candidate.signals, "lead": math.tanh(lead / 3)}
 
     def confidence(self, candidate: Candidate, rivals: Sequence[Candidate]) -> float:
@@ -44,8 +49,11 @@ class Verdict(NamedTuple):
 
 
 def strongest(candidates: Sequence[Candidate]) -> Signals:
-    """Each signal at its best among the candidates."""
-    return {name: max(each.signals[name] for each in candidates) for name in candidates[0].signals}
+    """Each signal at its best. An answer in other words shows as one candidate whose meaning stands out."""
+    values = {name: [each.signals[name] for each in candidates] for name in candidates[0].signals}
+    best = {name: max(own) for name, own in values.items()}
+    meanings = values.keys() & {"likeness", "span_relevance"}
+    return best | {f"{name}_stands_out": best[name] - median(values[name]) for name in meanings}
 
 
 def weigh(weights: Signals, signals: Signals) -> float:

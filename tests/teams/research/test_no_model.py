@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageDraw
 
+from signoff.agents.job import Job
 from signoff.api.client import Client
 from signoff.state.errors import BadInput
 from signoff.teams.research.request import SUBJECT
+from signoff.tools.documents.library import Library
 from signoff.tools.documents.sheets import read_sheets
 from tests.support.cli import Receiver, signoff
 from tests.support.documents import IMAGE, pdf, site, xlsx
@@ -296,3 +298,22 @@ def test_a_quote_from_a_photo_is_marked_as_read_by_ocr_in_every_report(tmp_path)
     assert [(item["quote"], item["ocr"]) for item in run.result["cells"][0]["evidence"]] == [(SENTENCE, True)]
     act("decide", run.run, "approved")
     assert "read by OCR" in run.result["report"] and "read by OCR" in (tmp_path / "out.csv").read_text()
+
+
+def test_a_cell_is_shown_while_another_source_is_still_being_read(tmp_path, monkeypatch):
+    shown, log, add = asyncio.Event(), Job.log, Library._add
+
+    def watch(job, kind, /, **data):
+        if "A: Within how many days" in data.get("text", "") and data["text"].endswith("within 10 days"):
+            shown.set()
+        log(job, kind, **data)
+
+    async def slowly(library, location, *rest):
+        if location.endswith("b.md"):
+            await asyncio.wait_for(shown.wait(), 100)
+        return await add(library, location, *rest)
+
+    monkeypatch.setattr(Job, "log", watch)
+    monkeypatch.setattr(Library, "_add", slowly)
+    a, b = save(tmp_path, a_md=terms(10), b_md=terms(20))
+    assert statuses(research(subjects={"A": [a], "B": [b]}, asks=[REFUND])) == {"A": "found", "B": "found"}
