@@ -37,8 +37,8 @@ class Verdict(NamedTuple):
         return sorted(candidates, key=self.score, reverse=True)
 
     def against_rivals(self, candidate: Candidate, rivals: Sequence[Candidate]) -> Signals:
-        """Its signals, with its lead over the best of the others in its document."""
-        lead = self.score(candidate) - max(map(self.score, rivals), default=-99)
+        """Its signals, with its lead over the best of the others in its document that is no decoy."""
+        lead = self.score(candidate) - max((self.score(each) for each in rivals if each.signals["plain"]), default=-99)
         return {**candidate.signals, "lead": math.tanh(lead / 3)}
 
     def confidence(self, candidate: Candidate, rivals: Sequence[Candidate]) -> float:
