@@ -182,4 +182,5 @@ document.addEventListener("keydown", (event) => {
 
 whenDrawn((part) => $("#lines") && !part.matches("#heading") && $("#composer").scrollIntoView({ block: "nearest" }));
 
+$("#panel") && $("#toolbar").scrollIntoView({ block: "start" });
 start();
