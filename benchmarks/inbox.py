@@ -1,5 +1,5 @@
 """How the inbox's pages scale, from a real `signoff serve`: a large grid against a small one, and 10,000 runs
-against 1,000. Each page is opened in Chromium, and also fetched alone to show the server's share.
+against 1,000. Each page is opened in Chromium, and also fetched alone to show the server's CPU time.
 
 python benchmarks/inbox.py [FOLDER]
 
@@ -13,22 +13,22 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import httpx
+import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from signoff.api.client import Client
 from signoff.state.runs import Ask, Options
 from signoff.teams.research.request import Request
 
-REPEATS = 15
+REPEATS, REQUESTS = 15, 50
 TOPICS = "price uptime refund storage support backup export audit renewal notice".split()  # noqa: SIM905
 TERMS = [f"{topic} {aspect}" for topic in TOPICS for aspect in ("period", "deadline")]
-PAIRS = [("grid", "3 by 4", "200 by 20", 3), ("list", "1,000 runs", "10,000 runs", 2)]
+PAIRS = [("/runs/last", "3 by 4", "200 by 20", 3), ("/", "1,000 runs", "10,000 runs", 2)]
 """A page, its small and its large size, and how many times as long the large one may take."""
 
 
@@ -72,12 +72,12 @@ def fill_grid(home: Path, subjects: int, questions: int) -> None:
 
 
 @contextmanager
-def serving(home: Path) -> Iterator[str]:
-    """Gives the link."""
+def serving(home: Path) -> Iterator[tuple[str, psutil.Process]]:
+    """Gives the link and the server."""
     command, env = [sys.executable, "-m", "signoff", "serve", "--port", "0"], os.environ | {"SIGNOFF_HOME": str(home)}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield server.stdout.readline().split()[1]
+            yield server.stdout.readline().split()[1], psutil.Process(server.pid)
         finally:
             server.terminate()
 
@@ -96,10 +96,29 @@ def opened(page: Page, link: str, rows: int = 12) -> float:
     return took
 
 
-def fetched(http: httpx.Client, link: str) -> float:
-    start = time.perf_counter()
-    http.get(link).raise_for_status()
-    return (time.perf_counter() - start) * 1000
+def cpu_per_request(link: str, server: psutil.Process) -> float:
+    with httpx.Client(timeout=120) as http:
+        before = sum(server.cpu_times()[:2])
+        for _ in range(REQUESTS):
+            http.get(link).raise_for_status()
+        return (sum(server.cpu_times()[:2]) - before) * 1000 / REQUESTS
+
+
+def compare(page: Page, homes: list[Path], path: str) -> dict[str, list[float]]:
+    """Each measure, for each of the data folders. They take turns, so that other load hits both alike."""
+    with ExitStack() as stack:
+        servers = [stack.enter_context(serving(home)) for home in homes]
+        for link, _ in servers:
+            opened(page, link, rows=1)  # the list, from which a person would come
+        links = [link.replace("/?", f"{path}?") for link, _ in servers]
+        rounds = [[opened(page, link) for link in links] for _ in range(REPEATS)]
+        return {
+            "the first opening": rounds[0],
+            "the median opening": [*map(statistics.median, zip(*rounds, strict=True))],
+            "the server's CPU": [
+                cpu_per_request(link, server) for link, (_, server) in zip(links, servers, strict=True)
+            ],
+        }
 
 
 def main() -> None:
@@ -116,19 +135,11 @@ def main() -> None:
             if not (folder / size).exists():
                 fill[size](folder / size)
         chromium = stack.enter_context(sync_playwright()).chromium.launch(executable_path=shutil.which("chromium"))
-        page, http, missed = chromium.new_page(), stack.enter_context(httpx.Client(timeout=120)), False
-        for name, small, large, target in PAIRS:
-            with serving(folder / small) as one, serving(folder / large) as other:
-                for link in (one, other):
-                    opened(page, link, rows=1)  # the list, from which a person would come
-                links = [link.replace("/?", "/runs/last?") if name == "grid" else link for link in (one, other)]
-                rounds = [[(opened(page, link), fetched(http, link)) for link in links] for _ in range(REPEATS)]
-            (a, _), (b, _) = rounds[0]
-            print(f"{name}, in the browser for the first time: {small} {a:.0f} ms, {large} {b:.0f} ms")
-            for at, how in enumerate(("in the browser", "the server alone")):
-                a, b = (statistics.median(each[side][at] for each in rounds) for side in (0, 1))
-                print(f"{name}, {how}: {small} {a:.0f} ms, {large} {b:.0f} ms, {b / a:.1f} times as long")
-                missed |= not at and b / a > target
+        page, missed = chromium.new_page(), False
+        for path, small, large, target in PAIRS:
+            for measure, (a, b) in compare(page, [folder / small, folder / large], path).items():
+                print(f"{measure}: {small} {a:.0f} ms, {large} {b:.0f} ms, {b / a:.1f} times as long")
+                missed |= "median" in measure and b / a > target
     sys.exit(missed)
 
 

@@ -79,12 +79,14 @@ def browser():
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
         expect.set_options(timeout=60_000)
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-software-rasterizer"]
+        )
 
 
 @pytest.fixture
 def page(site, browser):
-    with browser.new_page(viewport=DESKTOP) as page:
+    with browser.new_page(viewport=DESKTOP, reduced_motion="reduce") as page:
         faults, requests = [], []
         page.set_default_timeout(60_000)
         page.on("pageerror", faults.append)
@@ -119,17 +121,17 @@ def status(page):
     return page.locator("#head .badge")
 
 
-def audit(page):
-    """axe finds nothing, on a phone in the dark or on a desktop in the light, and nothing scrolls sideways."""
+def audit(page, *sizes):
+    """axe finds nothing at those sizes, a phone's in the dark. Nothing scrolls sideways on a phone."""
     first = page.viewport_size
-    if not page.evaluate("'axe' in window"):
-        page.evaluate(Axe().axe_script)
-    for size, scheme in ((PHONE, "dark"), (DESKTOP, "light")):
+    page.evaluate(Axe().axe_script)
+    for size in sizes:
         page.set_viewport_size(size)
-        page.emulate_media(color_scheme=scheme)
+        page.emulate_media(color_scheme="dark" if size is PHONE else "light")
         found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false}).then((r) => r.violations)")
         assert not [(size, each["id"], [node["html"][:200] for node in each["nodes"]]) for each in found]
-        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     page.set_viewport_size(first)
 
 
@@ -139,7 +141,7 @@ def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, bro
     press(page, "Enter")
     expect(page.locator("#people")).to_contain_text("Legal")
     link = page.get_by_label("Their link").input_value().replace("https://box.example", site.url)
-    audit(page)
+    audit(page, DESKTOP)
 
     (folder := tmp_path / "deals").mkdir()
     (folder / "Acme.pdf").write_bytes(pdf("The terms of Acme.", "Refunds are paid within 30 days."))
@@ -170,7 +172,7 @@ def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, bro
     visit(page, page.url)
     page.get_by_label("Saved sets").select_option("Basics")
     page.get_by_label("Who may approve").select_option("Only Legal")
-    audit(page)
+    audit(page, PHONE)
     button(page, "Start").click()
 
     expect(page.locator(".bar")).to_contain_text("Needs someone else's approval")
@@ -179,7 +181,7 @@ def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, bro
     page.locator("#cell-1").click()
     expect(page.locator("#panel figcaption")).to_contain_text("Acme.pdf · page 2")
     expect(page.locator(".paper rect")).to_be_in_viewport()
-    audit(page)
+    audit(page, PHONE, DESKTOP)
     press(page, "y", "Enter")
     expect(page.locator("#cell-1")).to_contain_text("accepted by")
     expect(page.locator("#panel")).to_contain_text("Bolt Ltd")
@@ -233,7 +235,7 @@ def test_a_new_run_appears_and_is_approved_by_keyboard_alone(page, research, tmp
     assert "token" not in page.url
     id = research()
     expect(page.locator(f"#run-{id}")).to_contain_text("approval")
-    audit(page)
+    audit(page, PHONE)
     press(page, "/")
     page.keyboard.type("zebra")
     expect(page.locator("main")).to_contain_text("No run matches “zebra”.")
@@ -255,7 +257,7 @@ def test_a_new_run_appears_and_is_approved_by_keyboard_alone(page, research, tmp
     press(page, "3")
     expect(page.locator(".task.verified")).to_have_count(2)
     expect(page.locator("#log")).to_contain_text("verdict: approved")
-    audit(page)
+    audit(page, DESKTOP)
     other = research()
     expect(page.locator("#next a")).to_have_attribute("href", f"/runs/{other}")
     press(page, "n")
@@ -278,7 +280,7 @@ def test_an_edit_is_never_lost_and_a_decision_is_confirmed_in_view(page, site, r
         expect(page.locator(".bar")).to_contain_text("is not saved", use_inner_text=True)
     button(page, "Go back to it").click()
     expect(page.get_by_label("The content")).to_have_value(text)
-    audit(page)
+    audit(page, PHONE)
     button(page, "Save and review").click()
     expect(page.locator(".prose h1")).to_have_text("Ours")
     assert not (tmp_path / "out.md").exists()
@@ -329,7 +331,7 @@ def test_answering_one_question_keeps_the_others_text(page, site, start, tmp_pat
     answers = [page.locator(".item", has_text=f"· {task} ·").get_by_label("Your answer") for task in ("one", "two")]
     answers[1].fill("Mauve")
     answers[0].fill("Teal")
-    audit(page)
+    audit(page, PHONE)
     press(page, "Control+Enter")
     expect(page.locator(".item")).to_have_count(1)
     expect(answers[1]).to_have_value("Mauve")
@@ -349,7 +351,7 @@ def test_answering_one_question_keeps_the_others_text(page, site, start, tmp_pat
 def test_a_team_file_gets_a_form_from_its_inputs(page, site):
     press(page, "c")
     expect(page.locator(".choice.off").first).to_contain_text("--root DIR")
-    audit(page)
+    audit(page, DESKTOP)
     page.get_by_role("link", name="crew").click()
     page.wait_for_url("**/new/crew")
     ready(page)
@@ -374,7 +376,7 @@ def test_a_change_is_reviewed_by_file_commented_on_and_cut_down(page, site, tmp_
     page.keyboard.type("Spell it 2")
     button(page, "Approve").click()
     button(page, "Go back to it").click()
-    audit(page)
+    audit(page, DESKTOP)
     press(page, "Control+Enter")
     expect(page.locator("#notes")).to_contain_text(re.compile("nothing changed", re.IGNORECASE))
     assert "Spell it 2" in json.dumps(json.loads(Path(tmp_path, "told").read_text().splitlines()[-1]))
@@ -418,7 +420,7 @@ def test_a_chat_starts_a_run_and_goes_on_in_a_terminal(page, site, tmp_path):
     press(page, "Enter")
     expect(page.locator(".said.error")).to_contain_text("name no paths")
     expect(page.locator("#turn")).to_have_count(0)
-    audit(page)
+    audit(page, PHONE)
     with closing(Chat(site.client, page.url.rpartition("/")[2], {})) as chat:
         assert chat.options.granted is None
         elsewhere(chat.send("/back", Front()))

@@ -20,14 +20,14 @@ from signoff.state.views import PendingView, RunView
 from signoff.tools.concurrency import in_thread
 
 GROUPS: dict[Group, str] = {"waiting": "Waiting for a decision", "running": "In progress", "ended": "Finished"}
-ROWS = 50
+ROWS: dict[Group, int] = {"waiting": 50, "running": 20, "ended": 20}
 EVENTS = 200
 
 
 def listing(site: Site, request: Request) -> Response:
     runs, search = Listing(site.background.client.ledger), request.query_params.get("q", "")
-    groups = {group: runs.page(group, number(request, group, ROWS), search) for group in GROUPS}
-    return page(request, "listing.html", groups=groups, names=GROUPS, search=search, rows=ROWS)
+    groups = {group: runs.page(group, number(request, group, ROWS[group]), search) for group in GROUPS}
+    return page(request, "listing.html", groups=groups, names=GROUPS, search=search)
 
 
 def review(site: Site, request: Request) -> Response:
