@@ -84,19 +84,29 @@ def browser():
         )
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for all the tests, since a new window costs seconds."""
+    tab = browser.new_page(reduced_motion="reduce")
+    tab.faults, tab.requested = [], []
+    tab.set_default_timeout(60_000)
+    tab.on("pageerror", tab.faults.append)
+    tab.on("console", lambda message: "Content Security" in message.text and tab.faults.append(message.text))
+    tab.on("request", lambda request: tab.requested.append(request.url))
+    tab.on("dialog", lambda dialog: dialog.accept())
+    return tab
+
+
 @pytest.fixture
-def page(site, browser):
-    with browser.new_page(viewport=DESKTOP, reduced_motion="reduce") as page:
-        faults, requests = [], []
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("dialog", lambda dialog: dialog.accept())
-        visit(page, site.link)
-        yield page
-        assert not faults
-        assert all(url.startswith((site.url, "data:")) for url in requests)
+def page(site, tab):
+    tab.faults.clear()
+    tab.set_viewport_size(DESKTOP)
+    visit(tab, site.link)
+    yield tab
+    tab.unroute_all()
+    tab.evaluate("localStorage.clear()")
+    assert not tab.faults
+    assert all(url.startswith((site.url, "data:")) for url in tab.requested)
 
 
 def visit(page, url):
@@ -135,7 +145,7 @@ def audit(page, *sizes):
     page.set_viewport_size(first)
 
 
-def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, browser, tmp_path):
+def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, tmp_path):
     visit(page, f"{site.url}/people")
     page.get_by_label("Name").fill("Legal")
     press(page, "Enter")
@@ -211,24 +221,25 @@ def test_from_files_to_a_workbook_with_a_second_persons_approval(page, site, bro
     button(page, "Use the selected words").click()
     expect(page.locator("#panel mark")).to_have_text("Boxes are brown.")
 
-    with browser.new_page(viewport=PHONE) as legal:
-        visit(legal, link.replace("/?", f"/runs/{id}?"))
-        legal.get_by_label("A note for the record").fill("Checked both")
-        button(legal, "Approve").click()
-        expect(legal.locator("#outcome")).to_contain_text(re.compile("Approved by Legal.*Checked both"))
-        with legal.expect_download() as download:
-            button(legal, "Download as Excel").click()
-        download.value.save_as(book := tmp_path / download.value.suggested_filename)
-        cells = str([*openpyxl.load_workbook(book).worksheets[0].values])
-        assert all(words in cells for words in ("within 30 days", "Two weeks", "Boxes are brown."))
-        button(legal, "Download").click()
-        with legal.expect_popup() as opened:
-            button(legal, "Open Web page").click()
-        expect(opened.value.locator("body")).to_contain_text("Two weeks")
-        assert opened.value.evaluate("origin") == "null"
-        assert site.request("POST", "/people/revoke", json={"name": "Legal"}).status_code == 200
-        legal.reload()
-        expect(legal.locator("#locked")).to_be_visible()
+    page.set_viewport_size(PHONE)
+    visit(page, link.replace("/?", f"/runs/{id}?"))
+    page.get_by_label("A note for the record").fill("Checked both")
+    button(page, "Approve").click()
+    expect(page.locator("#outcome")).to_contain_text(re.compile("Approved by Legal.*Checked both"))
+    with page.expect_download() as download:
+        button(page, "Download as Excel").click()
+    download.value.save_as(book := tmp_path / download.value.suggested_filename)
+    cells = str([*openpyxl.load_workbook(book).worksheets[0].values])
+    assert all(words in cells for words in ("within 30 days", "Two weeks", "Boxes are brown."))
+    button(page, "Download").click()
+    with page.expect_popup() as opened:
+        button(page, "Open Web page").click()
+    expect(opened.value.locator("body")).to_contain_text("Two weeks")
+    assert opened.value.evaluate("origin") == "null"
+    opened.value.close()
+    assert site.request("POST", "/people/revoke", json={"name": "Legal"}).status_code == 200
+    page.reload()
+    expect(page.locator("#locked")).to_be_visible()
 
 
 def test_a_new_run_appears_and_is_approved_by_keyboard_alone(page, research, tmp_path):
@@ -478,14 +489,14 @@ def test_a_body_may_come_in_chunks_up_to_the_limit(site):
         assert site.request("POST", "/runs/last/decide", content=iter(chunks)).status_code == status
 
 
-def test_the_browser_keeps_the_token_for_this_port_alone(site, page, browser):
+def test_the_browser_keeps_the_token_for_this_port_alone(site, page):
     page.goto(site.url)
     expect(page.locator("nav.top")).to_be_visible()
     assert not page.context.cookies()
-    with browser.new_page() as stranger:
-        stranger.goto(f"{site.url}/?token=wrong")
-        expect(stranger.locator("body")).to_contain_text("This needs a link of your own")
-        expect(stranger.locator("#locked")).to_be_visible()
+    page.evaluate("localStorage.clear()")
+    page.goto(f"{site.url}/?token=wrong")
+    expect(page.locator("body")).to_contain_text("This needs a link of your own")
+    expect(page.locator("#locked")).to_be_visible()
 
 
 def test_a_cookie_and_a_callers_token_open_nothing(site):
