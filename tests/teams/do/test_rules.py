@@ -53,11 +53,30 @@ def planned(goal, granted=None, **flags):
         ("run release-notes, then rename a to b", {"teams": ["notes.json"]}, "team change"),
         ("Tell the customers", {"teams": ["notes.json"]}, "team"),
         ("see app.log", {"then": ["rename a to b"]}, "debug change"),
+        ("The tests are red. Get them green and then modernise the syntax", {}, "debug change"),
+        ("Upgrade the syntax, then check why the tests fail", {}, "change debug"),
+        ("Fix the bug & tidy the imports", {}, "debug change"),
+        ("Fix the bug, then alphabetise the imports", {}, "debug change"),
+        ("Fix the bug, then tell me what it was", {}, "debug"),
+        ("Fix the crash when I log in and then click save", {}, "debug"),
+        ("The export crashes. Steps:\n1. log in\n2. click save", {}, "debug"),
+        ("update fails with a KeyError", {}, "debug"),
+        ("Make the tests pass, then convert to pathlib", {}, "debug change"),
+        ("First rename a to b. Second, debug the failures", {}, "change debug"),
+        ("Rename a to b after fixing the failing test", {}, "debug change"),
+        ("Before you rename a to b, fix the bug", {}, "debug change"),
+        ("Rename a to b, but first find the bug", {}, "debug change"),
         ("测试失败了，然后把fetch重命名为load", {}, "debug change"),
     ],
 )
 def test_the_goal_and_the_flags_pick_the_stages(goal, flags, teams):
     assert [draft.kind for draft in planned(goal, **flags)] == teams.split()
+
+
+@pytest.mark.parametrize("goal", ["1. {}\n2. {}\n3. write it up", "- {}\n- {}", "{}, and afterwards {}"])
+def test_a_list_is_cut_between_its_items(goal):
+    debug, change = planned(goal.format("Find the bug, fix it", "carry the rename through"))
+    assert (debug.fields["symptom"], change.fields["goal"]) == ("Find the bug, fix it", "carry the rename through")
 
 
 def test_with_ask_the_goal_is_the_title():
