@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from langgraph.runtime import Runtime
@@ -15,6 +16,7 @@ from signoff.runtime.team import Router, team_of
 from signoff.state.contract import digest
 from signoff.state.errors import BadInput, SignoffError
 from signoff.state.graph import Artifacts, Commit, SupervisorState
+from signoff.state.request import CodeRequest
 from signoff.state.runs import Action, Delivery
 from signoff.state.stages import Stage
 
@@ -32,8 +34,9 @@ async def merge(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, 
         if not any(later.delivery for later in stages[at:] if _series(later) == _series(stage))
     ]
     done = [(stage.kind, stage.fields) for stage in stages if stage.delivery]
-    refused = [each for each in before[-1:] if each.refused and (each.route.to, each.route.fields) not in done]
-    gaps += [f"{each.route.to} was not started. {each.refused}" for each in refused]
+    refused = takewhile(lambda each: each.refused, reversed(before))
+    for wanted in [each for each in refused if (each.route.to, each.route.fields) not in done][:1]:
+        gaps.append(f"{wanted.route.name or wanted.route.to} was not started. {wanted.refused}")
     gaps += last.route.gaps
     delivered = [stage.id for stage in stages if stage.delivery]
     answered_alone = last.route.text and not stages
@@ -116,12 +119,24 @@ async def _branch(ctx: TeamContext, commits: list[Commit], merged: Delivery) -> 
     from signoff.nodes import repository  # slow to import
 
     tip, conflicts = await repository.stack(commits, ctx.run_folder / folder)
+    if named := _last_branch_given(ctx, tip.repo):
+        tip.branch, tip.named = named, True
     merged.gaps += [f"The branch is without the commits of '{stage}'. {why}" for stage, why in conflicts.items()]
     notes, gaps = await repository.test_together(ctx, tip, [each for each in commits if each.stage not in conflicts])
     merged.gaps += gaps
     await branches.offer(ctx, merged, tip.model_copy(), folder, notes)
     merged.result.setdefault("branches", []).append(tip.model_dump(include={"repo", "branch", "commit", "tested"}))
     return tip
+
+
+def _last_branch_given(ctx: TeamContext, repo: str) -> str | None:
+    """Also by a stage that failed or found nothing to change, and so has no commit to carry the name."""
+    for stage in reversed(ctx.ledger.stages.current(ctx.run)):
+        if stage.request and stage.id.startswith(ctx.stage.prefix) and stage.status != "cancelled":
+            request = ctx.shared(stage.request, ctx.context.teams.request(stage.kind))
+            if isinstance(request, CodeRequest) and request.repo == repo and request.branch:
+                return request.branch
+    return None
 
 
 def _add_once(actions: list[Action], merged: Delivery) -> None:

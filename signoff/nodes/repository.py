@@ -23,6 +23,7 @@ from signoff.tools.files import write_whole
 from signoff.tools.git import pull_requests
 from signoff.tools.git.command import line
 from signoff.tools.secrets import redact
+from signoff.tools.templates import strings
 from signoff.tools.testing.compare import Comparison
 from signoff.tools.testing.run import check_command
 
@@ -107,10 +108,20 @@ async def open_scratch(access: RunAccess, request: CodeRequest) -> str:
     if request.start and request.start.scratch != str(scratch.folder):
         await scratch.fetch(git.Scratch(Path(request.start.scratch)), request.head, request.start.head)
     if request.takes_uncommitted and not (taken := _snapshot_file(access)).exists():
-        snapshot = await scratch.snapshot(repo, request.head)
+        snapshot = await scratch.snapshot(repo, request.head, _own_files(access, repo))
         kind = f"{request.head}-{await scratch.tree(snapshot)}"
         write_whole(taken, (await _first_of_its_kind(scratch, kind, snapshot)).encode())
     return work_base(access, request)
+
+
+def _own_files(access: RunAccess, repo: Path) -> set[str]:
+    """The team files, plans and logs in the repository that the run was given. They are no part of the user's work."""
+    paths: list[Path] = []
+    for kind, request in ((access.run.kind, access.run.request), (access.stage.kind, access.stage.request)):
+        given, flags = access.ledger.artifacts.json(request), access.context.teams.request(kind).flags()
+        named = strings([given.get(name) for name, flag in flags.items() if flag.names == "path"])
+        paths += [Path(path).resolve() for path in named]
+    return {path.relative_to(repo).as_posix() for path in paths if path.is_relative_to(repo) and path.is_file()}
 
 
 def work_base(access: RunAccess, request: CodeRequest) -> str:

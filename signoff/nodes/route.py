@@ -111,7 +111,8 @@ def _basis(ctx: TeamContext) -> str:
 
 async def _decide(ctx: TeamContext, router: Router[Any], history: list[Outcome]) -> Decision:
     if sum(bool(each.decision.refused) for each in history[-MOST_REFUSALS:]) == MOST_REFUSALS:
-        route = Route(to=SIGN_OFF, why=f"{MOST_REFUSALS} routes in a row were refused.")
+        why = f"{MOST_REFUSALS} routes in a row were refused."
+        route = Route(to=SIGN_OFF, why=why, gaps=[f"The supervisor was stopped before it called the job done. {why}"])
     else:
         route = await router.route(ctx, history)
     route = route.model_copy(update={"why": redact(route.why)})

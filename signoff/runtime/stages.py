@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +132,7 @@ def _share(ctx: TeamContext, id: str, share: float) -> Limits:
         return Limits()
     used = ctx.ledger.budget.used(ctx.run.id, f"{id}/")
     limits = {name: used.get(name, 0) + left * share for name, left in ctx.remaining().items()}
-    return Limits.model_validate({name: limit if name == "cost" else int(limit) for name, limit in limits.items()})
+    return Limits.model_validate({name: limit if name == "cost" else ceil(limit) for name, limit in limits.items()})
 
 
 @contextmanager
@@ -152,7 +153,7 @@ def contained(ctx: TeamContext) -> Iterator[None]:
                 for record in ctx.tasks().values():
                     if record.status == "failed":
                         ctx.ledger.tasks.change(ctx.run.id, ctx.stage.prefix + record.id, status="not_needed")
-                ctx.deliver(Delivery(result={}, content=why, format="text"), established=[why])
+                ctx.deliver(Delivery(result=team_of(ctx).empty_result(), content=why, format="text"), established=[why])
             else:
                 ctx.ledger.stages.end(
                     ctx.run.id, ctx.stage, "rejected" if isinstance(error, Rejected) else "failed", why

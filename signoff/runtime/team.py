@@ -62,6 +62,10 @@ class BaseTeam(ABC, Generic[R]):
         """The run's `team`, where that is not the name in the registry."""
         return None
 
+    def empty_result(self) -> dict[str, Any]:
+        """The result of a stage that raised `NothingToDo`, with the keys that scripts and later tasks read."""
+        return {}
+
     def flags(self, request: R) -> dict[str, Any]:
         """Limits that the request itself sets. The user's flags take their place."""
         return {}

@@ -67,7 +67,7 @@ async def integrate(job: Job, coding: CodingEnv) -> Report:
     batch = Batch.model_validate(job.task.config["batch"])
     patches = await git.patches(coding.scratch, [entry.commit for entry in batch.entries])
     stacker = Stacker(coding.scratch, batch.base, batch.entries, patches)
-    folder = job.run_folder / "test-runs" / digest([job.run.id, batch.test, batch.revision])[:12]
+    folder = job.run_folder / "test-runs" / digest([job.run.id, batch.base, batch.test, batch.revision])[:12]
     trials = Trials(coding, folder, batch.base, lambda text: job.log("note", text=text), digest(job.task.id)[:6])
     integrator = Integrator(batch, stacker, trials, await stacker.stack(stacker.entries))
     return Report(output=(await integrator.run()).plain())

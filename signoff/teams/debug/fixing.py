@@ -1,6 +1,7 @@
 """A patch is proposed by one, tested by the runtime, and reviewed by another."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +28,8 @@ GOAL = (
     "You may add tests. A patch that changes, skips or deletes an existing test, or changes how tests run, is refused."
 )
 NEW_TEST = "An agent wrote the failing test from the report. Object if it shows something other than what was reported."
+ORDER = re.compile(r"(please )?(fix|find|figure|work out|debug|diagnose|investigate|repair|make|get|check|why) ", re.I)
+"""A symptom that says what to do, as a part of a supervisor's goal does, cannot follow the word "Fix"."""
 
 
 class Refused(BadInput):
@@ -106,7 +109,10 @@ async def message(investigation: Investigation, patch: Patch) -> str:
     names = [place.function if place.function[:1].isalpha() else place.file for place in places]
     tests = f"{len(failing)} tests pass" if len(failing) > 1 else f"{''.join(failing).rpartition('::')[2]} passes"
     title = f"Fix {listed(names, 2)} so that {tests}" if names and failing else ""
-    if investigation.request.symptom or not 0 < len(title) <= commits.WIDTH:
+    is_order = ORDER.match(investigation.request.symptom)
+    if is_order and not title:
+        title = f"Fix {listed(names, 2)}" if names else "Fix the failure"
+    elif not is_order and (investigation.request.symptom or not 0 < len(title) <= commits.WIDTH):
         title = f"Fix {investigation.subject}"
     failure = [f"The failure was: {each.error.splitlines()[0][:300]}" for each in investigation.triage.failures[:1]]
     tested = f"Tests that failed: {listed(failing, 5)}." if failing else ""

@@ -38,7 +38,7 @@ def remember(ctx: TeamContext) -> None:
     run = ctx.ledger.runs.get(ctx.run.id)
     ctx = TeamContext(ctx.context, run, ctx.stage_id)
     stands = run.status in ("done", "partial") and ctx.stage.revision == run.revision and "triage" in ctx.tasks()
-    if stands and (delivered := ctx.ledger.stages.delivery(ctx.stage)) and delivered.result:
+    if stands and (delivered := ctx.ledger.stages.delivery(ctx.stage)) and "triage" in delivered.result:
         try:
             _save(Investigation(ctx), delivered.result)
         except (BadInput, OSError) as error:

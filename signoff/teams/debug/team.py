@@ -52,6 +52,10 @@ class DebugTeam(BaseTeam[Request]):
         title = next(filter(None, texts), f"the failing tests of {Path(request.repo).name}")
         return title.partition("\n")[0][:120]
 
+    def empty_result(self) -> dict[str, Any]:
+        lists: dict[str, Any] = {name: [] for name in ("suspects", "ruled_out", "similar_cases")}
+        return lists | dict.fromkeys(("root_cause", "culprit", "patch")) | {"confidence": 0, "tested": False}
+
     async def plan(self, ctx: TeamContext) -> list[Task]:
         if (done := ctx.tasks().get("triage")) and done.status == "verified":
             return [done.task]  # the graph is entered again, and the checkout may have changed since

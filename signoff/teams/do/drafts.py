@@ -72,7 +72,9 @@ def _debug(fields: Fields, project: Project) -> Iterator[Question]:
     def evidence(answer: Message) -> Fields:
         return {"log": answer.logs[0]} if answer.logs else {"test": answer.text.strip("`")}
 
-    if not fields.keys() & {"test", "log"}:
+    granted = project.permissions
+    may_run = not granted or granted.allows("execute") or granted.commands
+    if may_run and not fields.keys() & {"test", "log"}:
         yield Question("Which command shows the failure, as in `pytest -q`? Or name a log file.", evidence, True)
 
 

@@ -5,7 +5,7 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,14 +82,20 @@ class Scratch:
         if (other.git_dir / lfs.STORE / "objects").is_dir():
             lfs.copy_new(other.git_dir, await other.git("log", "-p", f"{since}..{commit}"), self.git_dir / lfs.STORE)
 
-    async def snapshot(self, repo: Path, head: str) -> str:
-        """The user's files as they are: `head`, or a commit on it of what `git add -A` would take."""
+    async def snapshot(self, repo: Path, head: str, unless_tracked: Collection[str] = ()) -> str:
+        """The user's files as they are: `head`, or a commit on it of what `git add -A` would take.
+
+        The files `unless_tracked`, named from the root, are left out if git does not track them.
+        """
         with self._index() as index:
             with suppress(FileNotFoundError):
                 shutil.copy2(await git_path(repo, "index"), index)
             env = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(self.git_dir / "objects")}
             litter = f"core.excludesFile={self.git_dir / 'info/exclude'}"
+            tracked = fields(await git(repo, "ls-files", "-z", env=env)) if unless_tracked else []
             await git(repo, "-c", litter, "add", "--all", env=env)
+            if left_out := set(unless_tracked).difference(tracked):
+                await git(repo, "update-index", "--force-remove", "--", *left_out, env=env)
             tree = line(await git(repo, "write-tree", env=env))
         if tree == await self.tree(head):
             return head

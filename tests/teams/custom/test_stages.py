@@ -108,6 +108,17 @@ def test_debug_with_nothing_to_find_leaves_the_change_as_it_is(desk, shop):
     run = desk.run(tasks, AGENTS, options={"yes": True})
     assert (run.status, "no failure to follow" in run.content) == ("done", True)
     assert git(shop.repo, "rev-list", "--count", "main..b") == "1"
+    assert {"suspects": [], "patch": None, "tested": False}.items() <= run.result["outputs"]["look"].items()
+
+
+def test_the_branch_has_the_last_name_given_and_not_the_untracked_team_file(shop):
+    idle = edit(shop.edit("idle", "absent", "x", repo=".", branch="tidy"), needs=["find"])
+    tasks = {"find": find(shop.fix(repo=".", branch="first")), "tidy": idle}
+    text = json.dumps({"agents": AGENTS, "tasks": tasks}).replace("editor.py", str(shop.folder / "editor.py"))
+    (shop.repo / "job.json").write_text(text)
+    assert signoff.run(shop.repo / "job.json", yes=True).status == "done"
+    assert git(shop.repo, "branch", "--format=%(refname:short)").split() == ["main", "tidy"]
+    assert git(shop.repo, "diff", "--name-only", "main", "tidy") == "calc.py"
 
 
 @pytest.mark.parametrize(

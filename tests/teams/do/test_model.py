@@ -85,6 +85,19 @@ def test_a_command_that_the_model_chose_waits_for_a_yes_even_with_yes(project, t
     assert not (tmp_path / "touched").exists()
 
 
+def test_a_job_whose_model_never_signs_off_is_not_called_done():
+    with ModelServer(lambda _: step("greeter")) as server:
+        run = do(server)
+    assert (run.status, len(run.stages), len(server.requests)) == ("partial", 1, 4)
+    assert "stopped before it called the job done" in run.gaps[0]
+
+
+def test_a_small_share_of_the_budget_is_at_least_one_call(project):
+    write(project, {"greeter.json": json.dumps(GREETER | {"agents": {"a": {"instructions": "Greet."}}})})
+    with ModelServer([step("greeter", share=0.05), "Hello.", step("sign_off", text="[greeter]")]) as server:
+        assert do(server, max_calls=10).status == "done"
+
+
 def test_when_the_model_fails_finished_stages_are_kept_and_revise_goes_on():
     with ModelServer([error(401), step("greeter"), error(401), step("sign_off", text="[greeter]")]) as server:
         run = do(server)

@@ -1,6 +1,7 @@
 """`signoff do` with no model."""
 
 import json
+import shlex
 import sys
 
 import pytest
@@ -14,7 +15,7 @@ from signoff.state.runs import Options
 from signoff.teams.do import resolve, rules
 from signoff.teams.do.project import Project
 from tests.support.chats import NOTICE, make_project, pipe, runs
-from tests.support.repos import git, write
+from tests.support.repos import commit, git, make_repo, write
 from tests.support.stages import TEST, Shop
 
 ECHO = [sys.executable, "-S", "-c", "import json, sys; t = json.load(sys.stdin); print(t['goal'], *t['needs'])"]
@@ -120,6 +121,25 @@ def test_to_a_remote_caller_a_path_outside_the_roots_is_like_one_that_does_not_e
         with pytest.raises(signoff.BadInput, match=f"There is no file '../{name}'"):
             planned(f"What is in ../{name} today?", granted)
     assert planned("What is in ../* today?", granted)[0].fields["sources"] == [str(project)]
+
+
+def test_a_caller_who_may_run_no_command_is_not_asked_for_one(project):
+    make_repo(project, {"a.py": ""})
+    run = signoff.run("do", {"goal": "The export fails"}, granted=Permissions(roots=(project,)).stored())
+    assert ([stage.team for stage in run.stages], run.pending) == (["debug"], [])
+
+
+def test_without_the_fix_below_it_a_change_is_judged_against_its_new_base(tmp_path, monkeypatch):
+    shop = Shop(tmp_path)
+    monkeypatch.chdir(shop.repo)
+    test = "import unittest, shop\nclass T(unittest.TestCase):\n    def test_a(self): assert shop.PRICE == 5\n"
+    commit(shop.repo, {"test_shop.py": f"{test}    def test_b(self): pass\n"})
+    script = "if grep -q 'root cause'; then sed -i 's/a - b/a + b/' calc.py; else echo '# ours' >> shop.py; fi"
+    flags = {"test": f"{sys.executable} -S -m unittest", "worker": shlex.join(["sh", "-c", script])}
+    run = signoff.do("Fix the failing test, then add a comment", **flags)
+    assert "- Fix total so that" in run.result["pull_request"]["body"]
+    change = run.cancel(stage="debug").resume().stages[1].result
+    assert ([each["status"] for each in change["changes"]], len(change["failed_before"])) == (["verified"], 1)
 
 
 def test_what_a_stage_lacks_is_asked_for(project):
