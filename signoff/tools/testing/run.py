@@ -86,7 +86,7 @@ async def probe(
         env |= _hooked(env.get("PYTHONPATH", os.environ.get("PYTHONPATH")), plugin, copy, origin, exchange)
         env |= await reporters.variables(env, words, origin, Path(exchange, "bin"))
         since = Path(exchange, "options.json").stat().st_mtime  # by the file system's clock
-        with past_wrappers(words, start, copy) as passed:
+        with past_wrappers(words, start, copy, env["PYTHONPATH"]) as passed:
             done = await (sandbox.run if sandbox else process.run)(words, cwd=start, env=env | passed, timeout=timeout)
         for entry in Path(exchange).glob("*.*"):
             if entry.is_symlink() or not entry.is_file():  # not what the plugins write, so not to be read

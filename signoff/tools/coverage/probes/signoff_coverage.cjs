@@ -219,6 +219,12 @@ function followModules() {
   };
 }
 
+function usesNodeTest() {
+  const main = process.argv[1] ?? '';
+  const isOwn = relative(main) && fs.statSync(main, { throwIfNoEntry: false })?.isFile();
+  return process.env.NODE_TEST_CONTEXT || (isOwn && /from ['"]node:test['"]/.test(readFileSync(main, 'utf8')));
+}
+
 if (!PACKAGE_MANAGER.test(process.argv[1] ?? '') && !process.execArgv.includes('--test')) {
   session.connect();
   ask('Debugger.enable'); // for the scripts' text
@@ -228,7 +234,7 @@ if (!PACKAGE_MANAGER.test(process.argv[1] ?? '') && !process.execArgv.includes('
   followEmitters();
   followModules();
   if (process.env.VITEST) session.on('Debugger.scriptParsed', followVitest);
-  if (process.env.NODE_TEST_CONTEXT && require('worker_threads').isMainThread) require('node:test');
+  if (require('worker_threads').isMainThread && usesNodeTest()) require('node:test'); // an `import` of it goes unseen
   process.on('exit', code => {
     const status = code ? 'failed' : 'passed';
     if (running) step(running, status);
