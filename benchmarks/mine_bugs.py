@@ -30,7 +30,7 @@ PACKAGES = {  # name: first and last release, tests. None of them was used to fi
     "wtforms": ("2.3", "3.2.1", "tests"),
     "markdown": ("3.3", "3.5.2", "tests"),
     "croniter": ("1.3.4", "1.3.15", "src/croniter/tests"),
-    "icalendar": ("5.0.0", "5.0.4", "src/icalendar/tests"),
+    "icalendar": ("5.0.0", "5.0.7", "src/icalendar/tests"),
 }
 DEPENDENCIES = ["pytest==8.3.5", "markupsafe==2.1.5", "pyyaml", "babel", "email-validator", "python-dateutil", "pytz"]
 DEPENDENCIES += ["tzlocal", "marshmallow==3.20.1", "packaging"]
