@@ -3,7 +3,7 @@
     python -m benchmarks [DATA]
 
 DATA holds the public sets that the manual names: `research/` and `cases/`. Without it, their benchmarks are left out.
-The debug team's are left out too, because they download and test other packages: docs/performance.md has their commands.
+The debug team's are left out too, as they download and test other packages: docs/performance.md has their commands.
 """
 
 import subprocess

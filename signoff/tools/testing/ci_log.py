@@ -16,19 +16,25 @@ from signoff.tools.testing.outcomes import SuiteRun, from_output
 _FAILED = [
     re.compile(pattern)
     for pattern in (
-        r"FAILED \S+::\w+|ERROR \S+\.py\b",
-        r"FAIL: \w+ \([\w.]+\)|ERROR: \w+ \([\w.]+\)",
+        r"FAILED \S+::\w+",
+        r"ERROR \S+\.py\b",
+        r"FAIL: \w+ \([\w.]+\)",
+        r"ERROR: \w+ \([\w.]+\)",
         r"--- FAIL: \S+",
         r"test [\w:]+ \.\.\. FAILED",
         r"not ok \d+",
         r"[✕✖×●] .+",
         r"FAIL  \S+ > ",
-        r"(?m)\b\d+ failing$",
     )
 ]
 """A runner's line for a failing test. What stands before it is the prefix that CI gives to every line."""
-_FRAMING = [re.compile(each) for each in (r"TAP version \d", r"running \d+ test", r"test result: ", r"Ran \d+ test")]
+_FRAMING = [
+    re.compile(each)
+    for each in (r"TAP version \d", r"running \d+ test", r"test result: ", r"Ran \d+ test", " failing\n")
+]
 """Lines that a report is not recognised without, however far they are from a failure."""
+_MOCHA = re.compile(r"\b\d+ failing$")
+"""Too slow to look for in a whole log, since it begins with no fixed text."""
 
 
 def read_failures(path: Path, files: Collection[str]) -> list[Failure]:
@@ -38,7 +44,7 @@ def read_failures(path: Path, files: Collection[str]) -> list[Failure]:
 def failures_in(text: str, files: Collection[str]) -> list[Failure]:
     """A test that failed in several jobs of one log is named once."""
     found: list[Failure] = []
-    for lines in streams(lines_of(text), _FAILED):
+    for lines in streams(lines_of(text), [*_FAILED, _MOCHA]):
         output = dedent("\n".join(lines)) + "\n"
         run = SuiteRun(code=1, seconds=0, output=output, outcomes=from_output(output))
         known = {test for failure in found for test in failure.tests}
