@@ -36,6 +36,8 @@ class CodingEnv:
     data_folder: Path = field(default_factory=home)
     handed_over: bool = False
     """An earlier stage made the base, so no commit here is the user's own."""
+    goes_on: bool = False
+    """A wrapper runs its later steps although tests failed."""
 
     def sandbox(self, worktree: Worktree, *, disposable: bool = False) -> Sandbox:
         """For code that an agent wrote or changed, and for any command that a model chose."""
@@ -54,7 +56,8 @@ class CodingEnv:
     async def unchanged(self, *, confined: bool, only: Sequence[str] = (), thorough: bool = False) -> SuiteRun:
         """The tests on the base. The result is kept, for every task that asks."""
         assert self.base
-        key = digest([self.base, self.test, self.folder, [*only], thorough, confined and self.options.sandbox_notes()])
+        how = [[*only], thorough, self.goes_on, confined and self.options.sandbox_notes()]
+        key = digest([self.base, self.test, self.folder, *how])
         if not (file := self.scratch.folder / f"base-run-{key[:16]}").exists():
             run, _ = await self._run(self.base, only, thorough, confined)
             await write_file(file, json.dumps(map_text(run.model_dump(), redact)).encode())
@@ -80,7 +83,7 @@ class CodingEnv:
                 start.mkdir(parents=True, exist_ok=True)  # a change may have moved it
             sandbox = self.sandbox(copy, disposable=True) if confined or self.handed_over else None
             with private_environment(copy) as env:
-                yield Suite(self.test, copy.path, self.origin, self.folder, env, sandbox)
+                yield Suite(self.test, copy.path, self.origin, self.folder, env, sandbox, self.goes_on)
 
     async def _run(
         self, commit: str, only: Sequence[str], thorough: bool, confined: bool
@@ -92,9 +95,10 @@ class CodingEnv:
 
 
 def _is_worse(run: SuiteRun, other: SuiteRun) -> bool:
-    """It fails where the other passed: as a whole, in a test, or by naming no test at all."""
+    """It fails where the other passed: as a whole, in a test or a later step, or by naming no test at all."""
     failed, before = ({each.id for each in one.failures} for one in (run, other))
-    return not run.passed and (other.passed or bool(failed - before) or bool(before and not failed))
+    in_a_step = run.stopped_short and not other.stopped_short
+    return not run.passed and (other.passed or in_a_step or bool(failed - before) or bool(before and not failed))
 
 
 async def starting_folder(test: str, repo: Path, here: Path) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from signoff.agents.coding_env import CodingEnv
@@ -67,7 +67,8 @@ class Trials:
             return self.used[name]
         if not (file := self.folder / name).exists():
             commit = content if content == self.base else await self.coding.scratch.commit(content, self.base, "Trial")
-            run = await self.coding.run_tests(commit, thorough=thorough)
+            is_rerun = name.startswith(f"{content}-")
+            run = await replace(self.coding, goes_on=thorough or is_rerun).run_tests(commit, thorough=thorough)
             await write_file(file, json.dumps(map_text(run.model_dump(), redact)).encode())
             self.say(f"Tested {label}: {run.summary()}")
         self.used[name] = SuiteRun.model_validate_json(file.read_bytes())

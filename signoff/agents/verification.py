@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from signoff.agents.coding_env import CodingEnv, private_environment
@@ -32,6 +33,7 @@ async def verify(
         found.doubt, found.summary = doubt, redact(after.explain(600)).rstrip()
         return found
     found.summary, found.fixed, found.lost = after.summary(), runs.fixed, lost(before, after)
+    coding = replace(coding, goes_on=after.went_on)
     changed = await coding.scratch.changed(base, commit)
     if stale := sorted(set(after.stale).intersection(changed)):
         found.doubt = f"loads an installed copy of {listed(stale)}, not the changed one. Install the project with -e"

@@ -40,3 +40,15 @@ def test_a_test_fails_only_if_it_fails_in_every_run():
     assert ([each.id for each in run.failures], flaky) == (["c"], {"a", "b"})
     assert steadied([suite("Ab"), suite("aB")])[0].passed
     assert not steadied([suite("Ab"), suite("", code=2)])[0].passed
+
+
+def test_an_old_failure_with_another_error_or_one_more_complaint_is_not_excused():
+    def failing(**fields):
+        run = suite("Abc")
+        run.outcomes["a"] = Outcome(id="a", status="failed", **fields)
+        return run
+
+    assert Comparison(failing(error="AssertionError"), failing(error="NameError")).doubt
+    row = "a_test.go:9: got 2, want 3\n"
+    assert Comparison(failing(detail=row), failing(detail=row * 2)).doubt
+    assert not Comparison(failing(detail=row), failing(detail=row.replace("9", "12"))).doubt

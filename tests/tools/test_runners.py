@@ -13,8 +13,9 @@ import pytest
 
 from signoff.tools.testing.compare import UNNAMED, Comparison
 from signoff.tools.testing.failures import group
+from signoff.tools.testing.guard import lost
 from signoff.tools.testing.outcomes import from_output
-from signoff.tools.testing.run import run_tests
+from signoff.tools.testing.run import Suite, probe
 from tests.support.repos import make_repo, write
 
 MODULES = os.environ.get("TEST_NODE_MODULES", "")
@@ -56,7 +57,7 @@ RUNNERS = {
     # The program that it needs, its command, its files, what newly fails, and whether it gives the compared values.
     "pytest": ("sh", f"{PYTHON} -m pytest -x", PYTEST, {"test_a.py::test_new"}, False),
     "pytest, no plugin": ("sh", f"{PYTHON} -I -B -m pytest", PYTEST, {"test_a.py::test_new"}, False),
-    "unittest": ("sh", f"{PYTHON} -m unittest", UNITTEST, {"test_same (test_a.T.test_same)"}, False),
+    "unittest": ("sh", f"{PYTHON} -m unittest -f", UNITTEST, {"test_same (test_a.T.test_same)"}, False),
     "node:test": ("node", "node --test", NODE_TEST, {"a.test.js::same #2"}, True),
     "node:test as TAP": ("node", "node --test --test-reporter=tap", NODE_TEST, {"same #2"}, True),
     "node:test as JUnit": (
@@ -89,10 +90,11 @@ RUNNERS = {
 }
 
 
-def run(root, command, files, n=1):
+def run(root, command, files, n=1, goes_on=False):
     write(root, {name: text.replace("N", str(n)) for name, text in files.items()})
     env = {"PATH": f"{MODULES}/.bin:{os.environ['PATH']}", "NODE_PATH": MODULES}
-    return asyncio.run(run_tests(["sh", "-c", command], root, root, env=env, thorough=True))
+    suite = Suite(["sh", "-c", command], root, root, env=env, goes_on=goes_on)
+    return asyncio.run(probe(suite, None, {"partial": False}, 600))[0]
 
 
 @pytest.mark.parametrize("runner", RUNNERS)
@@ -101,7 +103,10 @@ def test_an_old_failure_is_excused_and_never_hides_a_new_one(tmp_path, runner):
     if not (shutil.which(program) or Path(MODULES, ".bin", program).exists()):
         pytest.skip(f"{program} is not installed")
     root = make_repo(tmp_path / "a repo", {**files, "package.json": "{}"})
-    before, after = run(root, command, files), run(root, command, files, n=5)
+    goes_on = runner not in ("pytest, no plugin", "JUnit XML")  # no hook reaches these
+    command += " && echo A later step" * goes_on
+    before, after = (run(root, command, files, n, goes_on) for n in (1, 5))
+    assert not before.passed and ("A later step" in before.output) == goes_on
     assert len(before.failures) == 1 and Comparison(before, before).doubt is None, before.output
     assert Comparison(before, after).broken == new, after.output
     assert Comparison(after, before).broken == set()
@@ -143,3 +148,67 @@ def test_a_log_names_its_failing_tests_with_what_they_said():
     go = "--- FAIL: TestA (0s)\n    --- FAIL: TestA/b (0s)\n        a_test.go:5: want 1\nFAIL\nFAIL\tm/a\t0.1s\n"
     assert {id: each.detail for id, each in from_output(go).items()} == {"m/a::TestA/b": "a_test.go:5: want 1"}
     assert [each.status for each in from_output("  ✓ f (2 ms)\n  ✕ g").values()] == ["passed", "failed"]
+
+
+def test_a_later_step_is_judged_although_an_old_failure_comes_first(tmp_path):
+    files = {"test_a.py": UNITTEST["test_a.py"].replace("N", "1"), "lint.sh": "test N = 1"}
+    before, after = (run(tmp_path, f"{PYTHON} -m unittest && sh lint.sh", files, n, goes_on=True) for n in (1, 5))
+    assert (Comparison(before, before).doubt, Comparison(before, after).broken) == (None, {UNNAMED})
+    assert Comparison(after, after).doubt and not Comparison(after, after).broken
+
+
+@pytest.mark.parametrize(
+    ("command", "stops"),
+    [
+        ("cd . && sh tap.sh", False),
+        ("sh tap.sh; echo next; exit 1", False),
+        ("sh tap.sh && echo next", True),
+        ("sh strict.sh", True),
+        ("make one", False),
+        ("make two", True),
+        ("make one two", True),
+        ("make all", True),
+        ("npm test", False),
+        ("npm run more", True),
+    ],
+)
+def test_a_wrapper_of_a_runner_with_no_hook_is_read_for_later_steps(tmp_path, command, stops):
+    if command.startswith(("make", "npm")) and not shutil.which(command.split()[0]):
+        pytest.skip("It is not installed")
+    files = {
+        "tap.sh": "printf '1..2\\nok 1\\nnot ok 2\\n'; exit 1",
+        "strict.sh": "set -eu\nsh tap.sh\necho next",
+        "Makefile": "one:\n\t@sh tap.sh\ntwo:\n\tsh tap.sh\n\techo next\nall: one\n\techo next\n",
+        "package.json": '{"scripts": {"test": "sh tap.sh", "more": "sh tap.sh", "postmore": "echo next"}}',
+    }
+    done = run(tmp_path, command, files, goes_on=True)
+    assert done.complete and bool(Comparison(done, done).doubt) == stops
+
+
+@pytest.mark.parametrize("runner", ["pytest", "unittest"])
+def test_an_old_failure_that_now_fails_in_another_way_is_not_excused(tmp_path, runner):
+    def tried(first, top=""):
+        passing = "  def test_a(self): pass\n  def test_b(self): pass\n"
+        old = f"  def test_old(self):\n    assert {first}\n    assert 2 == 3\n"
+        source = f"{top}import unittest\nclass T(unittest.TestCase):\n{passing}{old}"
+        return run(tmp_path, f"{PYTHON} -m {runner}", {"test_a.py": source})
+
+    before = tried("1")
+    assert Comparison(before, tried("1", top="# moved\n")).doubt is None
+    assert "not in the same way" in Comparison(before, tried("0")).doubt
+
+
+def test_a_skipped_test_is_told_where_the_runner_only_counts(tmp_path):
+    files = {
+        "test_a.py": "import unittest as u\nclass T(u.TestCase):\n  @u.skipIf(N > 1, '')\n  def test_a(self): pass"
+    }
+    before, after = (run(tmp_path, f"{PYTHON} -m unittest", files, n) for n in (1, 5))
+    assert (lost(before, before), lost(before, after)) == ([], ["One test no longer runs"])
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+def test_code_that_exits_with_0_before_its_tests_is_not_tested(tmp_path):
+    files = {"a.test.js": "if (N > 1) process.exit(0);\nrequire('node:test')('a', () => {});"}
+    root = make_repo(tmp_path / "repo", files)
+    before, after = (run(root, "node --test", files, n) for n in (1, 5))
+    assert not Comparison(before, before).doubt and "exits with 0" in Comparison(before, after).doubt

@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from signoff.agents import verification
@@ -99,7 +100,7 @@ async def _whole_command(investigation: Investigation, commit: str) -> tuple[Sui
     for _ in range(RERUNS):
         failed = {failure.id for failure in steadied(runs)[0].failures}
         if failed - known and failed.isdisjoint(investigation.triage.failing):
-            runs.append(await investigation.coding.run_tests(commit, thorough=True))
+            runs.append(await replace(investigation.coding, goes_on=True).run_tests(commit, thorough=True))
     return steadied(runs)
 
 

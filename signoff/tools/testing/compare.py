@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from signoff.state.display import listed
 from signoff.tools.testing.outcomes import Outcome, SuiteRun
@@ -26,7 +27,8 @@ class Comparison:
             return frozenset(new)
         same_code = after.code == before.code or after.code == len(after.failures)  # Mocha exits with their number
         as_before = after.complete and after.failures and same_code and _make_errors(after) <= _make_errors(before)
-        return frozenset([UNNAMED] if is_telling(before) and not as_before else [])
+        later_step_fails = after.went_on and after.stopped_short
+        return frozenset([UNNAMED] if is_telling(before) and (later_step_fails or not as_before) else [])
 
     @property
     def fixed(self) -> list[str]:
@@ -47,14 +49,19 @@ class Comparison:
         before, after = self.before, self.after
         if after.passed:
             ran_nothing = not after.passes and (after.complete or before.passes)
-            return "ran no test" if ran_nothing else None
+            had_tests = {each.file for each in before.outcomes.values() if not each.container}
+            emptied = any(e.container and e.status == "passed" and e.file in had_tests for e in after.outcomes.values())
+            ends_early = emptied or (before.complete and not after.complete)
+            return "ran no test" if ran_nothing else "exits with 0 before its tests have ended" if ends_early else None
         if self.broken:
             return "fails"
         if not after.complete or not (before.passed or before.complete):
             return "fails with and without the change, and does not run to its end or name all its failures"
+        if after.stopped_short:
+            return "fails with and without the change, and is not known to go on to any steps after the one that fails"
         if after.passes < len(after.failures):
             return "fails in most of its tests, with and without the change"
-        if changed := [each.id for each in after.failures if each.container and self._reads_otherwise(each)]:
+        if changed := [each.id for each in after.failures if self._reads_otherwise(each)]:
             return f"fails in {listed(changed)} with and without the change, but not in the same way"
         gone = [id for id, each in before.outcomes.items() if id not in after.outcomes and not each.container]
         if after.reports < before.reports or (gone and not after.reports):
@@ -72,12 +79,38 @@ class Comparison:
             return re.sub(r"\d+", "", outcome.message or outcome.detail)
 
         old = self.before.outcomes.get(failure.id)
-        return not old or gist(old) != gist(failure)
+        if not old or failure.container:
+            return not old or gist(old) != gist(failure)
+        was, now = _signature(old), _signature(failure)
+        elsewhere = was.line != now.line and was.check != now.check  # an edit of the test moves one or the other
+        return was.error != now.error or elsewhere or now.complaints > was.complaints
+
+
+class _Signature(NamedTuple):
+    """How a test fails, in the terms that a rerun or a refactor leaves alone."""
+
+    error: str
+    line: int
+    check: str
+    """The test's statement that failed or, where the runner does not print it, what it said."""
+    complaints: int
+    """A Go test goes on past its first."""
+
+
+def _signature(failure: Outcome) -> _Signature:
+    detail = failure.detail
+    raised = re.findall(r"(?m)^[\w.]*(?:Error|Exception)\b", detail) if detail.startswith("Traceback") else []
+    place = re.search(r'(?:", line |\.(?:py|[cm]?[jt]sx?|go|rs|java|rb):)(\d+)', detail)
+    line = failure.frames[0].line if failure.frames else int(place[1]) if place else 0
+    statement = re.search(r'(?m)(?:^> +|", line \d+, in .*\n +)(.+)', detail)
+    check = statement[1] if statement else failure.message or re.sub(r"\S+:\d+", "", detail)
+    complaints = len(re.findall(r"(?m)^\s*\w+\.go:\d+: ", detail))
+    return _Signature(failure.error or "".join(raised[-1:]), line, check, complaints)
 
 
 def is_telling(before: SuiteRun) -> bool:
     """Whether any new failure could be told from the ones that were there."""
-    return before.passed or (before.complete and bool(before.failures))
+    return before.passed or (before.complete and bool(before.failures) and not before.stopped_short)
 
 
 def steadied(runs: Sequence[SuiteRun]) -> tuple[SuiteRun, set[str]]:
@@ -88,14 +121,14 @@ def steadied(runs: Sequence[SuiteRun]) -> tuple[SuiteRun, set[str]]:
             return outcome.status == "passed"
         return run.passed or (run.complete and run.unnamed > 0 and _size(run) >= max(map(_size, runs)))
 
-    best = max(runs, key=lambda run: (run.passed, run.complete, run.code is not None, run.passes))
+    best = max(runs, key=lambda run: (run.passed, run.complete, run.code is not None, run.went_on, run.passes))
     flaky = {each.id for run in runs for each in run.failures if any(passed(each.id, other) for other in runs)}
     if best.passed:
         return best, flaky | {UNNAMED for run in runs if not (run.passed or run.failures)}
     outcomes = best.outcomes | {
         each.id: Outcome(id=each.id, status="passed") for each in best.failures if each.id in flaky
     }
-    cleared = best.complete and best.failures and flaky.issuperset(each.id for each in best.failures)
+    cleared = is_telling(best) and flaky.issuperset(each.id for each in best.failures)
     return best.model_copy(update={"outcomes": outcomes, "code": 0 if cleared else best.code}), flaky
 
 

@@ -87,6 +87,9 @@ def lost(before: SuiteRun, after: SuiteRun) -> list[str]:
     if not before.pytest and not before.passed:  # many runners name only the tests that fail
         named = any(each.status == "passed" for each in before.outcomes.values())
         missing = [name for name in missing if named or name in after.outcomes]
+    fewer = before.passes + sum(not each.container for each in before.failures) - after.passes - len(after.failures)
+    if fewer > 0 and before.unnamed and after.complete and not missing:  # the runner only counts those that pass
+        return ["One test no longer runs" if fewer == 1 else f"{fewer} tests no longer run"]
     return [f"{name} no longer runs" for name in missing]
 
 

@@ -59,6 +59,10 @@ class SuiteRun(BaseModel):
     pytest: bool = False
     complete: bool = False
     """The runners came to their end, and `outcomes` is known to hold every failure that they had."""
+    went_on: bool = False
+    """A runner withheld its exit code, so that the command would go on to its later steps."""
+    stopped_short: bool = False
+    """The command failed, and may have steps that never ran."""
     reports: int = 0
     """How many runners accounted for all their tests, so that one which they do not name no longer exists."""
     unnamed: int = 0
@@ -151,8 +155,13 @@ def from_output(text: str) -> dict[str, Outcome]:
     return from_journal(_printed(text, set()) or printed.ticks(text))
 
 
-def gather(run: SuiteRun, events: Sequence[Event], stack: Sequence[Frame], reports: Iterable[Path]) -> SuiteRun:
-    """`run` with what its journals, its output and its JUnit reports say. One command may start several runners."""
+def gather(
+    run: SuiteRun, events: Sequence[Event], stack: Sequence[Frame], reports: Iterable[Path], failed_runners: int = 0
+) -> SuiteRun:
+    """`run` with what its journals, its output and its JUnit reports say. One command may start several runners.
+
+    Each of those that are known to have failed must have a report and a failure to show for it.
+    """
     heard = {event["runner"] for event in events if event.get("event") == "end"} | ({"pytest"} if run.pytest else set())
     events = [*events, *_printed(run.output, heard)]
     known = {_bare(event["id"]) for event in events if "id" in event}
@@ -164,6 +173,7 @@ def gather(run: SuiteRun, events: Sequence[Event], stack: Sequence[Frame], repor
     ends = [event for event in events if event.get("event") == "end"]
     outcomes = from_journal(events, stack) if ends or known else from_journal(printed.ticks(run.output))
     ended = run.code is not None and all(outcome.message != UNFINISHED for outcome in outcomes.values())
+    ended &= failed_runners <= min(len(ends), sum(outcome.status == "failed" for outcome in outcomes.values()))
     found = {
         "outcomes": outcomes,
         "complete": ended and bool(ends) and all(end["complete"] for end in ends),

@@ -25,7 +25,8 @@ for word do
 done
 [ "$seen" = test ] || exec {program} "$@"
 PATH=${{PATH#{folder}:}}
-exec {program} "$@" {streams}
+[ -n "$SIGNOFF_TEST_GO_ON" ] || exec {program} "$@" {streams}
+SIGNOFF_TEST_GO_ON= {program} "$@" {streams} || echo $? >> "$SIGNOFF_TEST_GO_ON"
 """
 _CASES = {
     "go": """\

@@ -16,7 +16,7 @@ from signoff.tools import process
 from signoff.tools.files import delete
 from signoff.tools.git.command import UNSET
 from signoff.tools.sandbox import Sandbox
-from signoff.tools.testing import reporters
+from signoff.tools.testing import reporters, steps
 from signoff.tools.testing.furnish import furnish
 from signoff.tools.testing.outcomes import SuiteRun, gather, new_reports, read_journal, read_stack
 from signoff.tools.testing.wrappers import HOOKS, past_wrappers
@@ -26,6 +26,7 @@ OUTPUT_KEPT = 60_000
 UNTESTABLE = 125
 """The exit code by which a command tells a bisect that it cannot judge a commit."""
 _OUTCOMES = HOOKS / "signoff_outcomes.py"
+_GO_ON = HOOKS / "signoff_go_on.py"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -41,6 +42,8 @@ class Suite:
     env: Mapping[str, str] = field(default_factory=dict)
     sandbox: Sandbox | None = None
     """Needed whenever the copy holds code that an agent wrote or changed."""
+    goes_on: bool = False
+    """Have a wrapper run its later steps although a runner's tests failed."""
 
 
 async def run_tests(
@@ -83,7 +86,10 @@ async def probe(
         settings = {"only": [], "thorough": True, "partial": True, "ends": started + timeout, **options}
         Path(exchange, "options.json").write_text(json.dumps(settings), encoding="ascii")
         env = {**UNSET, **suite.env, **assigned, "PWD": str(start), "SIGNOFF_TEST_START": str(start)}
-        env |= _hooked(env.get("PYTHONPATH", os.environ.get("PYTHONPATH")), plugin, copy, origin, exchange)
+        codes = Path(exchange, "codes.txt")
+        env[steps.GO_ON] = str(codes) if suite.goes_on else None
+        plugins = [_OUTCOMES, *([plugin] if plugin else []), *([_GO_ON] if suite.goes_on else [])]
+        env |= _hooked(env.get("PYTHONPATH", os.environ.get("PYTHONPATH")), plugins, copy, origin, exchange)
         env |= await reporters.variables(env, words, origin, Path(exchange, "bin"))
         since = Path(exchange, "options.json").stat().st_mtime  # by the file system's clock
         with past_wrappers(words, start, copy, env["PYTHONPATH"]) as passed:
@@ -95,16 +101,21 @@ async def probe(
         from_node = read_journal(Path(exchange, "node.jsonl"))
         stale = [str(each.get("file")) for each in read_journal(Path(exchange, "stale.jsonl"))]
         stack = read_stack(Path(exchange, "stack.txt"), copy)
+        withheld = steps.withheld_codes(codes)
     text = _COLOUR.sub("", done.tail(process.OUTPUT_LIMIT)).replace(f"{copy}{os.sep}", "").replace("\r\n", "\n")
     run = SuiteRun(code=done.code, seconds=done.seconds, output=text, pytest=bool(events), stale=sorted({*stale}))
-    run = gather(run, [*events, *from_node], stack, new_reports(copy, since))
+    run = gather(run, [*events, *from_node], stack, new_reports(copy, since), len(withheld))
+    if withheld:
+        run.went_on, run.stopped_short = True, done.code != 0
+        run.code = withheld[0] if done.code == 0 else done.code
+    elif done.code and run.failures:
+        run.stopped_short = steps.may_have_stopped(words, start, text)
     run.output, run.complete = text[-OUTPUT_KEPT:], run.complete and not done.overflowed
     return run, events
 
 
-def _hooked(path: str | None, plugin: Path | None, copy: Path, origin: Path, exchange: str) -> dict[str, str]:
+def _hooked(path: str | None, plugins: Sequence[Path], copy: Path, origin: Path, exchange: str) -> dict[str, str]:
     """The variables that make the user's Python load hooks/sitecustomize.py, and its pytest the plugins."""
-    plugins = [_OUTCOMES, plugin] if plugin else [_OUTCOMES]
     return {
         "PYTHONPATH": os.pathsep.join(filter(None, [str(HOOKS), path])),
         "PYTHONDONTWRITEBYTECODE": "1",

@@ -91,6 +91,8 @@ if plugins := os.environ.get("SIGNOFF_TEST_PLUGINS"):  # set here, so only a pro
     sys.path += [folder for folder in map(os.path.dirname, files) if folder not in sys.path]
     names = [os.environ.get("PYTEST_PLUGINS"), *(os.path.basename(file)[: -len(".py")] for file in files)]
     os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, names))
+if plugins and os.environ.get("SIGNOFF_TEST_GO_ON"):
+    __import__("signoff_go_on")
 if (tracer := os.environ.get("SIGNOFF_COVERAGE")) and os.path.exists(f"{tracer}/signoff_lines.py"):
     sys.path.append(tracer)
     __import__("signoff_lines")
