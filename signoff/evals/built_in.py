@@ -50,6 +50,7 @@ async def prepare(kind: str, case: Case, folder: Path, options: Options) -> Prep
     )
     if kind in CODING:
         asked.base = await git.resolve(await git.toplevel(Path(asked.repo)), asked.base or "HEAD")
+        asked.sealed = True
     fields = asked.model_dump(mode="json", exclude_defaults=True)
     request = await team.resolve(asked, options)
     if kind not in CODING:

@@ -103,7 +103,7 @@ async def build_on(ctx: TeamContext, request: R) -> R:
 async def open_scratch(access: RunAccess, request: CodeRequest) -> str:
     """Make the stage's scratch repository. Returns the commit to work on, as `work_base` does from then on."""
     repo = Path(request.repo)
-    scratch = await git.Scratch.create(repo, access.run_folder / SCRATCH)
+    scratch = await git.Scratch.create(repo, access.run_folder / SCRATCH, request.head if request.sealed else "")
     await scratch.start_from(users_commit(request, request.head))
     if request.start and request.start.scratch != str(scratch.folder):
         await scratch.fetch(git.Scratch(Path(request.start.scratch)), request.head, request.start.head)

@@ -85,6 +85,8 @@ class CodeRequest(TeamRequest):
     """Where the test command starts, from the root."""
     start: Commit | None = None
     """The work of earlier stages or of another run, in place of the checkout."""
+    sealed: bool = False
+    """Agents see no commit that is not in the history of `head`. For an eval, whose answer is a later one."""
 
     @property
     def takes_uncommitted(self) -> bool:

@@ -47,6 +47,21 @@ def test_both_sides_patches_are_judged_by_the_real_fixs_tests(repo):
     assert git(repo, "branch") == "* main"
 
 
+def test_neither_side_can_find_the_solution_in_git(repo):
+    git(repo, "tag", "-a", "-m", "One", "v1", "bug")
+    fix, seen = git(repo, "rev-parse", "main"), []
+    look = f"git describe; git log --all --format=%H; git cat-file -p {fix}; git -C {repo} show main; ls {repo}/.git/*"
+
+    def reply(request):
+        seen.extend(request.results[:1])
+        return {"summary": "No idea.", "status": "failed"} if request.step else call("shell", command=look)
+
+    inputs = {"repo": str(repo), "base": "bug", "test": CHECK, "step_back": 0, "rounds": 1}
+    evaluated(reply, "debug", {"inputs": inputs, "solution": "main"})
+    assert len(seen) >= 2 and all(each.startswith(f"v1\n{git(repo, 'rev-parse', 'bug')}\n") for each in seen)
+    assert not any("Change" in each or fix[2:] in each.split() for each in seen)
+
+
 def test_a_plan_is_let_through_and_a_patch_that_edits_the_test_does_not_succeed(repo):
     script = coder(
         call("write_file", path="limit", content="50\n"), call("write_file", path="test_limit.sh", content="")

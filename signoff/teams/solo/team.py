@@ -34,7 +34,7 @@ class SoloTeam(BaseTeam[Request]):
             from signoff.teams.solo.reader import answer
 
             return Report(output=(await answer(job, request, STEPS)).plain())
-        scratch = await Scratch.create(Path(request.repo), job.run_folder / "scratch")
+        scratch = await Scratch.create(Path(request.repo), job.run_folder / "scratch", sealed_at=request.commit)
         await scratch.start_from(request.commit)
         settings = request.test, request.timeout, request.folder, request.commit, job.options, job.context.home
         coder = Coder(command=process.split(request.worker) if request.worker else [], max_steps=STEPS)

@@ -26,6 +26,7 @@ LITTER = (
 )
 """Left by tools that a worker runs. Ignored even where the project does not say so."""
 USERS_REFS = "users-refs"
+_SEAL = "sealed-at"
 
 _CONFIG = """\
 [core]
@@ -72,7 +73,19 @@ async def borrow(repo: Path, git_dir: Path, final: Path) -> None:
 async def copy_refs(repo: Path, git_dir: Path) -> None:
     """Note the user's tags and branches for each worktree to start with. `git describe` and versions need them."""
     shape = "--format=%(objectname) %(refname)"
-    write_whole(git_dir / USERS_REFS, await git(repo, "for-each-ref", shape, "refs/tags", "refs/heads", "refs/remotes"))
+    earlier = [f"--merged={sealed.read_text()}"] if (sealed := git_dir / _SEAL).exists() else []
+    refs = await git(repo, "for-each-ref", shape, *earlier, "refs/tags", "refs/heads", "refs/remotes")
+    write_whole(git_dir / USERS_REFS, refs)
+
+
+async def seal(repo: Path, git_dir: Path, commit: str) -> None:
+    """Copy `commit` with its history and tags, and stop borrowing, so that nothing later can be found."""
+    tags = await git(repo, "for-each-ref", "--format=%(objectname)", f"--merged={commit}", "refs/tags")
+    pack = ("pack-objects", "--revs", "--window=0", "--missing=allow-any", "-q", str(git_dir / "objects/pack/pack"))
+    await git(git_dir, *pack, env={**UNCONFIGURED, "GIT_DIR": str(git_dir)}, stdin=f"{commit}\n".encode() + tags)
+    stores = git_dir / "objects/info/alternates"
+    stores.write_bytes(stores.read_bytes().partition(b"\n")[2])  # those of submodules stay
+    (git_dir / _SEAL).write_text(commit)
 
 
 def _config(theirs: Mapping[str, str], git_dir: Path) -> str:

@@ -14,7 +14,7 @@ from signoff.state.contract import digest
 from signoff.state.display import listed
 from signoff.tools.files import delete
 from signoff.tools.git import lfs
-from signoff.tools.git.borrow import borrow, copy_refs
+from signoff.tools.git.borrow import borrow, copy_refs, seal
 from signoff.tools.git.command import UNCONFIGURED, GitError, fields, git, line
 from signoff.tools.git.repo import KEPT_COMMITS, git_path
 from signoff.tools.git.worktree import Worktree
@@ -34,14 +34,19 @@ class Scratch:
     folder: Path
 
     @classmethod
-    async def create(cls, repo: Path, folder: Path) -> "Scratch":
-        """Make the repository, or reopen it. `repo` is the root of the user's checkout."""
+    async def create(cls, repo: Path, folder: Path, sealed_at: str = "") -> "Scratch":
+        """Make the repository, or reopen it. `repo` is the root of the user's checkout.
+
+        One that is `sealed_at` a commit knows only the history of that.
+        """
         scratch = cls(folder.absolute())
         if not scratch.git_dir.is_dir():
             draft = scratch.folder / "draft"
             delete(draft)
             draft.mkdir(parents=True)
             await borrow(repo, draft, scratch.git_dir)
+            if sealed_at:
+                await seal(repo, draft, sealed_at)
             draft.rename(scratch.git_dir)
         await copy_refs(repo, scratch.git_dir)
         return scratch
