@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from signoff.tools.retrieval.layout import ROW_END, looks_like_heading, sentences
 from signoff.tools.retrieval.quantities import COUNT, NAME, Quantity, quantities
 from signoff.tools.retrieval.question import Question
-from signoff.tools.retrieval.terms import UNSPACED, simplified, terms
+from signoff.tools.retrieval.terms import UNSPACED, languages, simplified, terms
 
 REACH = 4
 """At this many terms from a value, a word of the question counts half."""
@@ -19,6 +19,7 @@ _LABEL = re.compile(
 )
 _DEFINES = re.compile(
     r"""["”'’]\)?,?(?: [\w,]+){0,8}? (?:shall )?(?:means?|refers? to|has the meaning)\b|[”」]\s?[是系]?指"""
+    r"""|\bis ["“][\w -]+["”] if\b"""
 )
 _ASKS_MEANING = re.compile(r"(?i)\bdefin|\bmean|\bcounts? as\b|\binclude|\bcover|^who\b|定义|含义|意思|指|包括")
 _POINTS_ELSEWHERE = re.compile(
@@ -84,9 +85,11 @@ def is_decoy(question: Question, statement: str, headings: tuple[str, ...]) -> b
     text, around = body(statement), " ".join([*headings, statement])
     if not text or is_heading(text) or text.endswith((":", "：")) or _POINTS_ELSEWHERE.search(text):
         return True
-    if (defined := _DEFINES.search(text)) and not (question.is_yes_or_no or _ASKS_MEANING.search(question.text)):
+    if (defined := _DEFINES.search(text)) and not (question.is_claim or _ASKS_MEANING.search(question.text)):
         asked = {term for term, weight in question.weights.items() if weight == 1}
         return not asked <= question.held(text[: defined.start()])
+    if question.modifiers - question.held(around) and languages(around)[0] == question.language:
+        return True
     asked, dated = set(_YEAR.findall(question.text)), set(_YEAR.findall(around))
     if question.kinds and asked and dated and max(asked) not in dated:
         return True

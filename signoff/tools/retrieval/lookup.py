@@ -21,6 +21,8 @@ _COLUMN_FOR = {
     r"(?i)^\W*who\b|谁": "name owner manager contact person lead author 姓名 负责人",
     r"(?i)\bhow much\b|多少钱": "price cost fee amount 价格 金额",
 }
+_OVER_ROWS = re.compile(r"(?i)\b(?:total|sum|number of|how many)\b|总|合计|一共")
+"""Asks for arithmetic, which a list of the rows does not answer."""
 _AMOUNT = re.compile(r"[$€£¥] ?\d|\d ?%|^\d[\d.,]* [a-z]+$")
 
 
@@ -57,10 +59,13 @@ def look_up(question: Question, document: Document, spans: Sequence[Span]) -> Lo
     shown = [row for row in rows if row.span.page == first.span.page and row.span.end - first.span.start <= QUOTE_LIMIT]
     shown = shown[:MOST_ROWS]
     is_one = len({row.value for row in rows}) == 1 and first.keys
-    values = first.value if is_one else ", ".join(f"{row.value} ({row.label})" for row in shown)
+    values = (
+        first.value if is_one else ", ".join(f"{row.value} ({row.label})" if row.label else row.value for row in shown)
+    )
     unit = re.search(r"[(（].*[)）]", first.column)
     answer = f"{values} {unit[0]}" if unit and is_one else values
     is_whole = bool(is_one) or (len(shown) == len(rows) and len({row.column for row in rows}) == 1)
+    is_whole = is_whole and not (rows[1:] and _OVER_ROWS.search(question.text))
     span = first.span if is_one else first.span._replace(end=shown[-1].span.end)
     return Lookup(answer, [span], is_whole and not first.left)
 
@@ -86,7 +91,7 @@ def _crossings(question: Question, document: Document, span: Span) -> Iterator[_
             continue
         around = " ".join([*span.headings[: -1 if document.format == "table" else None], *(names[at] for at in keys)])
         for at in (at for at in rest if fit[at] == max(fit.values())):
-            label = next((cells[other] for other in rest if other != at), "")
+            label = next((cells[other] for other in rest if other != at), "") if at else ""
             label = names[at] if list(fit.values()).count(fit[at]) > 1 else label
             left = asked - by_row - question.held(f"{around} {names[at]} {cells[at]} {document.title or ''}")
             weight = len(by_row) + sum(_is_written(question, cells[key]) for key in keys) / 2

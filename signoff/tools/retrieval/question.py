@@ -56,6 +56,7 @@ _KINDS = {
         NAME
     },
 }
+_COMPOUND = re.compile(r"(?i)(?:what|how much|how long) (?:is|are|was|were) the ((?:[\w-]+ ){1,2}?)\w+\?")
 _FISCAL_YEAR = re.compile(r"(?i)\bFY ?'?(?:20)?(\d\d)\b")
 _DEFINITION = re.compile(r"""\((?:the )?["“]?([A-Z][A-Z&]{1,6})s?["”]?\)""")
 _DEFINED_TERM = re.compile(r"""["“]([A-Z][a-z]+(?: [A-Z][a-z]+){0,2})[,.]?["”]""")
@@ -95,6 +96,10 @@ class Question:
         self.names = [list(_joined(terms(name))) for name in _NAME.findall(self.text)]
         """The terms of each capitalised name of several words."""
         self.names = [name for name in self.names if name and self.weights.keys() >= set(name)]
+        compound = _COMPOUND.match(self.plain) if self.kinds - {NAME} else None
+        modifiers = {term for term in _joined(terms(compound[1])) if not term.isdigit()} if compound else set()
+        self.modifiers = {term for term in modifiers if self.weights.get(term) == 1}
+        """The terms that say which value is meant: "setup" in "What is the setup fee?"."""
         self.short = len(self.weights) <= SHORT
         self.wants_figures = bool(self.kinds & {COUNT, MONEY, PERCENT} or re.search(r"\d", self.text))
 

@@ -22,11 +22,13 @@ from signoff.tools.retrieval.layout import widen
 from signoff.tools.retrieval.lookup import Lookup, look_up
 from signoff.tools.retrieval.question import Question
 from signoff.tools.retrieval.signals import LARGE, Candidate, Mode, Models, candidates
-from signoff.tools.retrieval.terms import languages
+from signoff.tools.retrieval.terms import languages, terms
 from signoff.tools.retrieval.verdict import ABSENT_FROM, FOUND_FROM, Verdict, verdict_for
 
 PLAUSIBLE = 0.3
 """From this confidence a source's best passage is compared with the others', to bear them out or conflict."""
+_MODAL = "required allowed permitted"
+"""What a document says with "must" and "may"."""
 STATED = 0.75
 """How much of a claim one stretch of a sentence must hold. Any contract has a claim's words somewhere."""
 
@@ -84,8 +86,13 @@ class Inquiry:
 
     @property
     def may_be_silent(self) -> bool:
-        """Not if a row bears on the question, or if there is too much text in another language to read it all."""
-        return not self.lookups and not (self.mode == "across" and len(self.corpus) > LARGE)
+        """Not if a row or half of a short question matches, or there is too much in another language to read it all."""
+        topic = {term for term, weight in self.question.weights.items() if weight == 1} - set(terms(_MODAL))
+        is_near = self.question.short and any(
+            each.signals["share"] >= 0.5 or (topic and topic <= self.question.held(self.corpus.text(each.position)))
+            for each in self.candidates
+        )
+        return not (self.lookups or is_near or (self.mode == "across" and len(self.corpus) > LARGE))
 
 
 _STORED = TypeAdapter(Matches)

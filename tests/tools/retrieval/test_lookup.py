@@ -37,6 +37,7 @@ def test_the_order_of_the_columns_makes_no_difference(columns):
         ("What is the price of the Glacier plan?", None),
         ("What is the discount on the Summit plan?", None),
         ("Which plan is the cheapest?", None),
+        ("What is the total price?", None),
         ("What is the price of the Summit plan in Graz?", None),
     ],
 )
@@ -54,6 +55,7 @@ def test_a_cell_is_found_only_if_it_accounts_for_the_whole_question(question, an
             "21 (Day), 34 (Night)",
         ),
         ("What was the harvest of oats in 2023?", "harvest,2022,2023\noats,5,7\nrye,6,8", "7"),
+        ("Which port is at night?", "port,time,fare\nHull,Day,21\nHull,Night,34\nCork,Night,40", "Hull, Cork"),
         ("How heavy is the anvil?", "item,weight (kg),bin\nanvil,40,3\nfile,1,4", "40 (kg)"),
         ("What is the fee for Plan A?", "name,fee\nPlan A,1\nPlan B,2", "1"),
         ("Who is the landlord?", "Tenant,Ana Ruiz\nLandlord,Bo Chen\nRent,$900", "Bo Chen"),

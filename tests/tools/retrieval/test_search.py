@@ -252,3 +252,16 @@ def test_the_model_finds_an_answer_in_other_words(model):
     assert "$14" in best(document(TERMS), "How much does it cost?").text
     assert "Frankfurt" in search([document(TERMS)], "True or false: documents are kept in Germany.").passages[0].text
     assert search([document(TERMS)], "Is there a mobile app?").status == "not_found"
+
+
+@pytest.mark.parametrize(
+    ("question", "text"),
+    [
+        ("What is the termination fee?", "Fees. The fee is $40 a month. Termination needs notice."),
+        ("Does it grant a patent licence?", 'A patent licence is "narrow" if it grants too little.'),
+        ("What was the rent in 2024?", "In 2019 the rent was $900."),
+        ("Is attribution required?", "Copies must keep the copyright notice."),
+    ],
+)
+def test_a_near_match_is_neither_an_answer_nor_silence(model, question, text):
+    assert search([document(f"{text}\n\n{FILLER}", "a.txt")], question).status == "unsure"
