@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from signoff.ledger.home import home
@@ -50,7 +50,7 @@ class CodingEnv:
         confined = not users_own and commit != self.base
         run, sandbox = await self._run(commit, only, thorough, confined)
         if sandbox and not run.passed and not self.options.no_sandbox:
-            await self._blame_the_sandbox(sandbox, only, thorough)
+            await replace(self, goes_on=self.goes_on and thorough)._blame_the_sandbox(sandbox, only, thorough)
         return run
 
     async def unchanged(self, *, confined: bool, only: Sequence[str] = (), thorough: bool = False) -> SuiteRun:
