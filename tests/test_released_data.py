@@ -6,9 +6,8 @@ import pytest
 
 import signoff
 from signoff.tools.cases.store import CaseStore
-from tests.released.place import HERE, PROJECT, model_settings, unpacked
+from tests.released.place import HERE, PROJECT, model_server, unpacked
 from tests.support.chats import pipe
-from tests.support.model_server import ModelServer
 from tests.support.repos import git
 
 ARCHIVES = sorted({HERE / "1.0.0.tar.xz", *HERE.glob("*[0-9].tar.xz")})
@@ -78,10 +77,8 @@ def fields(value, path=""):
     return {path}.union(*(fields(inner, path) for inner in value)) if isinstance(value, list) else {path}
 
 
-def test_a_model_agent_goes_on_with_its_conversation(monkeypatch):
-    with ModelServer(["Ann was told."]) as server:
-        for name, value in model_settings(server).items():
-            monkeypatch.setenv(name, value)
+def test_a_model_agent_goes_on_with_its_conversation():
+    with model_server(["Ann was told."]) as server:
         run = paused("mail").approve()
     [request] = server.requests
     assert request.step == len(request.results) == 1 and "Order 7 is late" in request.prompt

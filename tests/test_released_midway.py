@@ -6,9 +6,8 @@ import pytest
 
 import signoff
 from tests.released.midway import researchers
-from tests.released.place import HERE, PROJECT, model_settings, unpacked
+from tests.released.place import HERE, PROJECT, model_server, unpacked
 from tests.support.chats import pipe
-from tests.support.model_server import ModelServer
 from tests.support.repos import git
 
 ARCHIVES = sorted({HERE / "1.0.0-midway.tar.xz", *HERE.glob("*-midway.tar.xz")})
@@ -22,10 +21,8 @@ def release(request, home, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def model(monkeypatch):
-    with ModelServer() as server:
-        for name, value in model_settings(server).items():
-            monkeypatch.setenv(name, value)
+def model(release):
+    with model_server() as server:
         yield server
 
 

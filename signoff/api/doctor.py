@@ -105,14 +105,13 @@ async def _sandbox() -> str:
 
 
 async def _local_models() -> str:
-    from signoff.tools.retrieval.encoder import load_encoder
+    from signoff.tools.retrieval.encoder import fetch_english, load_encoder
 
     if os.environ.get("SIGNOFF_ENCODER") == "off":
         raise _Off("Research matches words only. To match meaning too, unset SIGNOFF_ENCODER.")
-    encoder, problem = load_encoder()
-    if not encoder:
+    if problem := fetch_english() or load_encoder()[1]:
         raise BadInput(problem)
-    return "They are downloaded, and load."
+    return "Those for English are downloaded, and the encoder loads. Other languages fetch theirs when first used."
 
 
 async def _ocr() -> str:

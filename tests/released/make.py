@@ -18,9 +18,9 @@ from unittest.mock import patch
 from signoff.tools.cases.case import Case
 from signoff.tools.cases.store import CaseStore
 from tests.released import midway
-from tests.released.place import HERE, PLACE, PROJECT, emptied_place, model_settings, start
+from tests.released.place import HERE, PLACE, PROJECT, emptied_place, model_server, start
 from tests.support.chats import NOTICE, TERMS, pipe
-from tests.support.model_server import ModelServer, call
+from tests.support.model_server import call
 from tests.support.repos import PLAIN, make_repo, write
 
 TEAM = """\
@@ -59,7 +59,7 @@ RUNS = {
 def pause_everything(home):
     for kind, fields in RUNS.items():
         start(kind, fields)
-    with ModelServer([call("send", to="ann")]) as server, patch.dict(os.environ, model_settings(server)):
+    with model_server([call("send", to="ann")]) as server:
         start("team", {"file": "mail.yaml"}, model=server.model)
     assert pipe(f"/research {NOTICE} --source acme.md --out chat.md", thread="reading").code == 3
     assert "sh test.sh" in pipe("debug `sh test.sh`", thread="confirming").text

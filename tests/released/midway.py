@@ -1,18 +1,16 @@
 """Runs that stand in the middle of their work: killed while a worker is busy, or paused before the last approval."""
 
-import os
 import re
 import signal
 from contextlib import suppress
-from unittest.mock import patch
 
 import psutil
 
 import signoff
-from tests.released.place import PROJECT, model_settings, start
+from tests.released.place import PROJECT, model_server, start
 from tests.support.chats import NOTICE, TERMS, pipe
 from tests.support.cli import Receiver, spawn, until
-from tests.support.model_server import ModelServer, call, hang
+from tests.support.model_server import call, hang
 
 GRAPH = """\
 from typing import TypedDict
@@ -97,7 +95,7 @@ def kill_each_team():
     def hangs_on_bolt(request):
         return hang() if "60 days" in request.text else researchers(request)
 
-    with ModelServer(hangs_on_bolt) as server, patch.dict(os.environ, model_settings(server)):
+    with model_server(hangs_on_bolt) as server:
         subjects = ["--subject", "Acme=acme.md", "--subject", "Bolt=bolt.md"]
         flags = ["--ask", NOTICE, "--out", "terms.md", "--model", server.model]
         kill_when(lambda: verified("reader"), "research", *subjects, *flags)
@@ -115,13 +113,13 @@ def pause_midway(home):
     kill_each_team()
     change = {"repo": ".", "test": "test -f limit.txt"}
     start("change", change | {"goal": "Stamp behind a gate", "plan": "plan.yaml", "branch": "gated"})
-    with ModelServer([PLAN]) as server, patch.dict(os.environ, model_settings(server)):
+    with model_server([PLAN]) as server:
         planned = {"goal": "Stamp by plan", "worker": "sh -c 'echo planned >> notes/b.md'", "branch": "planned"}
         start("change", change | planned, model=server.model)
     start("team", {"file": "pay.yaml"})
     start("team", {"file": "gate.yaml"})
     script = [call("mailer", goal="Tell Ann"), call("send", to="ann")]
-    with ModelServer(script) as server, patch.dict(os.environ, model_settings(server)):
+    with model_server(script) as server:
         start("team", {"file": "lead.yaml"}, model=server.model)
     with Receiver(None) as receiver:
         hook = f"tasks: {{say: {{value: hello}}}}\npublish: {{webhook: '{receiver.url}'}}\n"

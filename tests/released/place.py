@@ -1,18 +1,22 @@
 """The one fixed place of an archive's project, since approvals bind to the paths that they write to."""
 
 import asyncio
+import os
 import shutil
 import tarfile
 from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from filelock import FileLock
 
 from signoff.api.client import Client
+from tests.support.model_server import ModelServer
 
 HERE = Path(__file__).parent
 PLACE = Path("/tmp/signoff-released")
 PROJECT = PLACE / "project"
+PORT = 23917
 
 
 @contextmanager
@@ -26,9 +30,12 @@ def emptied_place():
             shutil.rmtree(PLACE)
 
 
-def model_settings(server):
-    """A run would remember a --base-url, and the server's port is another each time."""
-    return {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "unused"}
+@contextmanager
+def model_server(script=()):
+    """At a fixed address too, since a run keeps its model's. The place's lock covers it."""
+    settings = {"OPENAI_BASE_URL": f"http://127.0.0.1:{PORT}/v1", "OPENAI_API_KEY": "unused"}
+    with ModelServer(script, PORT) as server, patch.dict(os.environ, settings):
+        yield server
 
 
 def start(kind, fields, **options):

@@ -143,8 +143,8 @@ class ModelServer(ThreadingHTTPServer):
     model = "openai:scripted"
     request_queue_size = 256
 
-    def __init__(self, script: list | Callable = ()):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, script: list | Callable = (), port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.script = script
         self.requests: list[Request] = []
         self.root = f"http://127.0.0.1:{self.server_port}"  # the base URL for Anthropic's client
