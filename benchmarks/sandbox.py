@@ -1,5 +1,7 @@
 """What the sandbox adds to a command: `true`, confined and not, in a worktree of this repository. Medians of 31.
 
+It fails above 50 ms.
+
 python benchmarks/sandbox.py
 """
 

@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from textwrap import dedent
@@ -19,7 +20,9 @@ from signoff.api.python.keywords import Options
 from signoff.api.settings import Settings
 from signoff.cli.flags import run_flags
 from signoff.cli.main import build
-from signoff.state import views
+from signoff.evals import state as evals
+from signoff.state import spec, views
+from signoff.teams.change import planfile
 
 FOLDER = Path(__file__).parents[1] / "docs/reference"
 NOTICE = "<!-- Written by scripts/reference.py. Change the code, then run that. -->"
@@ -104,18 +107,99 @@ def field_docs(model: type) -> dict[str, str]:
     return docs
 
 
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
 def team_file() -> Iterator[str]:
     yield "# Team file\n\n[Your own teams](../teams.md) explains these keys. Python takes the same."
     yield from objects(teams.json_schema(), "Team")
+    yield "## Keys of a plan\n\nA file for [`signoff change --plan`](../change.md#plans) takes only these."
+    parts = {"The file": planfile.TEAM_KEYS, "An agent": planfile.AGENT_KEYS, "A task": planfile.TASK_KEYS}
+    yield table("Part | Keys", ((part, listed(keys)) for part, keys in parts.items()))
+    yield "## Other tools' keys\n\n`signoff check` suggests the key to use in place of each of these."
+    yield table("Elsewhere | Here", ((listed(others), f"`{key}`") for key, others in spec.SYNONYMS.items()))
+
+
+def document(model: type[BaseModel]) -> Iterator[str]:
+    """What the program prints. Only the models that users write keep their fields' docstrings in their schema."""
+    schema, module = model.model_json_schema(mode="serialization"), inspect.getmodule(model)
+    for name, part in {model.__name__: schema, **schema["$defs"]}.items():
+        for key, text in field_docs(getattr(module, name)).items() if hasattr(module, name) else ():
+            part["properties"].get(key, {})["description"] = text
+    yield from objects(schema, model.__name__)
 
 
 def run_document() -> Iterator[str]:
     yield "# Run document\n\nWhat `--json` prints and `Run.to_dict()` returns. Later releases only add to it."
-    schema = views.RunView.model_json_schema(mode="serialization")
-    for name, part in {"RunView": schema, **schema["$defs"]}.items():
-        for key, text in field_docs(getattr(views, name)).items() if hasattr(views, name) else ():
-            part["properties"].get(key, {})["description"] = text
-    yield from objects(schema, "RunView")
+    yield from document(views.RunView)
+
+
+def eval_file() -> Iterator[str]:
+    yield "# Eval\n\n[`signoff eval`](../eval.md) reads a Suite. With `--json` it prints a Comparison."
+    schema = evals.Suite.model_json_schema()
+    schema["$defs"] = {"Case": schema["$defs"]["Case"]}
+    yield from (re.sub(r"\(#(?!case)", "(team-file.md#", part) for part in objects(schema, "Suite"))
+    yield from document(evals.Comparison)
+
+
+LIMITS = {
+    "Team files": {
+        "A file": "{tools.yamlfile.MAX_BYTES:MB} and {tools.yamlfile.MAX_DEPTH} levels",
+        "YAML, once aliases are expanded": "{tools.yamlfile.MAX_BYTES:MB} and {tools.yamlfile.MAX_VALUES} values",
+        "A template": "{tools.jinja.MAX_SOURCE} characters, and {tools.jinja.MAX_STEPS} turns of loops and calls",
+        "A template's result": "{tools.jinja.MAX_RESULT:MB}",
+        "Teams within teams": "{teamfiles.loading.MAX_NESTING}",
+        "Tasks within tasks": "{agents.job.MAX_DEPTH}",
+        "Items of a `for_each`": "{teamfiles.inputs.MAX_ITEMS}",
+        "A command as a string": "{state.spec.MAX_COMMAND} characters",
+        "A command's stdout": "{tools.process.OUTPUT_LIMIT:MB}",
+        "Questions from one blocked task": "{runtime.failures.MAX_QUESTIONS}",
+        "A skill's file": "{agents.skills.MAX_FILE:MB}",
+        "A skill's header": "{agents.skills.MAX_HEADER} characters and {agents.skills.MAX_NESTING} brackets",
+        "A remote agent's reply": "{tools.a2a.client.REPLY_LIMIT:MB}",
+        "Waiting for a remote agent that is down": "{agents.remote.PATIENCE} s",
+    },
+    "Models": {
+        "Silence from a model": "{agents.model.spec.DEFAULT_TIMEOUT} s",
+        "Requests, when the model is silent": "{agents.model.turn.REQUESTS_WHEN_SILENT}",
+        "Requests, on a 5xx, a lost connection or a reply that may be incomplete": "{agents.model.turn.REQUESTS}",
+        "Requests, on a rate limit or an overload": "{agents.model.turn.REQUESTS_WHEN_BUSY}",
+        "A wait that the provider asks for": "{agents.model.turn.LONGEST_WAIT} s",
+        "Times that old tool results are dropped from a full context": "{agents.model.turn.TRIMS}",
+        "Times that a malformed or refused answer is sent back": "{agents.model.rules.REPAIRS}",
+        "A reply, under a limit on tokens or cost": "The model's maximum, up to {agents.model.client.LONGEST_REPLY} "
+        "tokens, or {agents.model.client.USUAL_REPLY} if that is unknown. It shrinks to "
+        "{agents.model.client.SHORTEST_REPLY} as the budget runs down",
+        "A tool's result": "{agents.toolbox.MAX_OUTPUT} characters. A longer one loses its middle",
+    },
+    "The supervisor and the chat": {
+        "Stages in a run": "{nodes.route.MOST_STAGES}",
+        "Questions and confirmations in a run": "{nodes.route.MOST_QUESTIONS}",
+        "Refused routes in a row, before the run ends `partial`": "{nodes.route.MOST_REFUSALS}",
+        "A goal": "{teams.do.resolve.LONGEST_GOAL} characters",
+        "A message": "{chat.thread.LONGEST_MESSAGE} characters",
+        "The chat that a model sees": "{chat.memory.WINDOW} characters, and a summary of the older part",
+    },
+    "Cases": {
+        "A case": "{tools.cases.files.MAX_CASE:MB}",
+        "An import from JSON": "{tools.cases.files.MAX_EXPORT:MB} and 200 levels",
+        "New cases that one search encodes": "{tools.cases.index.NEW_PER_SEARCH}",
+    },
+}
+"""A name in braces is a constant of the package."""
+
+
+def limits() -> Iterator[str]:
+    def value(found: re.Match[str]) -> str:
+        number = getattr(import_module(f"signoff.{found[1]}"), found[2])
+        return f"{number / 1e6:,g} MB" if found[3] else f"{number:,.0f}"
+
+    yield "# Limits"
+    for heading, rows in LIMITS.items():
+        yield f"## {heading}"
+        filled = {what: re.sub(r"\{([\w.]+)\.(\w+)(:MB)?\}", value, limit) for what, limit in rows.items()}
+        yield table("What | Limit", filled.items())
 
 
 def signature(function: Any) -> str:
@@ -146,6 +230,7 @@ def python() -> Iterator[str]:
 
 def pages() -> dict[Path, str]:
     writers = {"commands": commands, "team-file": team_file, "python": python, "run-document": run_document}
+    writers |= {"eval": eval_file, "limits": limits}
     return {
         FOLDER / f"{name}.md": "\n\n".join(filter(None, [NOTICE, *write()])) + "\n" for name, write in writers.items()
     }

@@ -21,6 +21,7 @@ from langgraph.types import Command
 from markdown_it import MarkdownIt
 
 import signoff
+from scripts import reference
 from signoff.cli.main import _arguments, build
 from signoff.evals.state import Suite
 from signoff.teams.change.planfile import PlanFile
@@ -31,7 +32,7 @@ from tests.support.model_server import ModelServer
 from tests.support.repos import write
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/README.md")])
 OTHER_FILES = {"change.md": PlanFile, "eval.md": Suite}
 """Pages whose YAML is not a team file."""
 FRAGMENTS = {"tools:": "agents: {a: {command: [echo]}}\ntasks: {t: {agent: a}}\n"}
@@ -169,3 +170,8 @@ def test_links_resolve(page):
     parts = [part for token in tokens(page) for part in token.children or ()]
     links = [urlsplit(target) for part in parts if (target := part.attrGet("href") or part.attrGet("src"))]
     assert [link.geturl() for link in links if not link.scheme and is_broken(page, link)] == []
+
+
+def test_the_reference_is_current():
+    for page, text in reference.pages().items():
+        assert page.read_text(encoding="utf-8") == text, "Run: python scripts/reference.py"

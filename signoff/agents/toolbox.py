@@ -62,6 +62,14 @@ def tool(source: ToolLike, **declared: Any) -> Tool:
     """A function, a LangChain tool or a `Tool`, with any of `Tool`'s fields set. An effect needs "write" by default.
 
     A function's signature and docstring describe it to the model. A parameter `call_key` gets the call's key.
+
+    `effect`: a person approves, edits or rejects each call, and a retried task gets the recorded reply. `idempotent`:
+    the receiver honours `call_key`, so a call whose reply was lost is sent again without asking. `permission`: "read"
+    by default, or any name that the task and its parents allow. `limit`: how many of a run's calls to it may run at
+    once, in each process.
+
+    The model does not see `call_key`, or the keywords of a `functools.partial`. Arguments are checked against the
+    schema, and "40" is read as 40 where a number is wanted. An exception becomes a message to the model.
     """
     if unknown := declared.keys() - Tool.__annotations__.keys():
         raise BadInput(f"A tool has no field '{min(unknown)}'. {nearest(min(unknown), Tool.__annotations__)}")

@@ -52,7 +52,11 @@ def search(
     cases: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the cases most like a symptom. With --repo, mark those whose code has changed since."""
+    """Find the cases most like a symptom. With --repo, mark those whose code has changed since.
+
+    Half of the score is BM25, and half is similarity of meaning. An unverified or stale case loses 10%. A score under
+    about 0.45 is a loose resemblance.
+    """
     store = _open(cases)
     hits = store.search(text, limit, repo)
     _warn(store.problems + (_encoder_notice() if hits else []))
@@ -99,7 +103,7 @@ def link(
 
 @app.command()
 def duplicates(cases: Folder = None, as_json: AsJson = False) -> None:
-    """List pairs of cases that read alike, for `merge`."""
+    """List pairs of cases that share half of their words, for `merge`."""
     store = _open(cases)
     pairs = store.duplicates()
     _warn(store.problems)
@@ -115,7 +119,10 @@ def merge(
     cases: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add a duplicate's findings to a case, and stop listing the duplicate."""
+    """Add a duplicate's findings to a case, and stop listing the duplicate.
+
+    Its cause, fix and verdict are not added.
+    """
     _changed(_open(cases).merge(case_id, duplicate), as_json)
 
 
@@ -133,7 +140,11 @@ def import_cases(
     cases: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy cases in, DebugMind's included. Secrets are redacted, and nothing else is changed."""
+    """Copy cases in, DebugMind's included. Secrets are redacted, and nothing else is changed.
+
+    The JSON is what `list --all --json` prints. A file that is no case, or is too large, is named and skipped, and the
+    exit code is then 4. An imported case keeps its own verdict.
+    """
     _transferred("Imported", _open(cases, must_exist=False).import_from(source, replace), as_json)
 
 

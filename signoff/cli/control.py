@@ -24,6 +24,8 @@ def resume(run: Run, json: Json = False) -> None:
 def revise(ctx: typer.Context, run: Run, stage: Stage = None) -> None:
     """Change a run's input or limits, with its team's own flags. Only the affected tasks run again.
 
+    It rereads the files, voids open approvals, retries what failed, and reuses each task whose input is the same.
+
     `signoff revise RUN --help` lists the flags.
     """
     _with_team_flags(ctx, "revise", run, stage)
@@ -31,6 +33,8 @@ def revise(ctx: typer.Context, run: Run, stage: Stage = None) -> None:
 
 def fork(ctx: typer.Context, run: Run, stage: Stage = None) -> None:
     """Branch a run, with its team's own flags. Its verified work is reused, and its approvals never are.
+
+    Nor does the new run inherit answers, spending or --yes.
 
     `signoff fork RUN --help` lists the flags.
     """
@@ -54,7 +58,11 @@ def _with_team_flags(ctx: typer.Context, verb: Literal["revise", "fork"], run: s
 
 
 def cancel(run: Run, stage: Stage = None, json: Json = False) -> None:
-    """Stop a run and its workers, whichever process drives it. With --stage, the rest of the run goes on."""
+    """Stop a run and its workers, whichever process drives it. With --stage, the rest of the run goes on.
+
+    It cannot kill a Python function on a thread, and drops its result. A child outside the sandbox escapes by clearing
+    its environment and leaving its process group. On Windows, clearing it is enough.
+    """
     from signoff.api.client import Client
     from signoff.cli.session import INTERRUPTED, follow, report, wait_for
 
@@ -70,7 +78,12 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
     json: Json = False,
 ) -> None:
-    """Delete old runs that have ended. One that waits or was interrupted is kept."""
+    """Delete old runs that have ended. One that waits, was interrupted or could not publish is kept.
+
+    It also deletes evals' runs, old chats that have no run left, and the stored text of documents that no remaining run
+    read. Search indexes go with that text, and are rebuilt as needed. Text and indexes are left alone while a research
+    run is at work.
+    """
     from signoff.api.client import Client
     from signoff.cli import screen
     from signoff.cli.session import wait_for

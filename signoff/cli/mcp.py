@@ -46,6 +46,14 @@ def mcp(
     """Offer the teams, runs and cases to other agents as an MCP server. Without --allow, they can only read.
 
     The model, the limits and the sandbox's flags are for each run that they start.
+
+    A caller sees the runs that were started through a server with the same roots and team files, the runs of those team
+    files, and those whose files all lie in the roots. With neither flag, the server's folder is the root for this,
+    unless it is your home folder or above. Your own `signoff do` runs are left out, since they may quote any other run.
+
+    The token is $SIGNOFF_MCP_TOKEN, or else tokens/mcp in the data folder. The rate limit holds for all callers
+    together. The audit log, mcp-audit.jsonl, has every call and wrong token, without secrets. A change that cannot be
+    logged is refused.
     """
     from signoff.api.client import Client
     from signoff.cli.session import wait_for

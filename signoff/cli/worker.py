@@ -27,7 +27,11 @@ def worker(
     list_: Annotated[bool, typer.Option("--list", help="Show the live workers and what each takes.")] = False,
     json: Annotated[bool, typer.Option("--json", help="With --list: print JSON.")] = False,
 ) -> None:
-    """Take tasks from the PostgreSQL database in SIGNOFF_DB, and runs whose driver has died."""
+    """Take tasks from the PostgreSQL database in SIGNOFF_DB, and runs whose driver has died.
+
+    Ctrl-C lets it finish its tasks, and a second Ctrl-C gives them back at once. It holds two connections, and one more
+    for each run that it takes over (8 at most). Any other command holds one.
+    """
     import asyncio
 
     from signoff.api.client import Client

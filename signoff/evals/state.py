@@ -25,23 +25,30 @@ class Case(Spec):
     """It succeeds when all that it states of the answer holds."""
 
     inputs: dict[str, Any] = {}
+    """The team's inputs. For a built-in team, its flags, with `goal` for its argument."""
     equals: Any = None
+    """The answer, whatever its letter case and spacing. An object may have further fields. `3.10` does not match the
+    text `3.1`. For `research`, the answer is each subject's list of found answers."""
     contains: Names = []
+    """Whole words or numbers that the answer must hold."""
     excludes: Names = []
+    """Those that it must not hold."""
     matches: str | None = None
     """A regular expression."""
     check: Check = None
-    """A command that reads `{case, inputs, output}` on stdin, and exits with 0 or 1. In Python, a function."""
+    """A command that reads `{case, inputs, output}` on stdin. Exit 0 passes, 1 fails, and a crash stops the eval. In
+    Python, a function."""
     test: str | None = None
     """For `debug` and `change`: the command that a patch must pass. Default: that of `inputs`."""
     solution: str | None = None
-    """For `debug` and `change`: a commit whose test files judge the patch, such as the real fix."""
+    """For `debug` and `change`: a commit whose test files judge the patch, such as the real fix. Without it, the test
+    files are those of `base` for `debug`, and the patch's own for `change`."""
     evidence: Names = []
-    """Words, or the names of sources, that the checked quotes should cover."""
+    """Words, or the names of sources, that a team file's checked quotes should cover."""
     answers: dict[str, str] = {}
-    """What a person would answer, by words of the question."""
+    """What a person would answer, by words of the question. Other questions get no answer."""
     serial: bool = False
-    """Each step needs the one before, so it is a control, and is reported apart."""
+    """Each step needs the one before, so it is a control. It is reported apart, and left out of the verdict."""
 
     @property
     def is_judged(self) -> bool:
@@ -60,18 +67,23 @@ class Case(Spec):
 
 
 class Suite(Spec):
+    """A team, and the cases to measure it on."""
+
     team: str | Team
     """A team file, or `research`, `debug` or `change`."""
     solo: str | Team | None = None
-    """One of the team's agents, or a team file. Default: a model agent that is derived from the team."""
+    """One of the team's agents, or a team file. Default: a model agent with every role's instructions and tools.
+    Scripts that only prepare the models' work still run before it."""
     goal: str = ""
     """What the one agent is asked. Default: the goals of the team's tasks."""
     answer: str | None = None
     """The task whose output is judged, or a field of it, as in `vote.winner`. Default: the last task."""
     cases: Annotated[dict[str, Case], Field(min_length=1, max_length=1000)]
+    """By name. At most 1,000."""
     check: Check = None
     """For each case that has none of its own."""
     repeats: Annotated[int, Field(ge=1, le=MOST_REPEATS)] = 3
+    """Runs of each case on each side. At most 50."""
     limits: RunLimits = RunLimits()
     """For each run of either side. Default: the team's."""
     margin: Annotated[float, Field(gt=0, lt=1)] = 0.1
@@ -79,9 +91,10 @@ class Suite(Spec):
     approve: Names = []
     """Tasks with `approve: true` that change nothing, and so may run."""
     control: bool = True
-    """Add the built-in serial task, unless a case is `serial`."""
+    """Add a built-in serial control, a chain of sums, to a team file with no `serial` case."""
     scripted: bool | None = None
-    """Whether no real model takes part. Default: as the names of the models that were called suggest."""
+    """Whether no real model takes part, which labels the report as a test of the mechanism. Default: as the names of
+    the models that were called suggest."""
 
     @field_validator("cases", mode="before")
     @classmethod
@@ -114,15 +127,22 @@ class Trial(Contract):
     output: Any
     success: bool
     failure: Failure | None
+    """A class of MAST (Cemri and others, "Why Do Multi-Agent LLM Systems Fail?", 2025). `specification`: a budget, time
+    or context ran out, the last try was refused, or the case left a question open. `misalignment`: another agent held
+    what the answer lacks, or handoffs went astray. `verification`: any other wrong answer. `other`: a crash or a
+    refusal, which adds a warning to the verdict."""
     why: str
     evidence: float | None
     calls: int
     tokens: int
     cost: float | None
+    """What commands and remote agents spend on their own models is not seen."""
     seconds: float | None
+    """Waits for a person are left out."""
     coordination: int
-    """How many of its tokens."""
+    """The tokens spent on planning, delegating and reading other tasks' results."""
     duplicates: int
+    """Repeated tool calls, assignments and attempts."""
     interventions: int
     models: list[str]
 
@@ -152,6 +172,7 @@ class Comparison(Contract):
     seed: int
     limits: dict[str, float]
     metrics: dict[str, Metric]
+    """Means per run, failed runs included, and percentiles of the time. p95 is rough below 100 runs."""
     control: dict[str, Metric]
     control_summary: str
     failures: dict[Arm, dict[Failure, int]]

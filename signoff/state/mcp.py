@@ -21,10 +21,17 @@ OTHER_NAMES = {
 
 
 class McpServer(Spec):
-    """A source of tools for model agents. Any text in it may hold ${VAR} or ${VAR:-default}."""
+    """A source of tools for model agents. Any text in it may hold ${VAR} or ${VAR:-default}.
+
+    A variable's value is never stored. Of a file with a written-out key, a run stores only the path and a digest, so
+    the file must stay in place. A team that is defined in Python may not hold such a key.
+
+    A run keeps each server's list of tools until it is revised, so a tool cannot change between approval and call. A
+    request that met HTTP 408 or 429 is sent up to three times, and a server that died is started again.
+    """
 
     command: str | None = None
-    """The program, which speaks MCP on its standard streams."""
+    """The program, which speaks MCP on its standard streams. It runs with your rights."""
     args: list[Text] = []
     env: dict[str, Text] = {}
     """Of your own environment, the program gets only PATH, HOME and the like."""
@@ -42,8 +49,8 @@ class McpServer(Spec):
     disabledTools: Names = Field([], exclude_if=operator.not_)
     """The tools that agents may not have."""
     readOnly: bool | Literal["hinted"] | Names = False
-    """The tools that you trust to change nothing: names, true for all, or `hinted` for those that the server says so
-    of. A person approves each call of any other."""
+    """The tools that you trust to change nothing: names, true for all, or `hinted` for those that the server marks so.
+    Any other needs the permission `write`, and a person approves each call."""
     timeout: PositiveFloat = 120
     """Seconds for one call."""
     disabled: bool = False

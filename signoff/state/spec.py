@@ -17,7 +17,7 @@ Place = tuple[str | int, ...]
 MAX_COMMAND = 100_000
 _TEMPLATE = re.compile(r"\{\{.{0,1000}?\}\}|\{%.{0,1000}?%\}", re.DOTALL)
 _MISPLACED = {"paths": "It belongs to a task of a plan, which `signoff change --plan` checks and runs."}
-_SYNONYMS = {
+SYNONYMS = {
     "needs": ("depends_on", "after", "requires", "dependencies"),
     "instructions": ("prompt", "system_prompt"),
     "goal": ("prompt", "description"),
@@ -68,7 +68,7 @@ class Spec(Contract):
         for name in names:
             if name.lower() == key.lower():
                 return name
-        meant = next((name for name in names if key in _SYNONYMS.get(name, ())), None)
+        meant = next((name for name in names if key in SYNONYMS.get(name, ())), None)
         hint = f"Did you mean '{meant}'?" if meant else nearest(key, names)
         raise fault(f"Unknown key '{key}'. {_MISPLACED.get(key, hint)}", key)
 

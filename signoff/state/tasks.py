@@ -93,17 +93,26 @@ class Report(Contract):
     """The worker's opinion of its attempt."""
 
     status: Literal["completed", "partial", "blocked", "failed"] = "completed"
+    """`partial` work is kept, but not built on. `blocked` asks a person the `questions`."""
     output: Any = None
     claims: list[Claim] = []
+    """Each is `{text, evidence: [{source, quote}]}`. A source is a need, or a file in the team's folder. A quote that
+    is not there fails the attempt."""
     assumptions: list[str] = []
     uncertainties: list[str] = []
     questions: list[str] = []
     """When blocked, what a person is asked."""
     writes: list[Write] = []
+    """To memory, each `{key, value, version, private}`. `version` is the one that was seen, or 0 for a new entry. They
+    commit with the report. If another writer came first, the task runs again and uses no retry."""
     handoff: Handoff | None = None
-    """Another agent should take the task from here."""
+    """Another agent should take the task from here: `{to, goal, established, ruled_out}`."""
     error: str = ""
     cause: Cause = "transient"
+    """What follows a failure, within `retries`. `transient`, the default: the same agent tries again after a backoff,
+    and a peer gets the last try. `invalid`: the same at once, with the complaint. `wrong_agent` or `permanent`: another
+    agent with the capability, if there is one. `bad_plan`: the task fails, and its orchestrator plans again. `budget`,
+    `refused` or `nothing_to_do`: the task fails."""
 
     @classmethod
     def failure(cls, error: object, cause: Cause = "transient") -> "Report":

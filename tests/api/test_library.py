@@ -57,11 +57,11 @@ def test_importing_the_package_imports_nothing_else():
 
 
 def test_type_checkers_and_the_manual_know_every_export():
-    source, manual = inspect.getsource(signoff), (ROOT / "docs/python.md").read_text()
+    source, manual = inspect.getsource(signoff), (ROOT / "docs/reference/python.md").read_text("utf-8")
     for name in signoff.__all__:
         assert getattr(signoff, name).__doc__
         assert f"import {name} as {name}\n" in source
-        assert f"`{name}" in manual or f"signoff.{name}" in manual
+        assert f"## signoff.{name}\n" in manual
     assert not hasattr(signoff, "reserch")
 
 

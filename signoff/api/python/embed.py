@@ -84,6 +84,20 @@ def graph(
 
     `team` and `options` hold for every run, whatever the input says. Use it as a node of a graph that has a
     checkpointer, or give it one.
+
+    The input has `team` (a name or a file), `request` (its keywords) and `options`, or else `resume` (the id of a run
+    to go on with). The output has `run`, `status`, `result`, `content`, `gaps` and `error`, as on a `Run`, and
+    `refused`, which says why the last reply changed nothing. `get_state` also shows `stages`, `tasks`, `budget` and
+    `pending`.
+
+    A pause is an interrupt with the value `{"run", "pending"}`. Reply "approve", "reject", an answer, or `{"verdict",
+    "text", "id"}`. The verdicts are `approved`, `rejected`, `redo`, `edited` and `answered`. After a decision made
+    elsewhere, reply `{"verdict": "refresh"}`. A stale or doubled reply repeats no effect.
+
+    In the drawing, a `for_each`, a `repeat`, a `plan` and a list of more than 200 tasks are one node each. In the
+    stream, a task's node ends when the task has, so its agent's steps can arrive first. The agents of a team that is a
+    task stream without their phase, as in `…:find:fixer:model`. The run's events are in the `custom` stream, and they
+    are all that arrives from an agent on another machine.
     """
 
     async def start(state: State, config: RunnableConfig) -> State:
