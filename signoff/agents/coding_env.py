@@ -82,8 +82,9 @@ class CodingEnv:
             if (start := copy.path / self.folder).resolve().is_relative_to(copy.path.resolve()):
                 start.mkdir(parents=True, exist_ok=True)  # a change may have moved it
             sandbox = self.sandbox(copy, disposable=True) if confined or self.handed_over else None
+            goes_on = self.goes_on or "|" in self.test  # a pipe drops the exit code, which a hooked runner then notes
             with private_environment(copy) as env:
-                yield Suite(self.test, copy.path, self.origin, self.folder, env, sandbox, self.goes_on)
+                yield Suite(self.test, copy.path, self.origin, self.folder, env, sandbox, goes_on)
 
     async def _run(
         self, commit: str, only: Sequence[str], thorough: bool, confined: bool

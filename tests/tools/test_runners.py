@@ -194,8 +194,11 @@ def test_an_old_failure_that_now_fails_in_another_way_is_not_excused(tmp_path, r
         return run(tmp_path, f"{PYTHON} -m {runner}", {"test_a.py": source})
 
     before = tried("1")
-    assert Comparison(before, tried("1", top="# moved\n")).doubt is None
     assert "not in the same way" in Comparison(before, tried("0")).doubt
+    assert Comparison(before, tried("1", top="# moved\n")).doubt is None
+    (tmp_path / "test_a.py").rename(tmp_path / "test_b.py")
+    moved = Comparison(before, run(tmp_path, f"{PYTHON} -m {runner}", {}))
+    assert (moved.broken, moved.doubt, moved.fixed) == (set(), None, [])
 
 
 def test_a_skipped_test_is_told_where_the_runner_only_counts(tmp_path):

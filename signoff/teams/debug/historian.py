@@ -26,7 +26,9 @@ async def _look_back(investigation: Investigation) -> Findings:
     scratch, base = investigation.scratch, investigation.base
     async with investigation.sources("history") as sources:
         if found.culprit:
-            note = f"The tests fail since {await investigation.title(found.culprit)}, which changed it."
+            found.broke_later = await _broke_later(investigation, found.culprit)
+            which = "Some of the tests" if found.broke_later else "The tests"
+            note = f"{which} fail since {await investigation.title(found.culprit)}, which changed it."
             found.clues += await history.touched(scratch, found.culprit, base, sources, "culprit", 1, note)
             return found
         age = 0  # counted in commits that changed code
@@ -36,6 +38,16 @@ async def _look_back(investigation: Investigation) -> Findings:
             found.clues += clues
             age += bool(clues)
     return found
+
+
+async def _broke_later(investigation: Investigation, culprit: str) -> list[str]:
+    """A bisect finds where the first of the failing tests broke. The others may have a cause of their own."""
+    failing = investigation.triage.failing
+    if len(failing) < 2 or culprit == investigation.base:
+        return []
+    run = await investigation.run_failing(await _with_todays_tests(investigation, culprit), users_own=True)
+    failed = {each.id for each in run.failures}
+    return [test for test in failing if test not in failed] if run.complete and failed.intersection(failing) else []
 
 
 async def _step_back(investigation: Investigation) -> Findings:

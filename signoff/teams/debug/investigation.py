@@ -110,6 +110,7 @@ class Investigation:
             tried=[tried for report in reports for tried in report.tried],
             similar_cases=[case for report in reports for case in report.similar_cases],
             culprit=next((report.culprit for report in reports if report.culprit not in (None, new_test)), None),
+            broke_later=[test for report in reports for test in report.broke_later],
             conversation=next((report.conversation for report in reports if report.conversation), None),
             spectra=next((report.spectra for report in reports if report.spectra), None),
         )

@@ -181,5 +181,6 @@ def _evidence(investigation: Investigation, investigations: int) -> list[str]:
 
 
 def _established(investigation: Investigation) -> list[str]:
-    culprit = investigation.findings.culprit and f"The tests fail since {investigation.findings.culprit}."
+    which = "Some of the tests" if investigation.findings.broke_later else "The tests"
+    culprit = investigation.findings.culprit and f"{which} fail since {investigation.findings.culprit}."
     return [str(fact) for fact in (VERDICTS[investigation.triage.verdict], culprit, investigation.confirmed) if fact]

@@ -106,6 +106,8 @@ def _cause(investigation: Investigation, culprit: str | None) -> tuple[str | Non
         return f"The environment: {'; '.join(reasons)}.", 0.8
     if investigation.confirmed:
         return investigation.confirmed.hypothesis.claim, 0.9
+    if culprit and (later := investigation.findings.broke_later):
+        return f"Some of the tests fail since {culprit}. It does not explain {listed(later, 5)}.", 0.5
     if culprit:
         return f"The tests fail since {culprit}.", 0.9
     return None, min(share, 0.9)

@@ -91,6 +91,8 @@ class Findings(Contract):
     clues: list[Clue] = []
     notes: list[str] = []
     culprit: str | None = None
+    broke_later: list[str] = []
+    """Failing tests that do not fail at the culprit."""
     similar_cases: list[dict[str, Any]] = []
     tried: list[Tried] = []
     conversation: str | None = None

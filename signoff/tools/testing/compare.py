@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from signoff.state.display import listed
-from signoff.tools.testing.outcomes import Outcome, SuiteRun
+from signoff.tools.testing.outcomes import Outcome, SuiteRun, bare
 
 UNNAMED = "*"
 """Stands for a failure that the test command does not put a name to."""
@@ -38,6 +38,8 @@ class Comparison:
         for old in self.before.failures:
             if now := self.after.outcomes.get(old.id):
                 passes = now.status == "passed"
+            elif any(self._earlier(each) is old for each in self.after.failures):
+                passes = False
             else:
                 passes = bool(counted) or (old.container and self.after.passes > self.before.passes)
             fixed += [old.id] if passes else []
@@ -68,8 +70,20 @@ class Comparison:
             return f"fails with and without the change, and with it did not reach {listed(gone) or 'all its tests'}"
         return None
 
+    def _earlier(self, failure: Outcome) -> Outcome | None:
+        """The same test before the change, which may have moved it to another file or class."""
+        if failure.id in self.before.outcomes or failure.container:
+            return self.before.outcomes.get(failure.id)
+        gone, came = (
+            [each for id, each in one.outcomes.items() if id not in other.outcomes and bare(id) == bare(failure.id)]
+            for one, other in ((self.before, self.after), (self.after, self.before))
+        )
+        return gone[0] if len(gone) == len(came) == 1 and _signature(gone[0]).is_like(_signature(failure)) else None
+
     def _is_new(self, failure: Outcome) -> bool:
-        old = self.before.outcomes.get(failure.id)
+        old = self._earlier(failure)
+        if old and old.id != failure.id:  # the names of its parts moved with it
+            return old.status != "failed" or len(failure.parts) > len(old.parts)
         if old and old.status == "failed":
             return len(failure.parts) > len(old.parts) > 0 or bool(old.parts and set(failure.parts) - set(old.parts))
         return bool(old) or is_telling(self.before)  # or an earlier failure may have kept it from running
@@ -78,7 +92,7 @@ class Comparison:
         def gist(outcome: Outcome) -> str:
             return re.sub(r"\d+", "", outcome.message or outcome.detail)
 
-        old = self.before.outcomes.get(failure.id)
+        old = self._earlier(failure)
         if not old or failure.container:
             return not old or gist(old) != gist(failure)
         was, now = _signature(old), _signature(failure)
@@ -95,6 +109,9 @@ class _Signature(NamedTuple):
     """The test's statement that failed or, where the runner does not print it, what it said."""
     complaints: int
     """A Go test goes on past its first."""
+
+    def is_like(self, other: "_Signature") -> bool:
+        return bool(self.check) and self._replace(line=0) == other._replace(line=0)
 
 
 def _signature(failure: Outcome) -> _Signature:

@@ -164,10 +164,10 @@ def gather(
     """
     heard = {event["runner"] for event in events if event.get("event") == "end"} | ({"pytest"} if run.pytest else set())
     events = [*events, *_printed(run.output, heard)]
-    known = {_bare(event["id"]) for event in events if "id" in event}
+    known = {bare(event["id"]) for event in events if "id" in event}
     for report in reports:
         cases = list(_junit(report))
-        if cases and not any(_bare(case["name"]) in known for case in cases):  # or a runner that was heard wrote it
+        if cases and not any(bare(case["name"]) in known for case in cases):  # or a runner that was heard wrote it
             skipped_modules = re.search(r"(?m)^\[INFO\] .* SKIPPED$", run.output)
             events += [*cases, {"event": "end", "runner": "junit", "complete": not skipped_modules}]
     ends = [event for event in events if event.get("event") == "end"]
@@ -190,7 +190,7 @@ def _printed(text: str, heard: set[str]) -> list[Event]:
     return [*events, *printed.tap(text, skip_node="node" in heard)]
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
     """A test's name without its file, class or suite."""
     return re.split("::| > ", name)[-1].partition(" (")[0]
 

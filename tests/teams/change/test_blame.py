@@ -99,3 +99,15 @@ def test_the_approval_says_what_the_tests_and_the_hook_showed(tmp_path):
 
     run = project.start(project.fields({"a": {"paths": ["a"], "do": "put('a', 'TODO')"}}, branch="other"))
     assert "hook refuses the change.\na:TODO" in run.gaps[0] and run.result["changes"][0]["same_as_before"]
+
+
+@pytest.mark.parametrize(
+    ("old", "command"), [(1, "{} && test ! -f bad"), (0, "{} 2>&1 | tail -1")], ids=["later step", "pipe"]
+)
+def test_a_wrapper_hides_no_new_failure(tmp_path, old, command):
+    tests = f"import os, unittest\nclass T(unittest.TestCase):\n  def test_old(self): assert not {old}\n"
+    tests += f"  def test_a(self): pass\n  def test_b(self): assert {old} or not os.path.exists('bad')\n"
+    project = Project(tmp_path, {"test_a.py": tests})
+    test = shlex.join(["sh", "-c", command.format(f"{shlex.quote(sys.executable)} -m unittest")])
+    run = project.start(project.fields({"bad": {"paths": ["bad"], "retries": 0}, "ok": "ok"}, test=test))
+    assert statuses(run) == {"bad": "failed", "ok": "verified"} and run.result["tested"]

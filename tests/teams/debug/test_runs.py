@@ -261,6 +261,16 @@ def test_bisect_with_a_test_newer_than_the_bug_and_the_revert(tmp_path, given):
     assert decide(run, "rejected").status == "rejected" and git(repo, "branch") == "* main"
 
 
+def test_a_culprit_is_not_given_as_the_cause_of_a_test_that_broke_later(tmp_path):
+    tests = "import unittest, m\nclass T(unittest.TestCase):\n"
+    tests += "".join(f"  def test_{name}(self): assert m.{name}\n" for name in "ab")
+    repo = make_repo(tmp_path / "repo", {"m.py": "a = 1\nb = 1\n", "test_m.py": tests})
+    first = commit(repo, {"m.py": "a = 0\nb = 1\n"})
+    commit(repo, {"m.py": "a = 0\nb = 0\n"})
+    result = debug(repo, test=f"{PYTHON} -m unittest").result
+    assert result["culprit"] == first and "does not explain test_b" in result["root_cause"]
+
+
 def test_uncommitted_work_is_blamed_by_that_name(plain):
     commit(plain, {"shop.py": GOOD})
     write(plain, {"shop.py": BAD})
