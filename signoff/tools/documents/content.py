@@ -120,7 +120,8 @@ def table_text(rows: Rows, merges: Sequence[Merge] = (), head_rows: int = 0) -> 
     while last + 2 < len(kept) and last - first < _MOST_HEAD_ROWS - 1:
         (y, upper), (below, lower) = kept[last : last + 2]
         shares_corner = len({upper[0], lower[0]} - {""}) < 2 or len(set(upper)) <= len(upper) / 2
-        is_under_group = y in groups and shares_corner and not any(map(is_figure, lower))
+        is_over_figures = all(lower) and any(map(is_figure, kept[last + 2][1])) and not re.search(r"\d", "".join(lower))
+        is_under_group = y in groups and (shares_corner or is_over_figures) and not any(map(is_figure, lower))
         if below in titles or not (below < head_rows or is_under_group):
             break
         last += 1

@@ -1,10 +1,12 @@
 """A spreadsheet's number as its format shows it: 0.995 as 99.5%, or -1200 as ($1,200)."""
 
+import datetime
 import re
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|[#0?.][#0?,.]*(?:e[+-]0+)?|.', re.IGNORECASE)
 _CONDITION = re.compile(r"\[([<>=]+)(-?\d+\.?\d*)\]")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
@@ -33,6 +35,18 @@ def format_number(value: float, format: str) -> str:
         return f"{value:.15g}"  # a fraction or a date
     text = "".join(shown).strip()
     return text and sign + text
+
+
+def format_time(value: datetime.date | datetime.timedelta, format: str) -> str | None:
+    """A month with no day, or hours past 24. None for a whole date, which is plainest as ISO 8601."""
+    codes = re.sub(r'"[^"]*"|\\.|\[[^hm][^\]]*\]', "", format.lower().partition(";")[0])
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        shown = f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}"
+        return (f"{shown}:{seconds:02}" if "s" in codes else shown) if "[h" in codes else None
+    if re.search("[dh]", codes) or not re.search("[my]", codes):
+        return None
+    return " ".join([_MONTHS[value.month - 1]] * ("m" in codes) + [str(value.year)] * ("y" in codes))
 
 
 def _applies(tokens: list[str], value: float) -> bool:

@@ -2,7 +2,8 @@
 
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from statistics import median
@@ -16,6 +17,8 @@ from signoff.tools.documents.printed import Piece, reading_order, with_tables
 PAGE_LIMIT = 500
 SIDE = 2000
 """The longer side of a page in pixels, as it is read: about 170 dpi."""
+SMALLEST_PHOTO = 500
+"""In pixels. A smaller image in a folder, a message or a document is taken for a logo."""
 _SURE, _LEGIBLE = 0.9, 0.7
 """Mean confidences: above the first a page is the right way up, and below the second its text is noise."""
 
@@ -24,7 +27,7 @@ progress: ContextVar[Callable[[int, int], None]] = ContextVar("progress", defaul
 
 
 def read_image(data: bytes, name: str) -> Content:
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     image: Any = Image.open(io.BytesIO(data))
     count = image.n_frames if image.format == "TIFF" else 1
@@ -32,12 +35,39 @@ def read_image(data: bytes, name: str) -> Content:
     for index in range(count):
         report(index, count, name)
         image.seek(index)
-        frame = ImageOps.exif_transpose(image)
-        frame = (frame.point(lambda value: value / 256) if frame.mode.startswith("I") else frame).convert("RGBA")
-        text = recognise(Image.alpha_composite(Image.new("RGBA", frame.size, "white"), frame))
+        text = recognise(_on_white(image))
         pages.append(Page(number=index + 1 if count > 1 else None, text=text or "", ocr=True))
     report(count, count, name)
     return Content(with_tables(pages), scanned=tuple(page.number for page in pages if page.number and not page.text))
+
+
+def read_pictures(pictures: Sequence[bytes], name: str, *, is_alone: bool) -> list[Page]:
+    """A page for each picture in a document that may hold text. Beside other text, it must look like print."""
+    from PIL import Image
+
+    pages = []
+    for index, data in enumerate(pictures):
+        with suppress(OSError, Image.DecompressionBombError), Image.open(io.BytesIO(data)) as opened:  # a drawing
+            if is_alone or (max(opened.size) >= SMALLEST_PHOTO and looks_printed(_on_white(opened))):
+                report(index, len(pictures), name)
+                pages.append(Page(text=recognise(_on_white(opened), is_aside=not is_alone) or "", ocr=True))
+    if pages:
+        report(len(pictures), len(pictures), name)
+    return with_tables([page for page in pages if page.text])
+
+
+def looks_printed(image: Any) -> bool:
+    """Whether a PIL image is mostly pale, as a scan or a screenshot of a table is and a photograph is not."""
+    shades = image.convert("L").histogram()
+    return bool(sum(shades[190:]) > 0.75 * sum(shades) and sum(shades[:160]))
+
+
+def _on_white(image: Any) -> Any:
+    from PIL import Image, ImageOps
+
+    frame = ImageOps.exif_transpose(image)
+    frame = (frame.point(lambda value: value / 256) if frame.mode.startswith("I") else frame).convert("RGBA")
+    return Image.alpha_composite(Image.new("RGBA", frame.size, "white"), frame)
 
 
 def report(done: int, total: int, name: str) -> None:
@@ -46,15 +76,18 @@ def report(done: int, total: int, name: str) -> None:
     progress.get()(done, total)
 
 
-def recognise(image: Any) -> str | None:
-    """The text of a PIL image, whichever way up it is. It is empty for a blank page, and None for an illegible one."""
+def recognise(image: Any, *, is_aside: bool = False) -> str | None:
+    """The text of a PIL image, whichever way up it is. It is empty for a blank page, and None for an illegible one.
+
+    A picture beside a document's text is read only upright, and only if it is read well: it may be a mere drawing.
+    """
     image = image.convert("RGB")
     image.thumbnail((SIDE, SIDE))
     darkest, lightest = image.convert("L").getextrema()
     if lightest - darkest < 24:
         return ""
-    best, confidence = None, _LEGIBLE
-    for angle in (0, 180, 90, 270):
+    best, confidence = None, _SURE if is_aside else _LEGIBLE
+    for angle in (0,) if is_aside else (0, 180, 90, 270):
         found = _engine()(image.rotate(angle, expand=True))
         if not getattr(found, "txts", None):
             if angle == 0 and found.boxes is None:

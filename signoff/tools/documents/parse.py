@@ -11,6 +11,7 @@ from pathlib import PurePath
 from signoff.state.documents import Document, Format, Heading, Page
 from signoff.state.errors import BadInput
 from signoff.tools.documents.content import Content, raised
+from signoff.tools.documents.ocr import SMALLEST_PHOTO, read_image
 from signoff.tools.documents.stated import stated_date, stated_version
 from signoff.tools.text import decode
 
@@ -34,8 +35,6 @@ _OTHER_DOCUMENTS = {
     *(".mht", ".mhtml", ".heic", ".heif", ".zip"),
 }
 _PACKAGES: dict[str, Format] = {"xl/workbook.xml": "table", "content.xml": "table", "ppt/presentation.xml": "pptx"}
-_SMALLEST_PHOTO = 500
-"""In pixels. A smaller image in a folder or a message is taken for a logo."""
 _MAIL_DEPTH = 8
 _IF_BLANK = {
     "html": "If scripts draw it, print it to PDF",
@@ -58,7 +57,7 @@ def is_logo(image: str | io.BytesIO) -> bool:
     from PIL import Image
 
     with suppress(OSError, Image.DecompressionBombError), Image.open(image) as opened:
-        return max(opened.size) < _SMALLEST_PHOTO
+        return max(opened.size) < SMALLEST_PHOTO
     return False
 
 
@@ -150,8 +149,6 @@ def _reader(format: Format, depth: int) -> Callable[[bytes, str], Content]:
 
             return read_table
         case "image":
-            from signoff.tools.documents.ocr import read_image
-
             return read_image
         case "email":
             from signoff.tools.documents.mail import read_mail

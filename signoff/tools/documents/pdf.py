@@ -20,12 +20,15 @@ from signoff.state.errors import BadInput
 from signoff.tools.documents import ocr
 from signoff.tools.documents.content import Block, Content, comment, iso_date, line, raised
 from signoff.tools.documents.printed import Piece, count_words, reading_order, with_tables
+from signoff.tools.documents.symbols import PRIVATE, in_font
 
 PAGE_LIMIT = 5000
 _OBJECT_LIMIT = 1500
 """A page that is drawn in more pieces is not searched for lines that strike text out."""
 _STAMP = 300
 """The most characters that a scanner or a signing service adds to the image of a page."""
+_SPARSE, _PICTURE_SHARE = 1500, 0.15
+"""A page with fewer characters is searched for a picture that covers this much of it and looks like print."""
 _LINE = re.compile(r"[^\s\ufffe][^\r\n\ufffe]*\ufffe?")
 _MAY_BE_RAISED = re.compile(r"\d(?:[a-z]\b|(?!\d|[,.]\d))|\([a-z](?=\))")
 _MAY_OPEN_RAISED = re.compile(r"[-+−–]?\d|\(|[a-z]\b")
@@ -65,20 +68,25 @@ def read_pdf(data: bytes, name: str) -> Content:
         if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
             raise BadInput(f"{name} is an XFA form, which only Adobe Reader shows. Print it to PDF from there.")
         pdf.init_forms()
-        texts, scans, recognised, illegible = [], [], set(), []
+        texts, scans, recognised, illegible = [], dict[int, Box | None](), set(), []
         for index in range(len(pdf)):
             with closing(pdf[index]) as page:
                 layer = TextLayer(page)
                 texts.append(layer.read())
                 if len(texts[-1].strip()) < _STAMP and _is_scan(page, texts[-1]):
-                    scans.append(index)
+                    scans[index] = None
                 elif layer.is_invisible():
                     recognised.add(index)
-        for done, index in enumerate(scans):
+                elif len(texts[-1]) < _SPARSE and (area := _printed_picture(layer)):
+                    scans[index] = area
+        for done, (index, area) in enumerate(scans.items()):
             ocr.report(done, len(scans), name)
             with closing(pdf[index]) as page:
-                text = ocr.recognise(page.render(scale=ocr.SIDE / max(page.get_size())).to_pil())
-            if text is None:
+                text = ocr.recognise(_image(page, ocr.SIDE, area), is_aside=area is not None)
+            if area:
+                texts[index] += f"\n\n{text}" if text else ""
+                recognised.update([index] if text else [])
+            elif text is None:
                 illegible.append(index + 1)
             elif len("".join(text.split())) > 1.1 * len("".join(texts[index].split())):
                 texts[index] = text
@@ -106,6 +114,28 @@ def _is_scan(page: Any, text: str) -> bool:
             area += (right - left) * (top - bottom)
     share = area / (page.get_width() * page.get_height())
     return bool(share > 0.6 or (len(text.strip()) < 40 and share > 0.05) or (paths > 20 and not text.strip()))
+
+
+def _printed_picture(layer: "TextLayer") -> Box | None:
+    """Where a scan or a screenshot was pasted among a page's text. A background has that text on top of it."""
+    page = layer.page
+    for item in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE], max_depth=1) if not page.get_rotation() else ():
+        area = Box(*item.get_bounds())
+        is_large = (area.right - area.left) * area.height > _PICTURE_SHARE * page.get_width() * page.get_height()
+        is_bare = is_large and not any(_holds(area, layer.box(each.start)) for each in layer.lines)
+        if is_bare and ocr.looks_printed(_image(page, 600, area)):
+            return area
+    return None
+
+
+def _image(page: Any, side: int, area: Box | None) -> Any:
+    """The page, or an area of it, at the scale that gives the page's longer side so many pixels."""
+    scale, (left, _, _, top) = side / max(page.get_size()), page.get_bbox()
+    image = page.render(scale=scale).to_pil()
+    if area is None:
+        return image
+    edges = (area.left - left, top - area.top, area.right - left, top - area.bottom)
+    return image.crop([min(max(edge * scale, 0), most) for edge, most in zip(edges, image.size * 2, strict=True)])
 
 
 def _bookmarks(pdf: Any) -> dict[int, list[Block]]:
@@ -137,6 +167,7 @@ class TextLayer:
         self.lines = [Line(*found.span(), *self.origin(found.start())) for found in _LINE.finditer(self.text)]
 
     def read(self) -> str:
+        self._show_symbols()
         self._raise_marks()
         self._drop_struck()
         comments = list(self._annotations()) if raw.FPDFPage_GetAnnotCount(self.page) else []
@@ -163,6 +194,12 @@ class TextLayer:
         """Whether the text is the unseen layer that another program's OCR laid over a scan."""
         item = self.lines and raw.FPDFText_GetTextObject(self.handle, self.lines[len(self.lines) // 2].start)
         return bool(item) and raw.FPDFTextObj_GetTextRenderMode(item) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
+
+    def _show_symbols(self) -> None:
+        for found in PRIVATE.finditer(self.text):
+            font = ctypes.create_string_buffer(128)
+            raw.FPDFText_GetFontInfo(self.handle, found.start(), font, len(font), None)
+            self.shown[found.start()] = in_font(found[0], font.value.decode("latin-1"))
 
     def _raise_marks(self) -> None:
         for start, end, _, y in self.lines:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
+from statistics import mode
 from typing import NamedTuple
 
 from signoff.state.documents import Page, Table
@@ -79,7 +80,7 @@ def with_tables(pages: Sequence[Page]) -> list[Page]:
             runs_on = head and width in widths[first : last + 1] and all(map(_is_label, above))
             if not (runs_on and len(above) <= _LABEL_LINES):
                 head = _head(above)
-            width = max(widths[first : last + 1])
+            width = mode(filter(None, widths[first : last + 1]))  # a label, too, may end in a figure
             if head:
                 tables.append(Table(start=offsets[first], end=offsets[last + 1] - 1, head=head))
             floor = last + 1

@@ -33,12 +33,13 @@ from signoff.tools.documents.content import (
     join_runs,
     table_text,
 )
-from signoff.tools.documents.number_formats import format_number
+from signoff.tools.documents.number_formats import format_number, format_time
 from signoff.tools.text import decode
 
 UNPACKED_LIMIT = 200_000_000
 ZIP, OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]{0,200}?\br="([A-Z]{1,3})(\d{1,9})"[^<>]{0,200}(?<!/)>')
+_ACCOUNTING = '"$"#,##0.00;"$"(#,##0.00);"$"-'
 _ON = ("1", "true")
 
 
@@ -50,6 +51,8 @@ class Sheet:
     hidden_columns: set[int] = field(default_factory=set)
     comments: list[tuple[int, int, str | None, str]] = field(default_factory=list)
     """The row, column, author and text of each."""
+    uncalculated: int = 0
+    """Formulas that were saved with no result, as programs other than spreadsheets save them."""
 
     def show(self, y: int, x: int, format: str, runs: list[tuple[str, Look]] | None, look: Look) -> None:
         """Replace a cell's value by what its number format and its fonts make of it."""
@@ -58,6 +61,8 @@ class Sheet:
                 row[x] = join_runs(runs or [])
             elif type(row[x]) in (int, float) and format != "General":
                 row[x] = format_number(row[x], format)
+            elif isinstance(row[x], datetime.date | datetime.timedelta):
+                row[x] = format_time(row[x], format) or row[x]
 
     def visible(self) -> tuple[Rows, list[Merge]]:
         ys = [y for y in range(len(self.rows)) if y not in self.hidden_rows]
@@ -74,8 +79,8 @@ class Sheet:
 
 
 def read_table(data: bytes, name: str) -> Content:
-    pages = []
-    for title, sheet in _load(data, name).items():
+    pages, sheets = [], _load(data, name)
+    for title, sheet in sheets.items():
         rows, merges = sheet.visible()
         blocks = []
         for low, high in pairwise([0, *_table_starts(rows), len(rows)]):
@@ -87,6 +92,9 @@ def read_table(data: bytes, name: str) -> Content:
                 blocks.append(comment(author, text, " ".join(cells)))
         headings = (Heading(text=title, level=1, start=0),) if title else ()
         pages.append(Page(text="\n\n".join(filter(None, blocks)), headings=headings))
+    if count := sum(sheet.uncalculated for sheet in sheets.values()):
+        why = f"{name} has no result for {count} of its formulas. Open it in a spreadsheet and save it again."
+        return Content(pages, unread=(why,))
     return Content(pages)
 
 
@@ -180,7 +188,8 @@ def _style_xlsx(sheets: dict[str, Sheet], package: zipfile.ZipFile) -> None:
 
     links = _links(package, "xl/workbook.xml")
     styles, strings = (_xml(package, links.get(kind, "")) for kind in ("styles", "sharedStrings"))
-    codes = BUILTIN_FORMATS | {int(f.get("numFmtId")): f.get("formatCode") for f in styles.iterfind("{*}numFmts/*")}
+    codes = BUILTIN_FORMATS | {44: _ACCOUNTING}  # which openpyxl lists without its semicolons
+    codes |= {int(f.get("numFmtId")): f.get("formatCode") for f in styles.iterfind("{*}numFmts/*")}
     fonts = dict(enumerate(map(look_of, styles.iterfind("{*}fonts/*"))))
     looks: dict[str, tuple[str, Look]] = {
         str(at): (codes.get(int(each.get("numFmtId", 0)), "General"), fonts.get(int(each.get("fontId", 0)), "plain"))
@@ -203,6 +212,8 @@ def _style_xlsx(sheets: dict[str, Sheet], package: zipfile.ZipFile) -> None:
                 x = _column(cell.get("r")) if cell.get("r") else x + 1
                 format, look = looks.get(cell.get("s", "0"), ("General", "plain"))
                 text = rich.get(cell.findtext("{*}v")) if cell.get("t") == "s" else cell.find("{*}is")
+                if cell.find("{*}f") is not None and cell.get("t") != "str" and not cell.findtext("{*}v"):
+                    sheet.uncalculated += not is_hidden
                 sheet.show(y, x, format, None if text is None else runs_of(text, look), look)
             item.clear()
         for note in _xml(package, _links(package, path).get("comments", "")).iter("{*}comment"):

@@ -11,11 +11,14 @@ from lxml import etree
 
 from signoff.tools.documents.content import Block, Content, Look, Merge, join_runs, line, numeral, page_of, table_text
 from signoff.tools.documents.number_formats import format_number
-from signoff.tools.documents.ocr import read_image
+from signoff.tools.documents.ocr import read_pictures
 from signoff.tools.documents.sheets import check_package
 
 _A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 _ON = ("1", "true")
+_LEVEL = 100_000
+"""Shapes whose tops are within this many EMU, about 3 mm, stand in one row."""
+_OPENS_FIGURE = "0123456789$€£¥+-−~<>"
 _NUMERALS = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter", "romanLc": "lowerRoman", "romanUc": "upperRoman"}
 
 
@@ -31,33 +34,71 @@ def read_pptx(data: bytes, name: str) -> Content:
         if slide.has_notes_slide and (notes := slide.notes_slide.notes_placeholder) is not None:
             blocks += [(f"Speaker notes: {text}", 0) for text in _paragraphs(notes.element)]
         pages.append(page_of(blocks, number))
-        for shape in () if has_body else slide.shapes:
-            with suppress(AttributeError, ValueError, OSError):  # no picture, a linked one, or a vector drawing
-                if shape.width > (deck.slide_width or 0) / 3:
-                    scan = read_image(shape.image.blob, name).pages[0]
-                    pages.append(scan.model_copy(update={"number": number}))
+        pictures = []
+        for shape in slide.shapes:
+            with suppress(AttributeError, ValueError, TypeError):  # no picture, or a linked one
+                if shape.width > (deck.slide_width or 0) / 3 and not _is_hidden(shape):
+                    pictures.append(shape.image.blob)
+        scans = read_pictures(pictures, name, is_alone=not has_body)
+        pages += [scan.model_copy(update={"number": number}) for scan in scans]
     saved = deck.core_properties.modified
     return Content(pages, deck.core_properties.title, saved.date() if saved else None)
 
 
 def _shapes(shapes: Any, title: Any = None) -> Iterator[Block]:
     """The title, then the rest from the top. Shapes are stored in the order that they were drawn."""
-    for shape in sorted(shapes, key=lambda shape: (shape != title, shape.top or 0, shape.left or 0)):
-        if shape.element.xpath("./*/p:cNvPr[@hidden='1' or @hidden='true']"):
-            continue
-        if hasattr(shape, "shapes"):
+    shown = [shape for shape in shapes if not _is_hidden(shape) and (not shape.has_text_frame or _words(shape))]
+    if title in shown:
+        shown.remove(title)
+        yield _words(title), 1
+    for shape, *below in _stacks(shown):
+        if below and all(len(each.text_frame.paragraphs) == 1 for each in (shape, *below)):
+            yield ": ".join(sorted(map(_words, (shape, *below)), key=lambda text: text[0] in _OPENS_FIGURE)), 0
+        elif below:
+            yield "\n".join(text for each in (shape, *below) for text in _paragraphs(each.element)), 0
+        elif hasattr(shape, "shapes"):
             yield from _shapes(shape.shapes)
         elif getattr(shape, "has_table", False):
             yield _table(shape.element), 0
         elif getattr(shape, "has_chart", False):
             yield from _chart(etree.fromstring(shape.chart.part.blob, etree.XMLParser(resolve_entities=False)))
-        elif shape == title:
-            yield line(" ".join(_paragraphs(shape.element))), 1
         else:
             yield from ((text, 0) for text in _paragraphs(shape.element))
             for id in shape.element.xpath(".//@r:dm"):  # SmartArt keeps its text in a part of its own
                 diagram = etree.fromstring(shape.part.related_part(id).blob, etree.XMLParser(resolve_entities=False))
                 yield from ((text, 0) for text in _paragraphs(diagram))
+
+
+def _is_hidden(shape: Any) -> bool:
+    return bool(shape.element.xpath("./*/p:cNvPr[@hidden='1' or @hidden='true']"))
+
+
+def _words(shape: Any) -> str:
+    return line(" ".join(_paragraphs(shape.element)))
+
+
+def _stacks(shapes: list[Any]) -> Iterator[tuple[Any, ...]]:
+    """The shapes row by row. Two rows that line up, such as figures over their captions, go column by column."""
+    rows: list[list[Any]] = []
+    for shape in sorted(shapes, key=lambda shape: shape.top or 0):
+        if not rows or (shape.top or 0) - (rows[-1][0].top or 0) > _LEVEL:
+            rows.append([])
+        rows[-1].append(shape)
+    rows = [sorted(row, key=lambda shape: shape.left or 0) for row in rows]
+    while rows:
+        row = rows.pop(0)
+        yield from zip(row, rows.pop(0), strict=True) if rows and _are_columns(row, rows[0]) else zip(row)
+
+
+def _are_columns(upper: list[Any], lower: list[Any]) -> bool:
+    """One row names what the other holds. If both hold figures, or neither does, each may be a row of a table."""
+    if not 1 < len(upper) == len(lower) or not all(shape.has_text_frame and shape.width for shape in upper + lower):
+        return False
+    if not all(a.left < b.left + b.width / 2 < a.left + a.width for a, b in zip(upper, lower, strict=True)):
+        return False
+    figures = [{_words(shape)[0] in _OPENS_FIGURE for shape in row} for row in (upper, lower)]
+    lines = [max(len(shape.text_frame.paragraphs) for shape in row) for row in (upper, lower)]
+    return figures in ([{True}, {False}], [{False}, {True}]) or lines[0] == 1 < lines[1]
 
 
 def _paragraphs(element: Any) -> Iterator[str]:

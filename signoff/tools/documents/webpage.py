@@ -4,7 +4,7 @@ import datetime
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import css_inline
@@ -27,7 +27,7 @@ from signoff.tools.documents.content import (
 from signoff.tools.text import decode
 
 _UNSEEN = """
-    //head | //script | //style | //template | //svg | //nav | //select | //*[@role='navigation'] | //rt | //rp
+    //head | //script | //style | //template | //nav | //*[@role='navigation'] | //rt | //rp
     | //*[@hidden] | //dialog[not(@open)] | //del | //s | //strike
     | //noscript[contains(translate(., 'JS', 'js'), 'javascript')]
 """
@@ -37,7 +37,12 @@ _UNSEEN_STYLE = re.compile(
     r"|^(?=.*;overflow:hidden;).*;(?:max-)?(?:height|width):0(?:px)?;(?!.*padding)"
     r"|^(?!.*(?:transition|animation|transform)).*;opacity:0;"
 )
-_RAISED_STYLE = re.compile(r";vertical-align:super;|^(?=.*;position:relative;)(?=.*;font-size:).*;top:-[.\d]")
+_RAISED_STYLE = re.compile(
+    r";vertical-align:super;|^(?=.*;position:relative;)(?=.*;font-size:).*;(?:top:-|bottom:)[.\d]*[1-9]"
+    r"|^(?=.*;font-size:(?:[1-8]\d%|0?\.\d+r?em|(?:x+-)?small)).*;vertical-align:(?:(?:text-)?top|[.\d]*[1-9])"
+)
+_APART_STYLE = re.compile(r";(?:display:(?:block|table-cell)|float:(?:left|right));")
+_SPREADS_STYLE = re.compile(r";display:(?:inline-)?(?:flex|grid);")
 _UNSEEN_CLASSES = re.compile(
     r"(?:^| )(?:text-decoration-)?line-through(?: |$)|^(?!.*(?::|d-\w\w-))(?:.* )?(?:d-none|hidden)(?: |$)"
 )
@@ -116,6 +121,10 @@ def _apply_styles(tree: Any) -> None:
             unseen.append(element)
         elif _RAISED_STYLE.search(style) and element.tag in ("span", "font", "a", "small"):
             lifted.append(element)
+        elif _APART_STYLE.search(style):
+            element.text, element.tail = f" {element.text or ''}", f" {element.tail or ''}"
+        elif _SPREADS_STYLE.search(style):
+            _part_figures(element)
     for element in unseen:
         if element.tag in ("td", "th") and ";display:none;" not in _style(element) and element.get("hidden") is None:
             element[:], element.text = [], ""  # it still takes up its column
@@ -123,6 +132,26 @@ def _apply_styles(tree: Any) -> None:
             element.drop_tree()
     for element in lifted:
         element[:], element.text = [], raised(element.text_content())
+    _show_controls(tree)
+
+
+def _part_figures(parent: Any) -> None:
+    """Boxes side by side. `$` and `9` in two of them still make one price, but `10` and `20` do not make 1020."""
+    for left, right in pairwise(parent.iterchildren("*")):
+        if not left.tail and left.text_content()[-1:].isalnum() and right.text_content()[:1].isalnum():
+            left.tail = " "
+
+
+def _show_controls(tree: Any) -> None:
+    """Write out what a form holds, and what a table's icons stand for."""
+    for cell in tree.xpath("//td[*][not(.//td)][not(.//text()[normalize-space()][not(ancestor::svg)])]"):
+        cell.text = "".join(cell.xpath("(.//@alt | .//@aria-label | .//svg/title/text())[normalize-space()]")[:1])
+    for drawing in tree.xpath("//svg"):
+        drawing.drop_tree()
+    for menu in tree.xpath("//select"):
+        menu[:], menu.text = [], f" {', '.join(map(_text, menu.xpath('.//option[@selected]')))} "
+    for box in tree.xpath("//input[@type='checkbox' or @type='radio']"):
+        box.text = " ☐ " if box.get("checked") is None else " ☒ "
     for field in tree.xpath("//input[not(@type) or @type='text' or @type='number' or @type='date']"):
         field.text = f" {line(field.get('value', ''))} "
 

@@ -25,10 +25,12 @@ from signoff.tools.documents.content import (
     page_of,
     table_text,
 )
-from signoff.tools.documents.ocr import read_image
+from signoff.tools.documents.ocr import read_pictures
 from signoff.tools.documents.sheets import check_package
+from signoff.tools.documents.symbols import in_font
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_R = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
 _SIGNS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _SKIPPED = {"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "rt"}
 """Deleted text, the old place of moved text, Word's second copy of a text box, settings and phonetic guides."""
@@ -40,11 +42,11 @@ def read_docx(data: bytes, name: str) -> Content:
     document = docx.Document(io.BytesIO(data))
     reader = WordReader(document, name)
     body = list(reader.blocks(document.element.body))
+    shown = list(reader.pictures)
     pages = [page_of([*reader.margins("header"), *body, *reader.notes(), *reader.margins("footer")])]
-    if sum(len(text) for text, _ in body) < 40:  # a scan that was pasted in
-        for image in _related(document, "image"):
-            if image.content_type in ("image/png", "image/jpeg", "image/tiff"):
-                pages += read_image(image.blob, name).pages
+    pictures = [document.part.related_parts.get(id) for id in dict.fromkeys(shown)]
+    is_alone = sum(len(text) for text, _ in body) < 40
+    pages += read_pictures([picture.blob for picture in pictures if picture], name, is_alone=is_alone)
     saved = document.core_properties.modified
     return Content(pages, document.core_properties.title, saved.date() if saved else None)
 
@@ -76,6 +78,7 @@ class WordReader:
         self.marks: dict[str, dict[str, str]] = {"footnote": {}, "endnote": {}}
         self.asides: list[Block] = []
         """Comments and text boxes, which follow the paragraph or table that holds them."""
+        self.pictures: list[str] = []
         self.styled = cache(self._styled)
 
     def _by_id(self, part: str, tag: str, id: str) -> dict[str | None, Any]:
@@ -129,7 +132,13 @@ class WordReader:
         for node in parent.iterchildren("{*}*"):
             tag, id = _tag(node), node.get(f"{_W}id")
             if tag == "t" or tag in _SIGNS:
-                yield _SIGNS.get(tag) or node.text or "", look
+                fonts = parent.find(f"{_W}rPr/{_W}rFonts")
+                font = "" if fonts is None else fonts.get(f"{_W}ascii", "")
+                yield _SIGNS.get(tag) or in_font(node.text or "", font), look
+            elif tag == "sym":
+                yield in_font(chr(0xF000 | int(node.get(f"{_W}char", "20")[-2:], 16)), node.get(f"{_W}font", "")), look
+            elif tag in ("blip", "imagedata") and look != "unseen":
+                self.pictures.append(node.get(f"{_R}embed") or node.get(f"{_R}id"))
             elif tag in ("footnoteReference", "endnoteReference") and look != "unseen":
                 marks = self.marks[kind := tag.removesuffix("Reference")]
                 mark = numeral(len(marks) + 1, "decimal" if kind == "footnote" else "lowerRoman")

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 
+import docx
 import pypdfium2
 import pytest
 from PIL import Image
@@ -144,3 +145,25 @@ def test_a_photo_is_read_by_column_whichever_way_up_it_is(angle):
     texts = [(x, 710 - 16 * at, text) for x, side in ((50, LEFT), (310, RIGHT)) for at, text in enumerate(side)]
     photo(*texts).rotate(angle, Image.BICUBIC, expand=True, fillcolor="white").save(file := io.BytesIO(), "JPEG")
     assert lines(file.getvalue(), "a.jpg") == [*LEFT, *RIGHT]
+
+
+def test_a_table_keeps_its_head_though_one_label_ends_in_a_figure():
+    first = "Costs 2023 2022\nRent 500 400\nTier 1 300 200\nFuel 700 600"
+    pages = parse(pdf(first, "Wages 900 800\nTravel 150 140"), "a.pdf").pages
+    assert pages[1].head_at(0) == "Costs 2023 2022"
+
+
+def test_print_that_was_pasted_among_text_is_read_and_a_photograph_is_not(monkeypatch):
+    monkeypatch.setattr(ocr, "SIDE", 1200)
+    page = pypdfium2.PdfDocument(drawn((60, 800, "The fee is $1,375.")))[0]
+    scan, photograph = page.render(scale=3).to_pil().crop((100, 0, 900, 400)), Image.new("RGB", (800, 400), "teal")
+    for image, expected in [(scan, ["The fee is $1,375."]), (photograph, [])]:
+        word = docx.Document()
+        word.add_paragraph(" ".join(LEFT))
+        image.save(picture := io.BytesIO(), "PNG")
+        word.add_picture(picture)
+        word.save(file := io.BytesIO())
+        assert lines(file.getvalue(), "a.docx")[1:] == expected
+        texts = [(60, 800 - 14 * at, text) for at, text in enumerate(LEFT)]
+        data = drawn(*texts, then=lambda canvas, image=image: canvas.drawImage(ImageReader(image), 50, 300, 480, 240))
+        assert lines(data)[3:] == expected and parse(data, "a.pdf").pages[0].ocr == bool(expected)

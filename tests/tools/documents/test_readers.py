@@ -7,6 +7,7 @@ from email.message import EmailMessage
 from pathlib import Path
 
 import docx
+import openpyxl
 import pptx
 import pytest
 import xlsxwriter
@@ -248,3 +249,68 @@ def test_an_outlook_message_with_an_attachment():
     body, attached = parse(Path(__file__).with_name("offer.msg").read_bytes(), "offer.msg").pages
     assert body.text.endswith("Subject: Offer\nDate: 2024-03-05\n\nRye costs €612 a tonne.")
     assert (attached.headings[0].text, attached.text) == ("prices.csv", "Grain | Price\nOats | 410")
+
+
+def test_ticks_and_signs_in_symbol_fonts_survive_in_word_and_in_its_pdf(tmp_path):
+    word = docx.Document()
+    paragraph = word.add_paragraph()
+    for font, code, text in [("Wingdings", "FE", " Yes "), ("Wingdings", "A8", " No. Up to 5 "), ("Symbol", "6D", "g")]:
+        paragraph._p.append(parse_xml(f'<w:r {nsdecls("w")}><w:sym w:font="{font}" w:char="F0{code}"/></w:r>'))
+        paragraph.add_run(text)
+    paragraph.add_run(" £ 9").font.name = "Symbol"
+    assert parse(saved(word), "a.docx").text == "☑ Yes ☐ No. Up to 5 µg ≤ 9"
+    if shutil.which("soffice"):
+        assert "☑ Yes ☐ No. Up to 5 µg" in parse(resaved(saved(word), "a.docx", "pdf", tmp_path), "a.pdf").text
+
+
+def test_accounting_months_and_hours_read_as_a_sheet_shows_them():
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        for x, (value, format) in enumerate([(1200, 44), (45356, "mmm-yy"), (45356, "d mmm yy"), (1.5, "[h]:mm")]):
+            sheet.write(0, x, value, book.add_format({"num_format": format}))
+    assert parse(file.getvalue(), "a.xlsx").text == "$1,200.00 | Mar 2024 | 2024-03-05 | 36:00"
+
+
+def test_a_head_of_two_rows_is_joined_and_a_formula_with_no_result_is_named():
+    book = openpyxl.Workbook()
+    for row in [["Details", "Cost", None], ["Plan", "Net", "Gross"], ["Basic", 5, 6], ["Total", "=B3", 6]]:
+        book.active.append(row)
+    book.active.merge_cells("B1:C1")
+    document = parse(saved(book), "a.xlsx")
+    assert document.text.startswith("Details Plan | Cost Net | Cost Gross\nBasic | 5 | 6")
+    assert "no result for 1 of its formulas" in document.unread[0]
+
+
+@pytest.mark.parametrize(
+    ("markup", "shown"),
+    [
+        ('$40<span style="vertical-align:top;font-size:60%">2</span>', "$40²"),
+        ('<div style="display:flex"><b>$</b><b>10</b><b>20</b></div>', "$10 20"),
+        ('10<span style="display:block">20</span>', "10 20"),
+        ("<input type=checkbox checked>Renew <input type=checkbox>Insure", "☒ Renew ☐ Insure"),
+        ("Term: <select><option>1 year<option selected>2 years</select>", "Term: 2 years"),
+        (
+            '<table><tr><td><img alt="Logo">SSO<td><img alt="No"><td><svg><title>Yes</title></svg></table>',
+            "SSO | No | Yes",
+        ),
+    ],
+)
+def test_a_page_shows_its_marks_boxes_controls_and_icons(markup, shown):
+    assert parse(f"<html><body>{markup}</body></html>".encode(), "a.html").text == shown
+
+
+@pytest.mark.parametrize(
+    ("rows", "shown"),
+    [
+        ([["$4M", "310"], ["Revenue", "Customers"]], "Revenue: $4M\n\nCustomers: 310"),
+        ([["Basic", "Pro"], ["Email\nNo SSO", "Phone\nSSO"]], "Basic\nEmail\nNo SSO\n\nPro\nPhone\nSSO"),
+        ([["Revenue", "$4M"], ["Customers", "310"]], "Revenue\n\n$4M\n\nCustomers\n\n310"),
+    ],
+)
+def test_boxes_on_a_slide_stay_with_their_captions(rows, shown):
+    deck = pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    for y, row in enumerate(rows):
+        for x, text in enumerate(row):
+            shapes.add_textbox(x * 3_000_000, y * 700_000 - x * 9000, 2_500_000, 600_000).text = text
+    assert parse(saved(deck), "a.pptx").text == shown
