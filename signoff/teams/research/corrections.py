@@ -1,5 +1,7 @@
 """A person's corrections to cells. They are data, and last until the cell's own sources change."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from operator import methodcaller
@@ -14,6 +16,9 @@ from signoff.teams.research.formats.layout import backing, line
 from signoff.teams.research.state import Cell, Correction, Review
 from signoff.tools.documents import quotes
 from signoff.tools.documents.library import Library
+
+_AS_DATA = re.compile(r'\s*+(?:[^\n{]*\n){0,2}\s*+(\{(?=.*"corrections").*?)(?:```\s*)?\Z', re.DOTALL)
+"""Also in a code fence or under a comment, since it would otherwise replace the report."""
 
 
 class Settled(Contract):
@@ -48,10 +53,10 @@ def documents(sources: Sequence[Source]) -> dict[str, str]:
 
 def parse(text: str) -> list[Correction] | None:
     """The corrections in `{"corrections": [...]}`. None for any other text."""
-    if not (text.lstrip().startswith("{") and '"corrections"' in text):
+    if not (found := _AS_DATA.match(text)):
         return None
     try:
-        corrections = _Corrections.model_validate_json(text).corrections
+        corrections = _Corrections.model_validate_json(found[1]).corrections
     except ValidationError as error:
         raise BadInput(f"{explain(error)} Nothing changed.") from None
     if not corrections:
@@ -67,11 +72,11 @@ def position(cells: Sequence[Cell], correction: Correction) -> int:
 
 
 def _one(kind: str, words: str, names: Sequence[str]) -> str:
-    names, wanted = list(dict.fromkeys(names)), line(words).casefold()
+    names, wanted = list(dict.fromkeys(names)), _folded(words)
     matching = (
         [name for name in names if name == words]
-        or [name for name in names if line(name).casefold() == wanted]
-        or [name for name in names if wanted in line(name).casefold()]
+        or [name for name in names if _folded(name) == wanted]
+        or [name for name in names if wanted in _folded(name)]
     )
     if not matching:
         raise BadInput(f"No cell has the {kind} '{line(words, 80)}'. {nearest(words, names)}")
@@ -79,6 +84,10 @@ def _one(kind: str, words: str, names: Sequence[str]) -> str:
         listed = "".join(f"\n  {line(name, 100)}" for name in matching[:10])
         raise BadInput(f"Say which {kind} you mean. {len(matching)} fit:{listed}")
     return matching[0]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", line(name)).casefold()
 
 
 def corrected(cell: Cell, correction: Correction, sources: Sequence[Source], library: Library, by: str) -> Cell:

@@ -31,15 +31,48 @@ _DAYS = {
     }.items()
     for name in names.split()
 }
-_CURRENCIES = {"usd": "$", "eur": "€", "gbp": "£", "cny": "¥", "rmb": "¥", "jpy": "¥", "￥": "¥"}
-_SCALE, _TIME = ("|".join(sorted(names, key=len, reverse=True)) for names in (_SCALES, _DAYS))
+_CURRENCIES = {
+    name: currency
+    for currency, names in {
+        "$": "$ dollar",
+        "$US": "us$ usd 美元",
+        "$HK": "hk$ hkd 港元 港币",
+        "$CA": "c$ ca$ cad",
+        "$AU": "a$ au$ aud",
+        "$SG": "s$ sgd",
+        "€": "€ eur euro 欧元",
+        "£": "£ gbp pound 英镑",
+        "¥": "¥ ￥",
+        "¥CN": "cny rmb yuan",
+        "¥JP": "jpy yen 日元 円",
+        "元": "元",
+        "CHF": "chf franc",
+        "₹": "₹ inr rupee",
+    }.items()
+    for name in names.split()
+}
+"""A bare sign, such as `$`, may be any currency that begins with it."""
+_SCALE, _TIME, _CURRENCY = (
+    "|".join(map(re.escape, sorted(names, key=len, reverse=True))) for names in (_SCALES, _DAYS, _CURRENCIES)
+)
+_PERIOD = re.compile(
+    r"(?i)(?:\s?(?:/|per\s|an?\s|each\s|every\s|每)\s?(?:[a-z]+\s?(?:/|per\s|an?\s)\s?)?(hour|day|week|mo|quarter|y(?:ea)?r|annum"
+    r"|[天月年])|\s(hour|dai|week|mo(?=nth)|quarter|year|annual)(?:nth)?ly)"
+)
+_PERIODS = {"yr": "year", "annum": "year", "annual": "year", "年": "year", "月": "mo", "天": "day", "dai": "day"}
+_WORKING = re.compile(r"(?i)business|working|工作日")
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．", "0123456789.")
+_IN_CHINESE = re.compile(
+    r"[一二两兩三四五六七八九][十百千](?:[零一二两兩三四五六七八九][十百千]?)*(?=[名人位个個家台件次份])"
+)
 _FIGURE = re.compile(
-    rf"""(?:(?P<currency>[$€£¥￥]|\b(?:usd|eur|gbp|cny|rmb|jpy))\s?\(?|(?<![a-z\d])(?<!\d[.,]))
+    rf"""(?:(?P<currency>[$€£¥￥₹]|(?<![a-z])(?=[a-z]{{3}}(?![a-z])|[a-z]+\$)(?:{_CURRENCY}))\s?\(?|(?<![a-z\d])(?<!\d[.,]))
     (?P<digits>[0-9]{{1,3}}(?:(?P<mark>[,.'’])[0-9]{{3}})(?:(?P=mark)[0-9]{{3}})*(?:[.,][0-9]+)?(?![0-9])
       |[0-9]{{1,30}}(?:[.,][0-9]{{1,30}})*|(?<![a-z)])\.[0-9]{{1,30}})\)?
     (?:(?:\s?(?=[a-z]{{2}}|[^a-z])|(?(currency)\s?))(?P<scale>{_SCALE})s?(?![a-z]))?
     (?:[\s-]?(?:(?:calendar|business|working)\s)?
-      (?:(?P<percent>[%％]|per\s?cent\b)|(?P<time>{_TIME})s?(?![a-z])))?""",
+      (?:(?P<percent>[%％]|per\s?cent\b)|(?P<time>{_TIME})s?(?![a-z])
+        |(?(currency)(?!)|(?P<money>{_CURRENCY})s?(?![a-z]|\s?\(?[0-9]))))?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _STATED_SCALE = re.compile(
@@ -62,6 +95,20 @@ class Figure:
     is_percent: bool = False
     days: float | None = None
     """For a length of time: the days in its unit."""
+    per: str | None = None
+    """For a rate: its period, such as "year"."""
+
+    def differs_in_unit(self, other: "Figure") -> bool:
+        """Whether both state a currency, a period or a kind of day, and not the same."""
+        ours, theirs = sorted([self.currency or "", other.currency or ""], key=len)
+        if ours == "元":  # the yuan, or the dollar of Taiwan or Hong Kong
+            ours = theirs if theirs in ("¥", "¥CN", "$HK") else ours
+        elif theirs == "元" and ours == "¥":
+            theirs = ours
+        days = {bool(_WORKING.search(each.text)) for each in (self, other)}
+        is_other_day = len(days) > 1 and (self.days != other.days or "calendar" in (self.text + other.text).lower())
+        is_other_period = self.per and other.per and self.per != other.per
+        return bool(not theirs.startswith(ours) or is_other_period or (self.days and other.days and is_other_day))
 
     @property
     def is_year(self) -> bool:
@@ -86,12 +133,14 @@ def without_dates(text: str) -> str:
 
 def figures(text: str, *, generous: bool = False) -> list[Figure]:
     """`generous` is for a quote: it adds each other way in which its figures can be read, and plain words for them."""
-    text = _FISCAL_YEAR.sub(r"20\1", text)
+    text = _FISCAL_YEAR.sub(r"20\1", text.translate(_FULL_WIDTH))
     found = [figure for match in _FIGURE.finditer(text) for figure in [*_readings(match)][: None if generous else 1]]
     for each in quantities(text):
         is_measure = each.kind in (DURATION, PERCENT) or "/" in each.kind or each.low > 12
         if each.kind not in (DATE, YEARLY_DATE) and not re.search(r"\d", each.text) and (generous or is_measure):
             found.append(_spelled(each))
+    for words in _IN_CHINESE.finditer(text):  # a count, which `quantities` takes for an ordinary word
+        found += [Figure(words[0], each.low, words.start()) for each in quantities(words[0] + "元")]
     if generous:
         found += [Figure(m[0], n) for word, n in _IN_WORDS.items() if (m := re.search(word, text, re.IGNORECASE))]
     return found
@@ -104,7 +153,9 @@ def stated_scales(text: str) -> set[float]:
 
 def _readings(match: re.Match[str]) -> Iterator[Figure]:
     """The English reading comes first. "1.500" and "3,5" are also read as much of Europe writes them."""
-    digits, currency = re.sub("['’]", "", match["digits"]), (match["currency"] or "").lower()
+    digits, currency = re.sub("['’]", "", match["digits"]), (match["currency"] or match["money"] or "").lower()
+    period = _PERIOD.match(match.string, match.end())
+    per = (period[1] or period[2]).lower() if period else ""
     english = digits.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d\d)*(,\d{3})+(\.\d+)?|\d*\.?\d+", digits) else None
     european = re.fullmatch(r"(\d{1,3}(\.\d{3})+|\d+)(,\d\d?)?", digits) and digits.replace(".", "").replace(",", ".")
     for number in dict.fromkeys(filter(None, [english, european])) or re.findall(r"\d+", digits):
@@ -114,9 +165,10 @@ def _readings(match: re.Match[str]) -> Iterator[Figure]:
             start=match.start(),
             step=10 ** -len(number.partition(".")[2]),
             scale=_SCALES.get((match["scale"] or "").lower()),
-            currency=_CURRENCIES.get(currency, currency) or None,
+            currency=_CURRENCIES.get(currency),
             is_percent=bool(match["percent"]),
             days=_DAYS.get((match["time"] or "").lower()),
+            per=_PERIODS.get(per, per) or None,
         )
 
 

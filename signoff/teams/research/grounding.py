@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import PurePath
 
 from signoff.state.documents import Evidence
@@ -16,18 +17,26 @@ from signoff.teams.research.figures import Figure, dates, figures, stated_scales
 from signoff.teams.research.formats.layout import line
 from signoff.teams.research.state import Calculation
 from signoff.tools.retrieval.quantities import Quantity
+from signoff.tools.retrieval.terms import simplified
 
 _MOST_ROUNDING = 0.05
 """How far a quoted figure may be rounded: 1.4 billion is not "1 billion"."""
-_COMPARED = re.compile(r"(?i)(?:\b(?:than|above|below|over|under|exceeds?|least|most|not|the|for)|[于过])\s?$")
+_HEDGED = re.compile(r"(?i)(?:\b(?:about|around|approx\w*\.?|roughly|nearly|almost|some)|[~≈约約])\s?$")
+_COMPARED = re.compile(r"(?i)(?:\b(?:than|above|below|over|under|exceeds?|least|most|not)|[于过])\s?$")
+_REPEATED = re.compile(r"(?i)\b(?:the|for) $")
 _REFERENCE = re.compile(
     r"(?i)(?:\b(?:section|clause|article|page|p\.|table|note|item|exhibit|form|version)|[#§第])\s?$"
 )
 _CLAUSE = re.compile(r"[0-9]+(?:\.[0-9]+)*")
+_NUMBERED = re.compile(rf"(?i)(?:\b(?:section|clause|article|exhibit)|§)\s?{_CLAUSE.pattern}|第\s?\d+\s?条")
 _LETTERS = "A-Za-zÀ-ÖØ-öø-ɏ"
 _WORD = re.compile(rf"[{_LETTERS}][{_LETTERS}0-9]*")
 _CAPITALISED = re.compile(rf"(?<![{_LETTERS}0-9'’-])[A-ZÀ-ÖØ-Þ][{_LETTERS}0-9]+")
 _CHINESE = re.compile(r"[\u3040-\u9fff]")
+_NAME = re.compile(rf"{_CAPITALISED.pattern}(?: [A-ZÀ-ÖØ-Þ][{_LETTERS}0-9]+)*")
+_CHINESE_NAME = re.compile(
+    r"(?:(?![是为由在与和及的向即交给于经按方])[\u4e00-\u9fff]){2,20}?(?:公司|法院|委员会|事务所|银行|大学|集团)"
+)
 _STARTS_SENTENCE = re.compile(r"(?:^|[.?!:;。—–] ?|[“\"(] ?)[-*• ]*$")
 _ASKS_FOR_NAME = re.compile(
     r"(?i)\b(?:who|whom|whose|where|name)\b|\b(?:which|what)\b.*\b(?:law|state|country|city|court|firm|company)|governing"
@@ -39,7 +48,8 @@ _ORDINARY = frozenset(
     each every all any some most more less only also but and or if unless while whereas although though however because
     since as at by for from in of on to under over with within without after before between during per about up until
     when where which who what one two three four five other another unlike like so overall according among compared
-    source sources usd eur gbp cny rmb jpy fy yoy q1 q2 q3 q4 h1 h2 ok na""".split()  # noqa: SIM905
+    source sources usd eur gbp cny rmb jpy hkd cad aud sgd chf inr fy yoy q1 q2 q3 q4 h1 h2
+    ok na""".split()  # noqa: SIM905
 )
 
 
@@ -66,7 +76,7 @@ class Grounds:
         rest = without_dates(text)
         lacking = [date.text for date in dates(text) if not self._has_date(date)]
         lacking += [figure.text for figure in figures(rest) if not self._has_figure(figure, rest)]
-        return list(dict.fromkeys([*lacking, *self._strange_names(rest)]))
+        return list(dict.fromkeys([*lacking, *self._strange_names(rest), *self._mixed_names(rest)]))
 
     def complaint(self, text: str) -> str | None:
         """The same, in words for the model that wrote the text."""
@@ -101,6 +111,11 @@ class Grounds:
     def _figures(self) -> list[Figure]:
         return figures(without_dates(self._quoted), generous=True)
 
+    @cached_property
+    def _amounts(self) -> list[Figure]:
+        """Less the numbers of clauses: "Section 12" does not bear out "$12"."""
+        return figures(_NUMBERED.sub(" ", without_dates(self._quoted)), generous=True)
+
     def _has_date(self, date: Quantity) -> bool:
         """A table's head may give the day once, and then each year."""
         quoted = [end for each in dates(f"{self._quoted} ; {self._asked}") for end in _ends(each, date)]
@@ -116,14 +131,18 @@ class Grounds:
             return figure.text in _CLAUSE.findall(self._around)
         if figure.is_year and any(each.value == figure.value for each in figures(self._known)):
             return True
-        if _COMPARED.search(before) and any(self._fits(figure, each) for each in figures(self._asked)):
+        has_rival = any(_is_same_measure(figure, quoted) for quoted in self._figures)
+        is_lent = _COMPARED.search(before) or (_REPEATED.search(before) and not has_rival)
+        if is_lent and any(self._fits(figure, each) for each in figures(self._asked)):
             return True
-        if any(self._fits(figure, quoted) for quoted in self._figures):
+        quoted = self._amounts if figure.currency or figure.days or figure.is_percent else self._figures
+        if any(self._fits(figure, each, bool(_HEDGED.search(before))) for each in quoted):
             return True
         return any(self._results_in(figure, calculation) for calculation in self.calculations)
 
-    def _fits(self, figure: Figure, quoted: Figure) -> bool:
-        if figure.currency and quoted.currency and figure.currency != quoted.currency:
+    def _fits(self, figure: Figure, quoted: Figure, is_hedged: bool = False) -> bool:
+        """A figure may be rounded only if it says so, or is in thousands or more: 99.5% is not "100%"."""
+        if figure.differs_in_unit(quoted):
             return False
         if figure.is_percent and not quoted.is_percent:  # a column of percentages has the sign only once
             is_bare = not (quoted.currency or quoted.scale or quoted.days)
@@ -135,17 +154,27 @@ class Grounds:
             return math.isclose(figure.value * figure.days, quoted.value * quoted.days, rel_tol=_month(figure, quoted))
         scales = {quoted.scale} if quoted.scale else {1.0, *stated_scales(self._around)}
         exact = [quoted.value * scale / unit for scale in scales for unit in self._units(figure)]
-        return any(figure.rounds(each) and abs(figure.value - each) <= _MOST_ROUNDING * each for each in exact)
+        slack = _MOST_ROUNDING if is_hedged or (self._units(figure) != {1.0} and not figure.is_percent) else 1e-9
+        return any(figure.rounds(each) and abs(figure.value - each) <= slack * each for each in exact)
 
     def _results_in(self, figure: Figure, calculation: Calculation) -> bool:
         """The result is in the unit of its inputs, and a ratio may be given as a percentage."""
+        if not figure.value and calculation.value:
+            return False
         if figure.is_percent:
             is_scaled = re.search(r"\*\s*100\b|\b100\s*\*|×\s*100\b", calculation.formula)
             is_ratio = not is_scaled and re.search("[/÷]", calculation.formula)
-            return figure.rounds(calculation.value) or bool(is_ratio and figure.rounds(calculation.value * 100))
+            of_rates = re.search(r"(?i)[%％]|per\s?cent", self._quoted)  # an average of percentages is one already
+            factors = (1,) if not is_ratio else (1, 100) if of_rates else (100,)
+            return any(figure.rounds(calculation.value * factor) for factor in factors)
         units = self._units(figure)
         scales = {1.0, *stated_scales(self._around), *(each.scale for each in self._figures if each.scale)}
-        return any(figure.rounds(calculation.value * scale / unit) for scale in scales for unit in units)
+        exact = [abs(calculation.value) * scale / unit for scale in scales for unit in units]
+        is_coarse = figure.scale and figure.step == 1  # 550 is not "1 thousand"
+        return any(
+            figure.rounds(each) and not (is_coarse and abs(figure.value - each) > _MOST_ROUNDING * each)
+            for each in exact
+        )
 
     def _units(self, figure: Figure) -> set[float]:
         """A bare figure may be in the scale that the question asks for, as in "in USD millions"."""
@@ -169,12 +198,31 @@ class Grounds:
             if not is_first or self._opens_with_name(word, text[found.end() :]):
                 yield word
 
+    def _mixed_names(self, text: str) -> Iterator[str]:
+        """Names made of parts of others, as "Ann Ray" is of Ann Lee and Tom Ray, and Chinese names of organisations."""
+        runs = [name.split() for name in _NAME.findall(self._known)]
+        for name in _NAME.findall(text):
+            for first, second in pairwise(name.split()):
+                holding = [run for run in runs if first in run]
+                others = [run for run in runs if second in run]
+                is_apart = holding and others and not any(second in run for run in holding)
+                is_part = all(run[-1] != first for run in holding) and all(len(run) > 1 for run in others)
+                if is_apart and is_part and first.casefold() not in _ORDINARY and not first.isupper():
+                    yield f"{first} {second}"
+        if _CHINESE.search(text) and _CHINESE.search(self._quoted):
+            known = set(simplified(self._known))
+            yield from (name for name in _CHINESE_NAME.findall(simplified(text)) if len(set(name) - known) > 1)
+
     def _opens_with_name(self, word: str, rest: str) -> bool:
         if word.endswith(("ed", "ing", "ly")):  # "Governed by", "Solely Ohio"
             return False
         following = re.match(r" ([A-Z][a-z]+)", rest)
         is_pair = following and not word.endswith("s") and not any(following[1] in each for each in self.subjects)
         return bool(is_pair or _ASKS_FOR_NAME.search(self.question))
+
+
+def _is_same_measure(a: Figure, b: Figure) -> bool:
+    return bool((a.days and b.days) or (a.currency and b.currency) or (a.is_percent and b.is_percent))
 
 
 def _ends(quoted: Quantity, wanted: Quantity) -> set[float]:

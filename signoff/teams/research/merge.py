@@ -39,8 +39,9 @@ def to_cell(task: CellTask, sources: Sequence[Source], reading: Reading, library
 
 
 def _unread(sources: Sequence[Source], fetched: Sequence[Source]) -> list[str]:
-    """Why sources could not be read. Web pages that failed matter only if none could be had."""
+    """Why sources, or parts of them, could not be read. Web pages that failed matter only if none could be had."""
     problems = [source.problem for source in sources if source.problem and not source.document]
+    problems += (f"In {source.location}: {why}" for source in sources if not source.problem for why in source.unread)
     if not any(source.document for source in fetched):
         problems += dict.fromkeys(source.problem for source in fetched if source.problem)
     return problems

@@ -57,6 +57,12 @@ def test_a_correction_is_marked_in_every_format_and_none_names_a_folder(run, tmp
     assert "$5" in docx.Document(tmp_path / "out.docx").tables[0].cell(1, 1).text
 
 
+def test_corrections_pasted_in_a_fence_are_data_and_a_name_may_be_typed_in_full_width(run):
+    pasted = '```json\n{"corrections": [{"subject": "Ａ", "answer": "$5"}]}\n```\n'
+    run = act("decide", run.run, "edited", pasted)
+    assert cell(run, "A")["answer"] == "$5" and not run.result["edited"]
+
+
 def test_corrections_outlast_a_revision_a_send_back_and_a_fork(run, tmp_path):
     entry = run.result["report"].split("\n\n")[2].splitlines()[2].split(" | ")[1]
     run = act("decide", run.run, "edited", run.result["report"].replace(f"| {entry} |", "| $5 |"))

@@ -36,6 +36,19 @@ def quote(text, columns=None, page=1):
         ("The laws of New York govern.", ["New York law", "Yes: it is NY law."], ["It is Ohio law.", "North Dakota"]),
         ("第2.1.1条：乘坐E23P线。", ["E23P线，见第2.1.1条"], ["E29P线", "2.3.1"]),
         ("We support single sign-on in the U.S.", ["Supported: SSO, in the US"], ["It has SAML."]),
+        ("The fee is 500 euros.", ["€500", "EUR 500", "５００"], ["$500", "500 pounds", "５５０"]),
+        ("The fee is HK$500.", ["$500", "HKD 500"], ["US$500", "500 €"]),
+        (
+            "违约金为50万元，有员工5,500名。",
+            ["RMB 500,000", "¥500,000", "五千五百名"],
+            ["50万美元", "$500,000", "六千五百名"],
+        ),
+        ("It is $12 per seat per month.", ["$12", "$12/month", "$12 monthly"], ["$12 a year", "$12 annually"]),
+        ("Notice is 30 business days.", ["30 days", "30 working days"], ["30 calendar days", "one month"]),
+        ("Uptime is 99.5%, at $12.40.", ["about $12", "$12.4"], ["100%", "99%", "$12"]),
+        ("Section 12 sets a fee of $5.", ["$5, by Section 12", "12"], ["$12", "12 days"]),
+        ("Ann Lee and Tom Ray lead Acme Corp.", ["It is Ann Lee of Acme", "Tom Ray"], ["It is Ann Ray"]),
+        ("由杭州市西湖区人民法院管辖。", ["应向西湖區人民法院起诉"], ["北京市朝阳区人民法院"]),
     ],
 )
 def test_a_figure_date_or_name_must_be_in_the_quote(quoted, borne_out, not_borne_out):
@@ -54,6 +67,22 @@ def test_the_question_lends_its_names_and_thresholds_but_never_the_answer():
     grounds = Grounds([quote("It has 5,500 staff. KPMG audits it.")], "Who audits Acme? Has it 1,000 staff in 2023?")
     assert not grounds.lacking("Yes, Acme had more than 1,000 in 2023. KPMG.")
     assert grounds.lacking("Yes, 1,000. Deloitte.") == ["1,000", "Deloitte"]
+
+
+def test_a_figure_of_the_question_cannot_replace_the_quoted_one():
+    grounds = Grounds([quote("Notice is 30 days.")], "Is the notice 60 days for 10 seats?")
+    assert grounds.lacking("Notice runs for 60 days.") == ["60 days"]
+    assert not grounds.lacking("It is 30 days for 10 seats, not 60 days.")
+
+
+@pytest.mark.parametrize(
+    ("formula", "right", "wrong"),
+    [("(300 - 250) / 250", "20%", "0.2%"), ("300 + 250", "0.55 thousand", "1 thousand"), ("250 / 5000", "0.05", "0")],
+)
+def test_a_result_keeps_its_size(formula, right, wrong):
+    evidence = [quote("Income 300 250, assets 5,000")]
+    grounds = Grounds(evidence, calculations=work_out([formula], evidence, "")[0])
+    assert grounds.lacking(f"{right}; {wrong}") == [wrong]
 
 
 def test_a_formula_is_evaluated_and_each_input_has_its_page():

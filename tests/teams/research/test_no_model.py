@@ -1,6 +1,7 @@
 import asyncio
 import json
 import sys
+from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
@@ -317,3 +318,11 @@ def test_a_cell_is_shown_while_another_source_is_still_being_read(tmp_path, monk
     monkeypatch.setattr(Library, "_add", slowly)
     a, b = save(tmp_path, a_md=terms(10), b_md=terms(20))
     assert statuses(research(subjects={"A": [a], "B": [b]}, asks=[REFUND])) == {"A": "found", "B": "found"}
+
+
+def test_silence_is_missing_when_an_attachment_could_not_be_read(tmp_path):
+    message = EmailMessage()
+    message.set_content("Hello, here it is.")
+    message.add_attachment(b"old Word", maintype="application", subtype="msword", filename="terms.doc")
+    (cell,) = research(sources=save(tmp_path, a_eml=bytes(message)), asks=[REFUND]).result["cells"]
+    assert cell["status"] == "missing" and any("terms.doc is a .doc file" in note for note in cell["notes"])
