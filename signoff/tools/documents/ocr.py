@@ -57,9 +57,14 @@ def read_pictures(pictures: Sequence[bytes], name: str, *, is_alone: bool) -> li
 
 
 def looks_printed(image: Any) -> bool:
-    """Whether a PIL image is mostly pale, as a scan or a screenshot of a table is and a photograph is not."""
-    shades = image.convert("L").histogram()
-    return bool(sum(shades[190:]) > 0.75 * sum(shades) and sum(shades[:160]))
+    """Whether a PIL image is mostly pale, unlike a photograph, and its rows cross many strokes, unlike a chart's."""
+    import numpy
+
+    grey = image.convert("L")
+    grey.thumbnail((800, 800))
+    ink = numpy.asarray(grey) < 160
+    strokes = (ink[:, 1:] & ~ink[:, :-1]).sum(axis=1)
+    return bool(ink.mean() < 0.25 and (strokes >= 10).sum() > 0.3 * (strokes > 0).sum())
 
 
 def _on_white(image: Any) -> Any:

@@ -118,12 +118,15 @@ def _is_scan(page: Any, text: str) -> bool:
 
 def _printed_picture(layer: "TextLayer") -> Box | None:
     """Where a scan or a screenshot was pasted among a page's text. A background has that text on top of it."""
-    page = layer.page
-    for item in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE], max_depth=1) if not page.get_rotation() else ():
-        area = Box(*item.get_bounds())
+    page, handle, edges = layer.page, layer.page.raw, [ctypes.c_float() for _ in range(4)]
+    for index in range(0 if page.get_rotation() else min(raw.FPDFPage_CountObjects(handle), _OBJECT_LIMIT)):
+        if raw.FPDFPageObj_GetType(item := raw.FPDFPage_GetObject(handle, index)) != raw.FPDF_PAGEOBJ_IMAGE:
+            continue
+        raw.FPDFPageObj_GetBounds(item, *edges)
+        area = Box(*(edge.value for edge in edges))
         is_large = (area.right - area.left) * area.height > _PICTURE_SHARE * page.get_width() * page.get_height()
         is_bare = is_large and not any(_holds(area, layer.box(each.start)) for each in layer.lines)
-        if is_bare and ocr.looks_printed(_image(page, 600, area)):
+        if is_bare and ocr.looks_printed(_image(page, 900, area)):
             return area
     return None
 
