@@ -15,6 +15,7 @@ import sys
 import sysconfig
 import tempfile
 import time
+import unicodedata
 from functools import cache
 from pathlib import Path
 
@@ -40,6 +41,7 @@ def research(folder: Path, home: Path) -> str:
 
 def squeezed(text: str) -> str:
     """Without white space, or the hyphens and marks that PDF text has where a word is broken across lines."""
+    text = unicodedata.normalize("NFKC", text)  # lowers raised marks
     return "".join(character for character in text if character.isprintable() and character not in " -")
 
 

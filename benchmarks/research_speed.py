@@ -13,6 +13,7 @@ import os
 import sys
 import tempfile
 import time
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,7 +70,8 @@ def stored(home):
 def on_its_page(evidence):
     """Checked against the PDF itself, not against what signoff stored."""
     text = pypdfium2.PdfDocument(evidence["source"])[evidence["page"] - 1].get_textpage().get_text_range()
-    return "".join(evidence["quote"].split()) in "".join(text.replace("\ufffe", "-").split())
+    quote, page = (unicodedata.normalize("NFKC", each) for each in (evidence["quote"], text))  # lowers raised marks
+    return "".join(quote.split()) in "".join(page.replace("\ufffe", "-").split())
 
 
 def a_tenth(grid, files, folder):

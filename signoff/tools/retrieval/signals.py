@@ -16,7 +16,7 @@ from signoff.tools.retrieval.index import Floats, rarity
 from signoff.tools.retrieval.question import Question
 from signoff.tools.retrieval.terms import simplified, terms, without_figures
 
-POOL, SHORTLIST, FINALISTS = 60, 16, 6
+POOL, SHORTLIST, FINALISTS = 60, 12, 6
 """How many spans are searched for a value, read whole by the reranker, and read sentence by sentence."""
 SMALL, LARGE = 60, 4000
 """Up to this many spans, all of a document is encoded: in the question's language, and in another."""
@@ -177,7 +177,8 @@ def _judged(
         return words + 2 * signals.get("likeness", 0) + signals.get("relevance", 0)
 
     options = sorted(map(by_words, clauses.statements(text)), key=promise, reverse=True)
-    options = options[: 8 if not options[0].signals["own_share"] or models.mode == "across" else 3]
+    is_wordless = not options[0].signals["own_share"] or models.mode == "across"
+    options = options[: 8 if is_wordless else 2 if models.reranker and len(corpus) > SMALL else 3]
     for each in options:
         said = simplified(": ".join([*(line for line in headings[-1:] if line not in each.statement), each.statement]))
         if models.encoder:
