@@ -10,7 +10,7 @@ from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError
 
 from signoff.agents.model.spec import NO_MODEL, parse_model
-from signoff.state.errors import BadInput, explain, nearest
+from signoff.state.errors import BadInput, explain, explain_path, nearest
 from signoff.tools.text import read_text
 
 NAME = "signoff.toml"
@@ -39,7 +39,11 @@ def user_file() -> Path:
 
 def project_file() -> Path | None:
     """The nearest one at or above the current folder, and not above the root of its repository."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
+    try:
+        here = Path.cwd()
+    except FileNotFoundError as error:
+        raise BadInput(explain_path(error)) from None
+    for folder in (here, *here.parents):
         if (folder / NAME).is_file():
             return None if (folder / NAME).resolve() == user_file().resolve() else folder / NAME
         if (folder / ".git").exists():

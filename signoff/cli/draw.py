@@ -121,9 +121,8 @@ def pending(item: PendingView) -> Group:
 def how_to_settle(run: RunView, item: PendingView) -> Text:
     which = f"{run.run} --id {item.id}" if len(run.pending) > 1 else run.run
     if item.kind == "approval":
-        return Text(
-            f"signoff approve {which} --digest {item.digest[:12]}    or: edit, reject [--redo --why TEXT]", "cyan"
-        )
+        others = "edit, " * run.offers_edit(item) + "reject [--redo --why TEXT]"
+        return Text(f"signoff approve {which} --digest {item.digest[:12]}    or: {others}", "cyan")
     return Text(f"signoff answer {which} {plain('|'.join(item.choices)) or 'TEXT'}", "cyan")
 
 

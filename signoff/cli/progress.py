@@ -57,5 +57,4 @@ def _bar(event: Event) -> Group:
 
 def _line(event: Event) -> str:
     why = event.data.get("why") or event.data.get("summary") or ""
-    kind = "completed" if event.kind == "verified" else event.kind  # the summary says which checks it passed
-    return f"{kind:9} {draw.line(event.task or 'result', 80)}  {draw.line(why, 200)}".rstrip()
+    return f"{event.word:9} {draw.line(event.task or 'result', 80)}  {draw.line(why, 200)}".rstrip()

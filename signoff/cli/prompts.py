@@ -29,10 +29,10 @@ def forget_typing() -> None:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
-def decision(item: PendingView, cells: Sequence[dict[str, Any]] = ()) -> Decision | None:
+def decision(item: PendingView, cells: Sequence[dict[str, Any]] = (), offers_edit: bool = True) -> Decision | None:
     """None leaves it for later, as an empty line, Ctrl-C and Ctrl-D do. `cells` are those of a research."""
     try:
-        return _approval(item, cells) if item.kind == "approval" else _answer(item)
+        return _approval(item, cells, offers_edit) if item.kind == "approval" else _answer(item)
     except (EOFError, KeyboardInterrupt):
         out.print()
         return None
@@ -48,10 +48,11 @@ def agrees(question: str) -> bool:
         return False
 
 
-def _approval(item: PendingView, cells: Sequence[dict[str, Any]]) -> Decision | None:
+def _approval(item: PendingView, cells: Sequence[dict[str, Any]], offers_edit: bool) -> Decision | None:
+    edit = "[e]dit, " * offers_edit
     settle = "[u]nsure cells, " * any(cell["status"] == "unsure" for cell in cells)
     while True:
-        match input(f"{settle}[a]pprove, [e]dit, [r]eject, [s]end back, [l]ater? ").strip().lower().removeprefix("/"):
+        match input(f"{settle}[a]pprove, {edit}[r]eject, [s]end back, [l]ater? ").strip().lower().removeprefix("/"):
             case "a" | "approve" | "y" | "yes":
                 return "approved", ""
             case "u" | "unsure" | "settle" if settle:
@@ -60,7 +61,7 @@ def _approval(item: PendingView, cells: Sequence[dict[str, Any]]) -> Decision | 
                 if corrections := doubts.ask(cells):
                     return "edited", corrections
                 continue
-            case "e" | "edit":
+            case "e" | "edit" if edit:
                 return "edited", edited(item)
             case "r" | "reject" | "n" | "no":
                 return "rejected", input("Why? ")
@@ -73,7 +74,9 @@ def _approval(item: PendingView, cells: Sequence[dict[str, Any]]) -> Decision | 
 
 def _answer(item: PendingView) -> tuple[Verdict, str] | None:
     text = input(f"{plain(' / '.join(item.choices)) or 'Your answer'} (Enter for later): ")
-    return ("answered", text) if text.strip() else None
+    word = text.strip()
+    is_later = word in ("", "l", "later") and word not in map(str.lower, item.choices)
+    return None if is_later else ("answered", text)
 
 
 def edited(item: PendingView) -> str:

@@ -113,7 +113,7 @@ def ask(client: Client, run: RunView, note: str = "") -> bool:
         out.print(draw.pending(item))
         while True:
             try:
-                if not (decision := prompts.decision(item, () if item.task else cells)):
+                if not (decision := prompts.decision(item, () if item.task else cells, run.offers_edit(item))):
                     break
                 verdict, text = decision
                 if isinstance(text, str):

@@ -37,7 +37,7 @@ def of_task(trace: Trace) -> Group:
     start = min((event.at for event in trace.events), default=0)
     parts: list[Text | Padding] = []
     for event in trace.events:
-        parts.append(Text(f"{event.at - start:8.2f}s {event.kind}", "bold"))
+        parts.append(Text(f"{event.at - start:8.2f}s {event.word}", "bold"))
         for name, value in event.data.items():
             parts.append(
                 Padding(Text.assemble((f"{name}: ", "dim"), plain(pretty(value))), (0, 0, 0, 10), expand=False)
@@ -83,5 +83,5 @@ def _event_line(event: Event, start: float) -> Text:
         if value and name not in ("digest", "key")
     )
     return Text.assemble(
-        (f"{event.at - start:8.2f}s ", "dim"), (f"{event.kind} ", "bold"), line(f"{event.task or ''} {said}", 300)
+        (f"{event.at - start:8.2f}s ", "dim"), (f"{event.word} ", "bold"), line(f"{event.task or ''} {said}", 300)
     )

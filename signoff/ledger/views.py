@@ -13,8 +13,8 @@ from signoff.ledger.pauses import Pauses
 from signoff.ledger.runs import Runs
 from signoff.ledger.stages import Stages
 from signoff.ledger.tasks import Tasks
-from signoff.state.runs import LIMIT_SLOT, LIVE, Pause, RunRecord
-from signoff.state.stages import FIXED, ROUTED, Stage
+from signoff.state.runs import LIMIT_SLOT, LIVE, Delivery, Pause, RunRecord
+from signoff.state.stages import FIXED, OWN_HEADING, ROUTED, Stage
 from signoff.state.tasks import GAPS
 from signoff.state.views import (
     AttemptView,
@@ -59,6 +59,7 @@ class Views:
             shown = {"result": {"outputs": self.events.masked(run.id, self._outputs(run.id))}}
         if delivery:
             shown["gaps"] = self.events.masked(run.id, shown["gaps"])
+            shown["is_editable"] = not head["pending"] or self._is_editable(run, delivery)
         endings = self.events.of_kind(run.id, "ended") if run.status == "failed" else []
         return RunView(
             **head,
@@ -98,6 +99,14 @@ class Views:
             text = "" if is_long_edit else event.data["text"]
             found.append(DecisionView(task=event.task, at=event.at, text=text, **same))
         return found
+
+    def _is_editable(self, run: RunRecord, delivery: Delivery) -> bool:
+        if not (stages := [stage for stage in self.stages.current(run) if stage.delivery]):
+            return True
+        if f"\n{OWN_HEADING}\n" not in delivery.content:
+            return False
+        theirs = [action for stage in stages if (its := self.stages.delivery(stage)) for action in its.actions]
+        return any(action.kind in ("file", "webhook") and action not in theirs for action in delivery.actions)
 
     def _stages(self, run: RunRecord, head: dict[str, Any], own: dict[str, Any], with_results: bool) -> list[StageView]:
         """The teams that worked. A run that started no other team is its own one stage."""

@@ -18,9 +18,7 @@ from signoff.state.errors import BadInput, SignoffError
 from signoff.state.graph import Artifacts, Commit, SupervisorState
 from signoff.state.request import CodeRequest
 from signoff.state.runs import Action, Delivery
-from signoff.state.stages import Stage
-
-OWN_HEADING = "# Result"
+from signoff.state.stages import OWN_HEADING, Stage
 
 
 async def merge(state: SupervisorState, runtime: Runtime[Context]) -> dict[str, Any]:
@@ -68,6 +66,8 @@ async def deliver_merged(ctx: TeamContext, own: Delivery, established: Sequence[
     for commit in (commit for each in artifacts for commit in each.commits):
         by_repo[commit.repo].append(commit)
     tips = [await _branch(ctx, commits, merged) for commits in by_repo.values()]
+    repeated = {f"{_name(ctx, stage)}: {note}" for stage, _ in parts for note in merged.notes}
+    merged.notes = [note for note in merged.notes if note not in repeated]
     _add_once(
         [action for _, each in parts for action in each.actions if action.kind not in branches.KINDS] + own.actions,
         merged,
@@ -159,9 +159,13 @@ def _name(ctx: TeamContext, stage: Stage) -> str:
     return stage.id.removeprefix(ctx.stage.prefix)
 
 
+def _label(stage: Stage) -> str:
+    return f"`{stage.id}`" if _series(stage) == stage.team else f"`{stage.id}` ({stage.team})"
+
+
 def _page(parts: list[tuple[Stage, Delivery]], own: Delivery | None = None) -> str:
     """Each stage's result, and then what was made of them."""
-    sections = [f"# Stage `{stage.id}` ({stage.team})\n\n{_markdown(delivery)}" for stage, delivery in parts]
+    sections = [f"# Stage {_label(stage)}\n\n{_markdown(delivery)}" for stage, delivery in parts]
     return "\n\n".join([*sections, *([f"{OWN_HEADING}\n\n{_markdown(own)}"] if own and own.content else [])])
 
 

@@ -227,3 +227,8 @@ class Event(Contract):
     task: str | None
     kind: str
     data: dict[str, Any]
+
+    @property
+    def word(self) -> str:
+        """Its kind as a person is told it. A task is `verified` even if it had no check to pass."""
+        return "completed" if self.kind == "verified" else self.kind

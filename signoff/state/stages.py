@@ -19,6 +19,9 @@ FIXED = "The run was started for this team."
 """The reason of the one route of any other run."""
 FOLLOW_UPS = "then"
 """The field of a routed run's request that can grow while the routes so far stay."""
+OWN_HEADING = "# Result"
+"""On the page of a run of stages, what stands above the run's own part, which alone can be edited."""
+
 RESULT = "result@"
 """With a stage's prefix before it and a revision after it, the slot of the pause that offers a result."""
 

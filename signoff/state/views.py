@@ -140,6 +140,11 @@ class RunView(RunSummary):
     format: Format = Field("text", exclude=True)
     nothing_to_do: bool = Field(False, exclude=True)
     """It failed because its input asks for no work."""
+    is_editable: bool = Field(True, exclude=True)
+    """False if all that it publishes comes from its stages, whose results are corrected or sent back instead."""
+
+    def offers_edit(self, item: PendingView) -> bool:
+        return bool(item.task) or self.is_editable
 
 
 class AttemptView(Contract):

@@ -8,7 +8,9 @@ import sys
 import pexpect
 import pytest
 
+from signoff.cli import prompts
 from signoff.state.errors import BadInput
+from signoff.state.views import PendingView
 from tests.support.cli import COMMAND, signoff
 
 PUBLISH = {"file": "out.md"}
@@ -138,3 +140,9 @@ def test_on_a_terminal_approve_shows_the_item_and_asks(desk, tmp_path):
         terminal.expect(pexpect.EOF)
         assert terminal.wait() == code
     assert (tmp_path / "out.md").read_text() == "never seen\n"
+
+
+@pytest.mark.parametrize(("choices", "expected"), [([], None), (["all"], None), (["S", "L"], ("answered", "l"))])
+def test_the_key_for_later_answers_no_question_unless_it_is_a_choice(monkeypatch, choices, expected):
+    monkeypatch.setattr("builtins.input", lambda prompt: "l")
+    assert prompts.decision(PendingView.model_construct(kind="question", choices=choices)) == expected

@@ -4,16 +4,20 @@ import asyncio
 import os
 import shlex
 import sys
+from contextlib import nullcontext
 
 import pytest
+from typer.testing import CliRunner
 
 from signoff.api import uploads
 from signoff.api.client import Client
 from signoff.api.people import People
 from signoff.chat.state import Place
+from signoff.cli.main import build
 from signoff.ledger.listing import Listing
 from signoff.serve.background import Background
 from signoff.serve.inbox.questions import read_questions
+from signoff.state.errors import BadInput
 from signoff.state.runs import Ask, Delivery, Options
 from signoff.teams.research.request import Request
 from tests.support.repos import make_repo
@@ -129,6 +133,31 @@ def test_a_page_that_is_drawn_again_names_a_source_that_has_changed(serve, clien
     assert "has changed since" not in http.get("/runs/last").text
     terms.write_text("Refunds take 31 days.")
     assert "has changed since" in http.get("/runs/last").text
+
+
+def test_the_demo_offers_no_edit_that_must_fail_and_each_result_can_be_taken_away(serve, client, tmp_path):
+    assert CliRunner().invoke(build(["demo"]), ["demo", "--out", str(tmp_path / "report.html")]).exit_code == 3
+    http, run = serve(), client.get("last")
+    assert run.content.startswith("# Stage `research`\n") and "Conflict" in run.content
+    assert ">Approve<" in (page := http.get("/runs/last").text) and ">Edit</button>" not in page
+    assert http.get("/runs/last/files/memo.md").text.startswith("## Ask before you buy")
+    assert "<b>completed</b>" in (log := http.get("/runs/last/work").text) and "<b>verified</b>" not in log
+
+
+@pytest.mark.parametrize("out", [None, "note.md"])
+def test_a_closing_note_is_offered_for_editing_only_if_it_is_published(client, tmp_path, out):
+    team = team_file(tmp_path, {"a": {"agent": "echoes"}}, publish={"file": "a.txt"})
+    fields = {"goal": "Run crew, and write a note", "teams": [team], "out": out and str(tmp_path / out)}
+    asyncio.run(client.drive(asyncio.run(client.create("do", fields))))
+    run = client.get("last")
+    assert run.offers_edit(run.pending[0]) == bool(out)
+    with nullcontext() if out else pytest.raises(BadInput, match="An edit can change only"):
+        asyncio.run(client.decide(run.run, "edited", f"{run.content}\nMore."))
+
+
+def test_a_form_names_its_units_and_its_own_labels(serve, tmp_path):
+    page = serve(roots=(tmp_path,), commands=(COMMAND,)).get("/new/debug").text
+    assert "Timeout, in seconds" in page and "Without “Last good commit”" in page
 
 
 def test_a_chat_is_its_persons_alone(serve, client):

@@ -6,7 +6,7 @@ import sys
 needs = json.load(sys.stdin)["needs"]
 fix, rename = needs["fix"], needs["rename"]
 suspect = fix["suspects"][0]
-files = sorted({file for change in rename["changes"] for file in change["files"]})
+files = sorted({f"`{file}`" for change in rename["changes"] for file in change["files"]})
 
 
 def tested(result):
@@ -14,6 +14,6 @@ def tested(result):
 
 
 print("# What changed\n")
-print(f"- Fixed `{suspect['function']}` in {suspect['file']}, which commit {fix['culprit'][:10]} broke", end=" ")
+print(f"- Fixed `{suspect['function']}` in `{suspect['file']}`, which commit {fix['culprit'][:10]} broke", end=" ")
 print(f"([fix], {tested(fix)}).")
 print(f"- Carried the rename through {', '.join(files)} ([rename], {tested(rename)}).")

@@ -36,7 +36,7 @@ class Panel:
         why, edit = Text(placeholder="Reason"), Button(description="Edit")
         buttons = [
             self.button("Approve", lambda: run.approve(item.id), "success"),
-            edit,
+            *([edit] if run._view.offers_edit(item) else []),
             self.button("Send back", lambda: run.reject(why.value, redo=True, id=item.id), "warning"),
             self.button("Reject", lambda: run.reject(why.value, id=item.id), "danger"),
         ]

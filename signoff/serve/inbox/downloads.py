@@ -39,17 +39,23 @@ def offered(client: Client, run: RunView) -> dict[str, Download]:
     """By file name."""
     is_single = len(run.stages) == 1 and run.stages[0].result == run.result
     found = {}
+    stages = [] if is_single else client.ledger.stages.current(client.ledger.runs.get(run.run))
+    texts = {each.id: delivery for each in stages if (delivery := client.ledger.stages.delivery(each))}
     for stage, result in [("", run.result)] if is_single else [(each.id, each.result) for each in run.stages]:
         stem, of = _stem(stage) or "result", f" ({stage})" if stage else ""
         for suffix, label in GRID_FORMATS.items() if "cells" in result else ():
             found[stem + suffix] = Download(label + of, partial(client.export, run.run, suffix, stage or None))
         if isinstance(diff := result.get("diff") or result.get("patch"), str):
             found[f"{stem}.patch"] = Download(f"Patch{of}", partial(str, diff))
+        if (text := texts.get(stage)) and text.content and text.format in TEXT_FORMATS:
+            suffix, label = TEXT_FORMATS[text.format]
+            found.setdefault(stem + suffix, Download(label + of, partial(str, text.content)))
     if run.content:
         suffix, label = TEXT_FORMATS.get(run.format, TEXT_FORMATS["text"])
-        found.setdefault(f"result{suffix}", Download(label, lambda: run.content))
-    if run.result:
+        found.setdefault(f"result{suffix}", Download(label + " (all stages)" * bool(texts), lambda: run.content))
+    if any(run.result.values()):
         found.setdefault("result.json", Download("JSON", lambda: pretty(run.result)))
+    if run.result:
         found["record.json"] = Download("Record of the run", lambda: pretty(run.plain()))
     return found
 

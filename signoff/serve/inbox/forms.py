@@ -34,6 +34,10 @@ WORDING = {
     "test": ("Test command", ""),
     "good": ("Last good commit", ""),
     "each": ("One task for each", "A pattern of files or folders, such as src/**/*.py"),
+    "grid": ("Table of questions", ""),
+    "min_sources": ("Sources for each answer", ""),
+    "dirty": ("Include uncommitted work", ""),
+    "step_back": ("Search of the history", ""),
     "web": ("Search the web", ""),
 }
 """A label and a help for fields whose flags read badly in a form. Any other field is named after its flag."""
@@ -141,7 +145,8 @@ def _of_team(kind: str, grants: FormGrants) -> Form:
 
 def _of_flag(name: str, flag: Flag, model: type[TeamRequest], grants: FormGrants) -> Field:
     widget, choices = _widget(name, flag, model.model_fields[name].annotation), []
-    label, help = WORDING.get(name, (name.replace("_", " ").capitalize(), ""))
+    label, help = _wording(name)
+    label += ", in seconds" * (flag.metavar == "SECONDS")
     if takes_command(flag):
         widget, choices = "text" if grants.allows(flag.needs) else "choice", list(grants.commands)
     is_prominent = flag.positional or name in PROMINENT or widget in ("subjects", "sources", "questions")
@@ -149,8 +154,12 @@ def _of_flag(name: str, flag: Flag, model: type[TeamRequest], grants: FormGrants
         is_prominent = flag.positional or name in ("sources", "repo", "test")
         label, help = ("Documents", "") if name == "sources" else (label, help)
     default = str(grants.roots[0]) if flag.names == "repo" and model.model_fields[name].default and grants.roots else ""
-    help = help or _FLAG.sub(lambda found: f"“{found[1]}”", flag.help)
+    help = help or _FLAG.sub(lambda found: f"“{_wording(found[1].replace('-', '_'))[0]}”", flag.help)
     return Field(name, widget, label, help, default, choices, is_folded=not is_prominent, parse=flag.parse or list)
+
+
+def _wording(name: str) -> tuple[str, str]:
+    return WORDING.get(name, (name.replace("_", " ").capitalize(), ""))
 
 
 def _widget(name: str, flag: Flag, annotation: Any) -> Widget:

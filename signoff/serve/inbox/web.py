@@ -110,7 +110,7 @@ def _said(event: Event) -> str:
     """An event's facts as a line of the log. Sentences need no label, and ids say nothing to a reader."""
     facts = []
     for name, value in event.data.items():
-        if value and name not in ("digest", "key", "id"):
+        if value and name not in ("digest", "key", "id", "artifacts"):
             text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
             facts.append(text if name in ("why", "text", "summary") else f"{name}: {text}")
     return " · ".join(facts)
@@ -129,6 +129,11 @@ def _edit_in_words(text: str) -> str:
     return "\n".join(f"Dropped {task}" for task in re.findall(r"^drop (.+)", text, re.MULTILINE))
 
 
+def _is_a_drop(text: str) -> bool:
+    """A task of a stage is dropped by sending the stage back with these lines."""
+    return bool(re.fullmatch(r"(drop .+\n)+", text))
+
+
 def _moment(at: Any) -> Markup:
     """From seconds or an ISO text. The page's script puts it in the reader's own time."""
     when = (datetime.fromisoformat(at) if isinstance(at, str) else datetime.fromtimestamp(at, UTC)).astimezone(UTC)
@@ -137,4 +142,4 @@ def _moment(at: Any) -> Markup:
 
 _TEMPLATES = templates("signoff.serve.inbox")
 _TEMPLATES.filters.update(said=_said, verbatim=escape, filename=filename, tally=tally, moment=_moment, key=digest)
-_TEMPLATES.filters.update(for_browser=_for_browser, edit_in_words=_edit_in_words)
+_TEMPLATES.filters.update(for_browser=_for_browser, edit_in_words=_edit_in_words, is_a_drop=_is_a_drop)

@@ -114,7 +114,7 @@ def unchecked_writers(access: RunAccess, records: dict[str, TaskRecord]) -> list
         if record.status == "verified" and StepContext(access, record.task).role == "agent"
         if not access.report(record).claims and checked_quotes(access, record.task)
     ]
-    return [f"Not held to the research, as it gave no `claims`: the output of {listed(ids)}."] if ids else []
+    return [f"The output of {listed(ids)} has no `claims`, so it was not checked against the research."] if ids else []
 
 
 def _check_permissions(job: Job, kind: str, model: type[TeamRequest], fields: dict[str, Any]) -> None:

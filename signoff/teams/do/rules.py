@@ -53,13 +53,13 @@ def _completed(drafts: list[Draft], request: Request) -> list[Draft]:
     for kind in reversed(flagged):
         if all(draft.kind != kind for draft in drafts):
             flag = request.flags()[flagged[kind]].name or flagged[kind]
-            added = Draft(kind, {"goal": request.goal}, f"--{flag} is a flag of this team.")
+            added = Draft(kind, {"goal": request.goal}, f"The job was given --{flag}, which calls for {kind}.")
             drafts = [*drafts, added] if kind == "change" else [added, *drafts]
     named = [draft.fields.get("file") for draft in drafts]
     offered = [file.path for file in request.offered[: len(request.teams)] if file.path not in named]
     if not (drafts or offered):
         raise BadInput(UNROUTED)
-    return [*drafts, *(Draft("team", {"file": path}, "It was offered with --team.") for path in offered)]
+    return [*drafts, *(Draft("team", {"file": path}, "The job was given this team file.") for path in offered)]
 
 
 def _is_misread(draft: Draft, request: Request, flagged: dict[str, str]) -> bool:
