@@ -149,6 +149,11 @@ def test_python_runs(page, text, folder, monkeypatch):
     assert statuses <= {"done", "waiting"} and (not statuses or "done" in statuses)
 
 
+def test_the_reference_is_up_to_date():
+    stale = [path.name for path, text in reference.pages().items() if path.read_text(encoding="utf-8") != text]
+    assert stale == [], "Run: python scripts/reference.py"
+
+
 def anchors(page):
     """As GitHub makes them."""
     seen, all = Counter(), tokens(page)

@@ -77,7 +77,9 @@ def edit(
 
 def answer(
     run: Run,
-    text: Annotated[str, typer.Argument(help="Your answer. For an effect in doubt: arrived, resend or drop.")],
+    text: Annotated[
+        str, typer.Argument(help="Your answer, after `--` if it begins with a dash. Or: arrived, resend, drop.")
+    ],
     id: Id = None,
     digest: Digest = None,
     json: Json = False,

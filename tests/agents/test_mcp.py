@@ -190,4 +190,4 @@ def test_the_debug_investigator_gets_them_too(tmp_path):
     with ModelServer(lambda request: error(400)) as llm:
         fields = {"symptom": trace, "repo": str(repo), "test": test, "rounds": 1}
         act("create", "debug", fields, options(llm, mcp=config(tmp_path)))
-    assert "root cause" in llm.requests[0].system and "desk__look" in llm.requests[0].tools
+    assert "root cause" in llm.requests[0].text and "desk__look" in llm.requests[0].tools
