@@ -47,7 +47,7 @@ class Permissions:
             self._require(model.needs, "This team")
         for name, flag in model.flags().items():
             if value := fields.get(name):
-                self._require_for(name, flag, value)
+                self.require_for(name, flag, value)
                 await in_thread(self._confined, flag, value)
                 if flag.names == "repo":
                     self.path(await git.toplevel(Path(value)))  # a team reads the whole repository
@@ -81,7 +81,7 @@ class Permissions:
             raise BadInput(f"{text} was uploaded, so it can only be read as a document.")
         return path
 
-    def _require_for(self, name: str, flag: Flag, value: Any) -> None:
+    def require_for(self, name: str, flag: Flag, value: Any) -> None:
         if name == "out" and not self.allows("execute") and not str(value).lower().endswith(REPORTS):
             raise BadInput(f"`out` must end in one of {' '.join(REPORTS)}, since any other file could be run as code.")
         if takes_command(flag) and self.commands and not self.allows(flag.needs):

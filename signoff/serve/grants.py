@@ -98,7 +98,7 @@ class Grants(Permissions):
             if name not in flags:
                 raise BadInput(f"The team '{kind}' takes no `{name}`. {nearest(name, allowed)}")
             if value is not False:
-                self._require_for(name, flags[name], value)
+                self.require_for(name, flags[name], value)
 
     def _request(self, kind: str, fields: dict[str, Any]) -> dict[str, Any]:
         """The caller's fields, validated, with each path made real and confined."""

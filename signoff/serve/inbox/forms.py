@@ -90,6 +90,7 @@ class Form:
         labels = {(flags[f.name].name or f.name).replace("_", "-"): f.label for f in self.fields if f.name in flags}
         message = re.sub(r" For example: signoff .*| Add --input \S+=VALUE\.", "", message)
         message = re.sub(r"\S*/uploads/[0-9a-f]{16}/", "", message)
+        message = re.sub(r"\badd --model \S*NAME", "have the server started with --model", message)
         return _FLAG.sub(lambda found: f"“{labels[found[1]]}”" if found[1] in labels else found[0], message)
 
 

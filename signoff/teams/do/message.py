@@ -75,7 +75,7 @@ class Message:
         return [each for each in bare if phrases.ASKING.search(each) and not phrases.EMPTY_QUESTION.match(each)]
 
     def label(self, place: str) -> str:
-        return self.labels.get(place) or urlsplit(place).hostname or PurePath(place).stem
+        return self.labels.get(place) or label_of(place)
 
     def names(self, path: str, name: str) -> bool:
         """Whether it names this team file, or asks to run the team, or is nothing but the team's name."""
@@ -86,6 +86,10 @@ class Message:
             or bool(asked)
             or any(f"/{path}".endswith(f"/{os.path.normpath(place)}") for place in self.places)
         )
+
+
+def label_of(place: str) -> str:
+    return urlsplit(place).hostname or PurePath(place).stem
 
 
 def _after(place: str, word: str) -> str:

@@ -39,6 +39,7 @@ BETWEEN_SENTENCES = re.compile(rf"(?<=[?？])|[。！]|[.!] +(?={QUESTION_WORD.p
 """A full stop counts only before a question, because abbreviations have one too."""
 EMPTY_QUESTION = whole("(what|how) about", "那么?|(那么?)? ?(呢|怎么样)")
 TESTS = "(the |my |our |all (the )?)?(tests?|(test )?suite|build|ci)"
+COMPARISON = anywhere("compare|comparison|versus|vs", "对比|比较")
 COMPARING = anywhere("compare|comparison|versus|vs|each", "对比|比较|分别|各自")
 DEBUGGING = anywhere(
     r"debug|bugs?|fail(s|ing|ed|ures?)?|crash[a-z]*|traceback|exception|broken?|flaky|errors?|regress(ion|ed)"

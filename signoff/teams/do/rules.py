@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from signoff.state.errors import BadInput
+from signoff.state.request import TeamRequest
 from signoff.state.stages import ASK, SIGN_OFF, Outcome, Route
 from signoff.teams.do import phrases
 from signoff.teams.do.drafts import Draft, Question, questions
-from signoff.teams.do.message import Message
+from signoff.teams.do.message import Message, label_of
 from signoff.teams.do.parse import drafts_of, with_argument
 from signoff.teams.do.project import Project
 from signoff.teams.do.request import Request
@@ -79,8 +80,19 @@ def _with_flags(draft: Draft, request: Request, project: Project) -> Draft:
     if draft.kind == "research":
         if given.keys() & {"asks", "grid"} and (asked := fields.pop("asks", None)):  # as in `signoff research`
             fields["question"] = " ".join(asked)
+        if phrases.COMPARISON.search(request.goal) and not (fields | given).keys() & {"subjects", "grid"}:
+            given = given if "sources" in fields else _as_subjects(given)
         given |= _research_defaults(fields | given, project)
     return replace(draft, fields=fields).adding(given)
+
+
+def _as_subjects(given: dict[str, Any]) -> dict[str, Any]:
+    """Sources that are to be compared, if each has a name of its own."""
+    sources = given.get("sources", [])
+    subjects = {label_of(source): [source] for source in sources}
+    if len(sources) < 2 or len(subjects) < len(sources):
+        return given
+    return {name: value for name, value in given.items() if name != "sources"} | {"subjects": subjects}
 
 
 def _research_defaults(fields: dict[str, Any], project: Project) -> dict[str, Any]:
@@ -110,7 +122,9 @@ def route(request: Request, project: Project, history: list[Outcome]) -> Route:
                 passed_over.add(question.text)
                 continue
             try:
-                draft, problem = draft.adding(question.fill(Message.read(answer, project))), ""
+                added = question.fill(Message.read(answer, project))
+                _refuse_ungranted(added, request.takes.get(draft.kind, Request), project)
+                draft, problem = draft.adding(added), ""
             except BadInput as error:
                 problem = f"{error} "
         answered |= {name: draft.fields[name] for name in ("test",) if name in draft.fields}
@@ -119,6 +133,13 @@ def route(request: Request, project: Project, history: list[Outcome]) -> Route:
         if not (stage := past.popleft().stage) or stage.status in ("failed", "rejected"):
             return _stop(f"The {draft.kind} stage did not finish.", list(todo))
     return Route(to=SIGN_OFF, why="Every stage that the goal and the flags call for has run.")
+
+
+def _refuse_ungranted(fields: dict[str, Any], model: type[TeamRequest], project: Project) -> None:
+    """The stage would refuse such a command too, but then the run would fail. Here it is asked for again."""
+    for name, flag in model.flags().items():
+        if project.permissions and flag.metavar == "CMD" and fields.get(name):
+            project.permissions.require_for(name, flag, fields[name])
 
 
 def _lacks(draft: Draft, request: Request, project: Project) -> list[Question]:

@@ -1,5 +1,6 @@
 """`signoff do` with no model."""
 
+import asyncio
 import json
 import shlex
 import sys
@@ -83,6 +84,20 @@ def test_a_list_is_cut_between_its_items(goal):
 def test_with_ask_the_goal_is_the_title():
     [draft] = planned("Which is best?", sources=["vendors"], asks=[NOTICE])
     assert (draft.fields["question"], draft.fields["asks"]) == ("Which is best?", [NOTICE])
+
+
+@pytest.mark.parametrize(("goal", "subjects"), [("Compare these. ", ["acme", "bolt"]), ("", [])])
+def test_sources_that_are_to_be_compared_are_subjects(goal, subjects):
+    [draft] = planned(goal + NOTICE, sources=["vendors/acme.md", "vendors/bolt.md"])
+    assert (list(draft.fields.get("subjects", {})), "sources" in draft.fields) == (subjects, not subjects)
+
+
+def test_an_answer_that_names_a_command_which_is_not_allowed_is_asked_for_again(project):
+    make_repo(project, {"a.py": ""})
+    granted, client = Permissions((project,), commands=("make test",)).stored(), Client()
+    id = asyncio.run(client.create("do", {"goal": "Find why the tests fail"}, {"granted": granted}))
+    run = signoff.get(id).resume().answer("make tset")
+    assert run.status == "waiting" and "allowed here: make test. Which command" in run.pending[0].summary
 
 
 def test_each_stage_gets_its_own_words_and_the_flags_that_its_team_takes():
