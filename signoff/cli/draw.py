@@ -123,7 +123,8 @@ def how_to_settle(run: RunView, item: PendingView) -> Text:
     if item.kind == "approval":
         others = "edit, " * run.offers_edit(item) + "reject [--redo --why TEXT]"
         return Text(f"signoff approve {which} --digest {item.digest[:12]}    or: {others}", "cyan")
-    return Text(f"signoff answer {which} {plain('|'.join(item.choices)) or 'TEXT'}", "cyan")
+    wanted = f"CHOICE    one of: {plain(', '.join(item.choices))}" if item.choices else "TEXT"
+    return Text(f"signoff answer {which} {wanted}", "cyan")
 
 
 def outcome(run: RunView, body: RenderableType | None = None, most: int = 20) -> Iterator[RenderableType]:

@@ -8,9 +8,9 @@ import sys
 import pexpect
 import pytest
 
-from signoff.cli import prompts
+from signoff.cli import draw, prompts
 from signoff.state.errors import BadInput
-from signoff.state.views import PendingView
+from signoff.state.views import PendingView, RunView
 from tests.support.cli import COMMAND, signoff
 
 PUBLISH = {"file": "out.md"}
@@ -146,3 +146,9 @@ def test_on_a_terminal_approve_shows_the_item_and_asks(desk, tmp_path):
 def test_the_key_for_later_answers_no_question_unless_it_is_a_choice(monkeypatch, choices, expected):
     monkeypatch.setattr("builtins.input", lambda prompt: "l")
     assert prompts.decision(PendingView.model_construct(kind="question", choices=choices)) == expected
+
+
+def test_a_hint_that_is_pasted_into_a_shell_picks_no_choice():
+    item = PendingView.model_construct(kind="question", choices=["yes", "no"])
+    hint = draw.how_to_settle(RunView.model_construct(run="k3x9a2", pending=[item]), item)
+    assert hint.plain == "signoff answer k3x9a2 CHOICE    one of: yes, no"
