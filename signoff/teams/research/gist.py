@@ -67,6 +67,8 @@ def _names(question: Question, text: str) -> str | None:
     if not names or not all(name in text for name in names):
         return None
     run = text[text.index(names[0]) : text.rindex(names[-1]) + len(names[-1])]
+    if text.startswith(f"The {run} ") and re.search(r"\bthe [A-Z]", text):  # one party, and then the other
+        return None
     if re.search(rf"[\d(]\w* ?{re.escape(run)}", text):  # a part of an address, or a caption
         return None
     return run if re.fullmatch("(?:,|,? and|、) ?".join(map(re.escape, names)), run) else None

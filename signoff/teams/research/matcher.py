@@ -131,7 +131,10 @@ def _weigh(task: CellTask, hits: list[_Hit]) -> Reading:
         return Reading(
             status="conflict",
             answer=answer,
-            evidence=sorted(evidence, key=lambda item: item not in sides.values()),
+            evidence=sorted(
+                (item for item in evidence if item in sides.values() or not is_heading(item.quote.split("\n")[-1])),
+                key=lambda item: item not in sides.values(),
+            ),
             notes=notes,
         )
     for hit in hits:
@@ -153,4 +156,6 @@ def _weigh(task: CellTask, hits: list[_Hit]) -> Reading:
 def _names(subject: str, evidence: Evidence, source: Source) -> bool:
     """In a source on several subjects, a passage is about the one that it, its heading or the document names."""
     around = [evidence.quote, evidence.heading, source.title, PurePath(source.location).stem]
-    return line(subject).casefold() in line(" ".join(filter(None, around))).casefold()
+    name, text = line(subject), line(" ".join(filter(None, around)))
+    before, after = (r"(?<![a-zA-Z])" * name[:1].isascii(), r"(?![a-z])" * name[-1:].isascii())  # not Box in Dropbox
+    return re.search(f"{before}(?i:{re.escape(name)}){after}", text) is not None

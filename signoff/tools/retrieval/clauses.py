@@ -29,6 +29,8 @@ _POINTS_ELSEWHERE = re.compile(
 _VARIANT = re.compile(
     r"(?i)\bnon-?gaap\b|\badjusted\b|\bpro forma\b|\bcore\b|\bsegments?\b|\bdivision\b|\borganic\b|分部|经调整"
 )
+_NOT_CURRENT = re.compile(r"(?i)\b(?:previous|former|old|proposed) (\w+(?: \w+)?) (?:was|were|would)\b")
+_ASKS_OTHER_TIME = re.compile(r"(?i)\b(?:previous|former|old|propos|prior|before|earlier|was|were|did)")
 _YEAR = re.compile(r"(?<![\d,.])(?:19|20)\d\d(?!\d)")
 _MEASURE = re.compile(r"(?i)\b(?:margin|rate|revenue|sales|income|earnings|profit|ebitda?|eps|growth)s?\b|收入|利润|率")
 _WORD = r"(?:[A-ZÀ-Þ][\w’'-]*(?:\.[A-Z]\.?)*|(?:Mr|Ms|Mrs|Dr|St|[A-Z])\.(?= ))"
@@ -89,6 +91,8 @@ def is_decoy(question: Question, statement: str, headings: tuple[str, ...]) -> b
         asked = {term for term, weight in question.weights.items() if weight == 1}
         return not asked <= question.held(text[: defined.start()])
     if question.modifiers - question.held(around) and languages(around)[0] == question.language:
+        return True
+    if (past := _NOT_CURRENT.search(text)) and question.held(past[1]) and not _ASKS_OTHER_TIME.search(question.text):
         return True
     asked, dated = set(_YEAR.findall(question.text)), set(_YEAR.findall(around))
     if question.kinds and asked and dated and max(asked) not in dated:

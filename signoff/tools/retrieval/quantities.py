@@ -86,7 +86,8 @@ _AMOUNT = re.compile(
       (?:\s?(?:[-–~至到]|to)\s?[$€£¥]?(?P<high>{_DIGITS}))?
       (?:\s?(?P<scale>{_any_of(_SCALES)}|(?(currency)[mb]|(?!)))(?![a-z]))?
       (?:[\s-]?(?:calendar\s)?
-        (?P<unit>[%％]|per\s?cent|(?:{_any_of(_DAYS | _CURRENCIES)})s?(?![a-z])|个工作日|[a-z]+|[{UNSPACED}]))?)""",
+        (?P<unit>(?![$€£¥￥]\(?\d)(?(currency)(?![$€£¥￥]))
+          (?:[%％]|per\s?cent|(?:{_any_of(_DAYS | _CURRENCIES)})s?(?![a-z])|个工作日|[a-z]+|[{UNSPACED}])))?)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _PERIOD = re.compile(r"(?i)(?:\b(?:per|an?|each|every)\s|[/每]\s?)(hour|day|week|mo|y(?:ea)?r|[天月年])")

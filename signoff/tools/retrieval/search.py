@@ -29,6 +29,9 @@ PLAUSIBLE = 0.3
 """From this confidence a source's best passage is compared with the others', to bear them out or conflict."""
 _MODAL = "required allowed permitted"
 """What a document says with "must" and "may"."""
+_ASKS_LEAVE = re.compile(r"(?i)(?:can|may) (?:I|we)\b")
+_GRANTS = re.compile(r"(?i)\b(?:are|is) permitted\b|\bpermission (?:is (?:hereby )?granted|to use)\b")
+"""A general grant answers "Can I…?" without any of its words."""
 STATED = 0.75
 """How much of a claim one stretch of a sentence must hold. Any contract has a claim's words somewhere."""
 
@@ -91,6 +94,12 @@ class Inquiry:
         is_near = self.question.short and any(
             each.signals["share"] >= 0.5 or (topic and topic <= self.question.held(self.corpus.text(each.position)))
             for each in self.candidates
+        )
+        tables = (each.text for each in self.corpus.sources if each.format == "table")
+        is_near = is_near or any(self.question.held(text[:1000]) for text in tables)  # it may take arithmetic
+        is_near = is_near or bool(
+            _ASKS_LEAVE.match(self.question.text)
+            and any(_GRANTS.search(self.corpus.text(each.position)) for each in self.candidates)
         )
         return not (self.lookups or is_near or (self.mode == "across" and len(self.corpus) > LARGE))
 
@@ -189,6 +198,9 @@ def _by_document(inquiry: Inquiry, verdict: Verdict, limit: int) -> Iterator[lis
                 may_answer = may_answer and (not inquiry.question.is_claim or each.signals["together"] >= STATED)
                 found = may_answer and not is_read and confidence >= FOUND_FROM[inquiry.mode]
                 found = found and (not matched or matched[0].found) and not _is_data_row(each.statement)
+                found = found and not _is_comment(
+                    inquiry.question, document.pages[passage.page_index].text, each.statement
+                )
                 matched.append(
                     replace(passage, confidence=confidence if each.can_answer else confidence / 4, found=found)
                 )
@@ -203,6 +215,12 @@ def _by_document(inquiry: Inquiry, verdict: Verdict, limit: int) -> Iterator[lis
 def _is_data_row(statement: str) -> bool:
     """A row of short cells, which means nothing without its column's name."""
     return " | " in body(statement) and all(len(cell.split()) < 6 for cell in re.split(r"\|", body(statement)))
+
+
+def _is_comment(question: Question, page: str, statement: str) -> bool:
+    """What a reviewer wrote in the margin is not what the document says, unless the question is about comments."""
+    comments = () if re.search(r"(?i)comment|批注", question.text) else re.findall(r"\[Comment[ :].*", page)
+    return any(body(statement)[-40:] in comment for comment in comments)
 
 
 def _overlap(a: Passage, b: Passage) -> bool:

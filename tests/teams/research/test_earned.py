@@ -1,5 +1,7 @@
 """With the local models, a cell is found only if it shows the answer, and not found only if there is none."""
 
+import re
+
 import pytest
 
 from signoff.tools.retrieval.encoder import MULTILINGUAL, fetch_english, load_encoder
@@ -127,3 +129,32 @@ def test_only_a_source_that_gives_the_same_answer_supports_it(tmp_path, question
     subjects = {name: [first, second] for name, second in zip(("Same", "Other", "Beside"), rest, strict=True)}
     cells = research(subjects=subjects, asks=[question], min_sources=2).result["cells"]
     assert [cell["status"] for cell in cells] == ["found", "conflict", "unsure"]
+
+
+def test_what_only_looks_like_the_answer_is_not_found_and_a_general_grant_is_not_silence(tmp_path):
+    cases = {
+        "rent_txt": (
+            "The Tenant pays $2,150 on the first day of each month.\n\nThe previous rent was $1,990 per month.",
+            "What is the monthly rent?",
+            "$1,990",
+        ),
+        "margin_txt": (
+            "Either party may terminate in writing.\n\n[Comment by Kim: Hm. The notice period should be 15 days.]",
+            "What is the notice period?",
+            "15 days",
+        ),
+        "bills_txt": ("The Tenant pays for gas; the Landlord pays for water.", "Who pays for water?", "Tenant"),
+        "row_txt": ("The Pro plan costs $9 $90", "What is the price of the Pro plan?", "$9 $"),
+        "plans_csv": ("plan,price\nSummit,$40\nValley,$15\n", "Which plan is cheapest?", "not_found"),
+        "grant_txt": ("Redistribution and use are permitted.", "Can I sell copies commercially?", "not_found"),
+    }
+    for name, (text, question, wrong) in cases.items():
+        answer = answers(save(tmp_path, **{name: text}), [question])[question]
+        assert not re.fullmatch(rf"{re.escape(wrong)}( per month)?", answer), name
+
+
+def test_a_shared_source_must_name_the_subject_as_a_word(tmp_path):
+    sources = save(tmp_path, review_txt="Dropbox refunds a purchase within 30 days.")
+    ask = "Within how many days is a purchase refunded?"
+    cells = research(subjects={"Box": [], "Dropbox": []}, sources=sources, asks=[ask]).result["cells"]
+    assert [cell["status"] == "found" for cell in cells] == [False, True]
