@@ -117,6 +117,7 @@ def team_file() -> Iterator[str]:
     yield "## Keys of a plan\n\nA file for [`signoff change --plan`](../change.md#plans) takes only these."
     parts = {"The file": planfile.TEAM_KEYS, "An agent": planfile.AGENT_KEYS, "A task": planfile.TASK_KEYS}
     yield table("Part | Keys", ((part, listed(keys)) for part, keys in parts.items()))
+    yield inspect.cleandoc(planfile.PlannedTask.__doc__ or "")
     yield "## Other tools' keys\n\n`signoff check` suggests the key to use in place of each of these."
     yield table("Elsewhere | Here", ((listed(others), f"`{key}`") for key, others in spec.SYNONYMS.items()))
 
@@ -180,6 +181,30 @@ LIMITS = {
         "A goal": "{teams.do.resolve.LONGEST_GOAL} characters",
         "A message": "{chat.thread.LONGEST_MESSAGE} characters",
         "The chat that a model sees": "{chat.memory.WINDOW} characters, and a summary of the older part",
+    },
+    "Sources": {
+        "A file or a download": "{tools.http.SIZE_LIMIT:MB}, and {tools.documents.sheets.UNPACKED_LIMIT:MB} unpacked",
+        "A document's text": "{tools.documents.parse.TEXT_LIMIT} characters",
+        "A PDF": "{tools.documents.pdf.PAGE_LIMIT} pages, of which {tools.documents.ocr.PAGE_LIMIT} may be scanned",
+        "A workbook": "{tools.documents.content.CELL_LIMIT} cells",
+        "HTML": "256 levels",
+        "Time to parse a file, or each scanned page": "{tools.documents.worker.TIME_LIMIT} s",
+        "Memory to parse a file": "{tools.documents.worker.MEMORY_LIMIT:MB}",
+        "Files that are parsed at once": "One for each core, up to 6",
+        "A download": "{tools.http.TIME_LIMIT} s and {tools.http.REDIRECTS} redirects",
+        "Documents in a folder": "{tools.documents.library.FILE_LIMIT}",
+    },
+    "Research": {
+        "Cells in a run": "{teams.research.resolve.CELL_LIMIT}",
+        "A grid file": "{teams.research.gridfile.SIZE_LIMIT:MB}",
+        "Sources whose opening the planner sees": "{teams.research.planner._LISTED}",
+        "A reader's steps": "{teams.research.reader.STEPS}",
+        "A quote": "{state.documents.QUOTE_LIMIT} characters",
+    },
+    "Code changes": {
+        "Tasks in a plan": "{teams.change.state.MAX_TASKS}",
+        "A worker's `{goal}`, `{prompt}` and the like": "{agents.coder_command.MAX_WORD} characters each",
+        "A coding agent's shell output": "The first {agents.draft.HEAD} and the last {agents.draft.TAIL} characters",
     },
     "Cases": {
         "A case": "{tools.cases.files.MAX_CASE:MB}",

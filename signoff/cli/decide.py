@@ -61,7 +61,13 @@ def edit(
     digest: Digest = None,
     json: Json = False,
 ) -> None:
-    """Change what is pending. The new content then waits for approval."""
+    """Change what is pending. The new content then waits for approval.
+
+    In a research report, an answer that you change in the grid settles that cell. Begin it with `Not found:`,
+    `Unsure:`, `Missing:` or `Conflict:` to set the status. Other changes reach .md, .html, .docx and the JSON's
+    `report`, and last until the result is made anew. A changed quote, citation or row is marked as not checked. Cells
+    in JSON, webhooks and spreadsheets keep every quote. A spreadsheet refuses an edit that it could not show.
+    """
     from signoff.api.client import Client
     from signoff.cli import prompts
     from signoff.cli.screen import is_interactive

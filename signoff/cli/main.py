@@ -45,7 +45,10 @@ class _PlainSwitches:
 
 
 class _Command(_PlainSwitches, TyperCommand):
-    pass
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """Typer keeps a docstring's line breaks, which then fall anywhere in a narrower terminal."""
+        self.help = "\n\n".join(part.replace("\n", " ") for part in (self.help or "").split("\n\n"))
+        super().format_help(ctx, formatter)
 
 
 class _Group(_PlainSwitches, TyperGroup):

@@ -26,7 +26,12 @@ def settle(
     digest: Digest = None,
     json: Json = False,
 ) -> None:
-    """Accept a cell of a research, or correct it. With RUN alone, go through the cells that are in doubt."""
+    """Accept a cell of a research, or correct it. With RUN alone, go through the cells that are in doubt.
+
+    A settled cell outlasts `revise`, `fork` and `reject --redo`. When its own sources change, it shows the new reading
+    as unsure beside your answer, and --yes waits for you. A typed answer reads "no quote" unless you give one. The
+    summary's statements on that question are dropped until the next `revise`.
+    """
     from signoff.api.client import Client
     from signoff.cli import doubts
     from signoff.cli.screen import is_interactive, out

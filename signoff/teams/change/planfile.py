@@ -38,6 +38,12 @@ S = TypeVar("S", bound=Spec)
 
 
 class PlannedTask(teamfile.Step):
+    """A task of a plan also has `paths`, which it may write.
+
+    `*` stays within a name, `**` spans folders, and a folder covers all that is in it. Templates are filled once, from
+    `item`, `index` and the defaults of `inputs`.
+    """
+
     paths: Names = []
 
     @model_validator(mode="after")
