@@ -39,10 +39,10 @@ get_uv() {
   PIP_ROOT_USER_ACTION=ignore "${pip[@]}" install --quiet --disable-pip-version-check --upgrade --target "$cache/uv" uv
 }
 
-# make_environment EXTRA: signoff in the clone's .venv. uv fetches a Python if the system's is too old.
+# make_environment EXTRA: signoff in the clone's .venv. uv fetches a Python if need be: ONNX Runtime has no build for 3.15.
 make_environment() {
   get_uv
   export UV_SYSTEM_CERTS=1
-  [ -x "$clone/.venv/bin/python" ] || uv venv --quiet --python ">=3.11" "$clone/.venv"
+  [ -x "$clone/.venv/bin/python" ] || uv venv --quiet --python ">=3.11,<3.15" "$clone/.venv"
   uv pip install --quiet --compile-bytecode --python "$clone/.venv" --editable "${clone}[$1]"
 }
