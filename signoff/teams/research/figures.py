@@ -78,6 +78,18 @@ _FIGURE = re.compile(
 _STATED_SCALE = re.compile(
     r"(?i)\b(thousand|million|billion)s?\b|[$€£]\s?(m|bn|k)\b|(['’(]000)|(千万|百万|百萬|[千万萬亿億])(?:美|港|欧)?元"
 )
+_MINUS = re.compile(
+    r"(?i)(?:(?:^|(?<![\d%])\s|[(|=:≈~：为為是达達约約率润潤])[-−–]|\b(?:minus|negative)\s|[负負])[$€£¥]?$"
+)
+"""Before a figure. The dash of a range, a compound or a list is no sign."""
+_RESULT_ROW = re.compile(
+    r"(?i)(?:\(loss(?:es)?\)[a-z ,]*|\b(?:net|operating|gross|total) (?:income|profit|earnings|equity))[^a-z;]*$"
+)
+"""Before a figure whose brackets mean a loss. Elsewhere they may mark a cost, or an aside."""
+_COUNTED = re.compile(
+    r" (?:staff|people|personnel|(?!(?:was|has|less|plus|gross|across|versus|thus|this)\b)[a-z]{2,}s)\b"
+    r"|[名人位个個家台件次份]"
+)
 _FISCAL_YEAR = re.compile(r"(?i)\bFY\s?'?(?:20)?(\d\d)\b")
 _IN_WORDS = {r"\bone\b|\bsingle\b|一": 1, r"\btwice\b": 2, r"\bdozen\b": 12, r"\bfortnight\b": 14, r"\bhalf\b": 50}
 
@@ -97,6 +109,10 @@ class Figure:
     """For a length of time: the days in its unit."""
     per: str | None = None
     """For a rate: its period, such as "year"."""
+    is_negative: bool = False
+    is_bracketed: bool = False
+    is_count: bool = False
+    """It is followed by what it counts, as in "40 seats"."""
 
     def differs_in_unit(self, other: "Figure") -> bool:
         """Whether both state a currency, a period or a kind of day, and not the same."""
@@ -156,19 +172,26 @@ def _readings(match: re.Match[str]) -> Iterator[Figure]:
     digits, currency = re.sub("['’]", "", match["digits"]), (match["currency"] or match["money"] or "").lower()
     period = _PERIOD.match(match.string, match.end())
     per = (period[1] or period[2]).lower() if period else ""
+    start, end = match.span()
+    before, after = match.string[max(start - 80, 0) : start], match.string[end : end + 40]
+    is_bracketed = ("(" in match[0] or before.endswith("(")) and (")" in match[0] or after.startswith(")"))
+    is_loss = is_bracketed and (")" in match[0] if match["percent"] else _RESULT_ROW.search(before))
     english = digits.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d\d)*(,\d{3})+(\.\d+)?|\d*\.?\d+", digits) else None
     european = re.fullmatch(r"(\d{1,3}(\.\d{3})+|\d+)(,\d\d?)?", digits) and digits.replace(".", "").replace(",", ".")
     for number in dict.fromkeys(filter(None, [english, european])) or re.findall(r"\d+", digits):
         yield Figure(
             text=match[0] if "(" in match[0] else match[0].replace(")", ""),
             value=float(number),
-            start=match.start(),
+            start=start,
             step=10 ** -len(number.partition(".")[2]),
             scale=_SCALES.get((match["scale"] or "").lower()),
             currency=_CURRENCIES.get(currency),
             is_percent=bool(match["percent"]),
             days=_DAYS.get((match["time"] or "").lower()),
             per=_PERIODS.get(per, per) or None,
+            is_negative=bool(is_loss or _MINUS.search(before)),
+            is_bracketed=is_bracketed,
+            is_count=not currency and bool(_COUNTED.match(after)),
         )
 
 

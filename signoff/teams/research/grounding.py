@@ -23,6 +23,11 @@ _MOST_ROUNDING = 0.05
 """How far a quoted figure may be rounded: 1.4 billion is not "1 billion"."""
 _HEDGED = re.compile(r"(?i)(?:\b(?:about|around|approx\w*\.?|roughly|nearly|almost|some)|[~≈约約])\s?$")
 _COMPARED = re.compile(r"(?i)(?:\b(?:than|above|below|over|under|exceeds?|least|most|not)|[于过])\s?$")
+_DOWNWARD = re.compile(
+    r"(?i)(?<!\()\b(?:los[st]|deficit|negative|minus|de(?:creas|clin)|drop|f[ae]ll|down|lower|less|fewer|below|short"
+    r"|reduc|shr[aiu]nk|contract(?:ed|ion)|cut|outflow|used|spent|discount)|[亏虧损損降减減跌负負少低]"
+)
+"""Words that stand for a minus sign."""
 _REPEATED = re.compile(r"(?i)\b(?:the|for) $")
 _REFERENCE = re.compile(
     r"(?i)(?:\b(?:section|clause|article|page|p\.|table|note|item|exhibit|form|version)|[#§第])\s?$"
@@ -84,7 +89,7 @@ class Grounds:
             return None
         return (
             f"Not in the quotes, nor the result of a formula: {'; '.join(lacking[:10])}. Write each as its quote does, "
-            "add the quote that gives it or its unit, give its formula, or leave it out."
+            "with its sign, add the quote that gives it or its unit, give its formula, or leave it out."
         )
 
     @cached_property
@@ -136,13 +141,22 @@ class Grounds:
         if is_lent and any(self._fits(figure, each) for each in figures(self._asked)):
             return True
         quoted = self._amounts if figure.currency or figure.days or figure.is_percent else self._figures
+        is_down = figure.is_negative or figure.is_bracketed or bool(_DOWNWARD.search(f"{text} ; {self.question}"))
+        quoted = [each for each in quoted if self._keeps_sign(figure, each, is_down)]
         if any(self._fits(figure, each, bool(_HEDGED.search(before))) for each in quoted):
             return True
-        return any(self._results_in(figure, calculation) for calculation in self.calculations)
+        results = (each for each in self.calculations if (is_down if each.value < 0 else not figure.is_negative))
+        return any(self._results_in(figure, calculation) for calculation in results)
+
+    def _keeps_sign(self, figure: Figure, quoted: Figure, is_down: bool) -> bool:
+        """A loss may be written "-5" or "a loss of 5". A cost in brackets may be given as it is."""
+        if quoted.is_negative:
+            return is_down
+        return not figure.is_negative or quoted.is_bracketed or bool(_DOWNWARD.search(self._quoted))
 
     def _fits(self, figure: Figure, quoted: Figure, is_hedged: bool = False) -> bool:
         """A figure may be rounded only if it says so, or is in thousands or more: 99.5% is not "100%"."""
-        if figure.differs_in_unit(quoted):
+        if figure.differs_in_unit(quoted) or (figure.currency and quoted.is_count):
             return False
         if figure.is_percent and not quoted.is_percent:  # a column of percentages has the sign only once
             is_bare = not (quoted.currency or quoted.scale or quoted.days)

@@ -23,7 +23,15 @@ def quote(text, columns=None, page=1):
             ["30 months", "sixty days", "31 days"],
         ),
         ("It lasts for two years.", ["2 years", "24 months"], ["2 months", "three years"]),
-        ("The margin was (5.3)%.", ["-5.3%", "5.3 percent"], ["9.2%", "$5.3", "53%"]),
+        ("The margin was (5.3)%.", ["-5.3%", "(5.3)%", "a loss of 5.3 percent"], ["5.3%", "9.2%", "-$5.3", "-53%"]),
+        ("The margin was 5.3%.", ["5.3%", "It is thin - 5.3%", "- 5.3%"], ["-5.3%", "It was −5.3%", "negative 5.3%"]),
+        ("Sales fell 4%, and cash was -$20.", ["-4%", "-$20", "an outflow of $20"], ["$20"]),
+        ("Net income (loss) | (500) | 300", ["-$500", "A net loss of $500", "$300"], ["$500"]),
+        ("Net income | 90 ; Purchases of equipment | (1,577)", ["$1,577", "-1,577"], ["1,578"]),
+        ("Its share of profit is five percent (5%), in 3-5 days.", ["5%", "3-5 days", "3 – 5 days"], ["-5 days"]),
+        ("净利润为-300万元。", ["亏损300万元", "净利润为-300万元"], ["净利润为300万元"]),
+        ("罚款100万-200万元。", ["最高200万元"], ["-200万元"]),
+        ("We have 40 staff, 12 offices and a fee of 9 as before.", ["40", "12 offices", "$9"], ["$40", "€12"]),
         ("The fee is $75² a seat.", ["$75"], ["$752"]),
         ("Der Preis beträgt 1.500,50 €.", ["1,500.50", "1.500,50"], ["1,550"]),
         ("保密义务三年内有效，违约金为50万元。", ["3年", "3 years", "500,000元", "三年"], ["五年", "50亿元", "5年"]),
@@ -83,6 +91,16 @@ def test_a_result_keeps_its_size(formula, right, wrong):
     evidence = [quote("Income 300 250, assets 5,000")]
     grounds = Grounds(evidence, calculations=work_out([formula], evidence, "")[0])
     assert grounds.lacking(f"{right}; {wrong}") == [wrong]
+
+
+@pytest.mark.parametrize(
+    ("formula", "right", "wrong"),
+    [("(200 - 250) / 250", "-20%", "It grew 20%"), ("200 - 250", "It fell by 50", "50"), ("250 - 200", "50", "-50")],
+)
+def test_a_result_keeps_its_sign(formula, right, wrong):
+    evidence = [quote("Sales 200 250")]
+    grounds = Grounds(evidence, calculations=work_out([formula], evidence, "")[0])
+    assert not grounds.lacking(right) and grounds.lacking(wrong)
 
 
 def test_a_formula_is_evaluated_and_each_input_has_its_page():
