@@ -109,9 +109,15 @@ def _arguments(given: list[str]) -> list[str]:
     return ["chat", *given] if bare else given
 
 
-def main() -> None:
-    gc.set_threshold(50_000)  # most of a short command is imports, whose objects are no garbage, now or at exit
+def _put_off_collection() -> None:
+    """Most of a short command is imports, whose objects are no garbage, now or at exit."""
+    gc.set_threshold(400_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))  # a long one collects more often from then on
     atexit.register(gc.freeze)
+
+
+def main() -> None:
+    _put_off_collection()
     if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows, or an old locale, lacks most characters
         sys.stdout.reconfigure(errors="replace")
     if os.environ.get("SIGNOFF_DEBUG"):
