@@ -134,7 +134,7 @@ def _load(data: bytes, name: str) -> dict[str, Sheet]:
             return dict(_OpenSheets(package, name).sheets())
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         titles = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-        loaded = {title: book.get_sheet_by_name(title) for title in titles}
+        loaded = {title: book.get_sheet_by_name(title, load_merged_cells=True) for title in titles}
         check_cells(sum((each.end[0] + 1) * (each.end[1] + 1) for each in loaded.values() if each.end), name)
         sheets = {
             title: Sheet(
