@@ -62,8 +62,9 @@ _PERIOD = re.compile(
 _PERIODS = {"yr": "year", "annum": "year", "annual": "year", "年": "year", "月": "mo", "天": "day", "dai": "day"}
 _WORKING = re.compile(r"(?i)business|working|工作日")
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．", "0123456789.")
+_MEASURE_WORD = "[名人位个個家台件次份]"
 _IN_CHINESE = re.compile(
-    r"[一二两兩三四五六七八九][十百千](?:[零一二两兩三四五六七八九][十百千]?)*(?=[名人位个個家台件次份])"
+    rf"[一二两兩三四五六七八九][十百千](?:[零一二两兩三四五六七八九][十百千]?)*(?={_MEASURE_WORD})"
 )
 _FIGURE = re.compile(
     rf"""(?:(?P<currency>[$€£¥￥₹]|(?<![a-z])(?=[a-z]{{3}}(?![a-z])|[a-z]+\$)(?:{_CURRENCY}))\s?\(?|(?<![a-z\d])(?<!\d[.,]))
@@ -88,7 +89,7 @@ _RESULT_ROW = re.compile(
 """Before a figure whose brackets mean a loss. Elsewhere they may mark a cost, or an aside."""
 _COUNTED = re.compile(
     r" (?:staff|people|personnel|(?!(?:was|has|less|plus|gross|across|versus|thus|this)\b)[a-z]{2,}s)\b"
-    r"|[名人位个個家台件次份]"
+    rf"|{_MEASURE_WORD}"
 )
 _FISCAL_YEAR = re.compile(r"(?i)\bFY\s?'?(?:20)?(\d\d)\b")
 _IN_WORDS = {r"\bone\b|\bsingle\b|一": 1, r"\btwice\b": 2, r"\bdozen\b": 12, r"\bfortnight\b": 14, r"\bhalf\b": 50}

@@ -121,6 +121,10 @@ class Grounds:
         """Less the numbers of clauses: "Section 12" does not bear out "$12"."""
         return figures(_NUMBERED.sub(" ", without_dates(self._quoted)), generous=True)
 
+    @cached_property
+    def _has_downward_word(self) -> bool:
+        return bool(_DOWNWARD.search(self._quoted))
+
     def _has_date(self, date: Quantity) -> bool:
         """A table's head may give the day once, and then each year."""
         quoted = [end for each in dates(f"{self._quoted} ; {self._asked}") for end in _ends(each, date)]
@@ -152,7 +156,7 @@ class Grounds:
         """A loss may be written "-5" or "a loss of 5". A cost in brackets may be given as it is."""
         if quoted.is_negative:
             return is_down
-        return not figure.is_negative or quoted.is_bracketed or bool(_DOWNWARD.search(self._quoted))
+        return not figure.is_negative or quoted.is_bracketed or self._has_downward_word
 
     def _fits(self, figure: Figure, quoted: Figure, is_hedged: bool = False) -> bool:
         """A figure may be rounded only if it says so, or is in thousands or more: 99.5% is not "100%"."""
